@@ -1,0 +1,1 @@
+//! Runs a skill's program through the shared executor.

@@ -1,0 +1,30 @@
+//! The `skillpkg` command.
+
+mod commands;
+mod context;
+mod disk;
+mod executor;
+mod home;
+mod net;
+mod policy;
+mod project;
+mod source;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Cli;
+use crate::context::Context;
+use crate::ui::Ui;
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return ui::report_usage(&error),
+    };
+    let ui = Ui::new(&cli.flags);
+    let outcome = Context::new(cli.flags, &ui).and_then(|context| cli.command.run(&context));
+    ui.finish(outcome)
+}

@@ -1,0 +1,320 @@
+//! One streaming transport, over HTTP or into a router in this process, behind a blocking interface.
+//!
+//! The runtime, the client and the system's certificates are each set up only when first needed.
+
+mod body;
+mod tls;
+
+use std::error::Error as _;
+use std::io::Read;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{self, HeaderMap, Method, StatusCode, header};
+pub use body::Body;
+use futures_util::TryStreamExt;
+use skillpkg_formats::{Error, IoContext, Result};
+use tokio::runtime::Runtime;
+use tower::ServiceExt;
+use url::Url;
+
+use crate::context::variable;
+
+const ATTEMPTS: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const DEFAULT_STALL_SECONDS: u64 = 30;
+
+pub struct Net {
+    offline: bool,
+    runtime: OnceLock<Runtime>,
+    client: OnceLock<Result<reqwest::Client>>,
+}
+
+/// Every request that we make is safe to repeat.
+pub struct Request<'a> {
+    pub method: Method,
+    pub url: Url,
+    pub token: Option<&'a str>,
+    pub body: Body,
+    /// Answers in this process, in place of the network.
+    pub router: Option<&'a Router>,
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// After any redirects.
+    pub url: Url,
+    pub body: Box<dyn Read + Send>,
+}
+
+impl Request<'_> {
+    pub fn get(url: Url) -> Self {
+        Self {
+            method: Method::GET,
+            url,
+            token: None,
+            body: Body::Empty,
+            router: None,
+        }
+    }
+}
+
+impl Reply {
+    /// The whole body, refusing more than `limit` bytes.
+    pub fn bytes(&mut self, limit: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        (&mut self.body)
+            .take(limit + 1)
+            .read_to_end(&mut bytes)
+            .cannot("read", origin(&self.url))?;
+        if bytes.len() as u64 > limit {
+            let message = format!(
+                "the reply from {} is over the limit of {}",
+                origin(&self.url),
+                crate::ui::words::size(limit)
+            );
+            return Err(Error::new("limit_exceeded", message, "Check the URL."));
+        }
+        Ok(bytes)
+    }
+
+    pub fn is_html(&self) -> bool {
+        self.headers
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|value| value.as_bytes().starts_with(b"text/html"))
+    }
+
+    /// How long to wait before asking again, if asking again may help.
+    fn pause(&self, backoff: Duration) -> Option<Duration> {
+        let asked = self
+            .headers
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
+        let pause = asked.map_or(backoff, Duration::from_secs);
+        (matches!(self.status.as_u16(), 408 | 429 | 500 | 502..=504) && pause <= LONGEST_PAUSE)
+            .then_some(pause)
+    }
+}
+
+/// Scheme, host and port: what can be shown of any URL without showing a secret.
+pub fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+impl Net {
+    pub fn new(offline: bool) -> Self {
+        Self {
+            offline,
+            runtime: OnceLock::new(),
+            client: OnceLock::new(),
+        }
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        self.runtime.get_or_init(|| {
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(1)
+                .enable_all()
+                .build();
+            runtime.expect("the system can start a thread")
+        })
+    }
+
+    pub fn require_online(&self, what: impl std::fmt::Display) -> Result<()> {
+        if self.offline {
+            let message = format!("{what} is not in the cache, and `--offline` forbids a request");
+            return Err(Error::new(
+                "offline",
+                message,
+                "Run the command once without `--offline`.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Sends a request, trying again after a lost connection, a 429 or a passing server error.
+    pub fn send(&self, request: &Request) -> Result<Reply> {
+        if request.router.is_none() {
+            self.require_online(format!("what is needed from {}", origin(&request.url)))?;
+        }
+        for attempt in 1..ATTEMPTS {
+            let backoff = FIRST_PAUSE * 3_u32.pow(attempt - 1);
+            let outcome = self.runtime().block_on(self.attempt(request));
+            let pause = match &outcome {
+                _ if request.router.is_some() => None,
+                Ok(reply) => reply.pause(backoff),
+                Err(error) => (error.reason == "network").then_some(backoff),
+            };
+            match pause {
+                Some(pause) => std::thread::sleep(pause),
+                None => return outcome,
+            }
+        }
+        self.runtime().block_on(self.attempt(request))
+    }
+
+    async fn attempt(&self, request: &Request<'_>) -> Result<Reply> {
+        let sent = Arc::new(AtomicU64::new(0));
+        let mut head = http::Request::builder().method(&request.method);
+        for (name, value) in request.body.headers() {
+            head = head.header(name, value);
+        }
+        if let Some(token) = request.token {
+            head = head.header(header::AUTHORIZATION, format!("Bearer {token}"));
+        }
+        let (mut head, ()) = head
+            .body(())
+            .map_err(|_| {
+                Error::new(
+                    "invalid_token",
+                    "the token has characters that a header cannot carry",
+                    "Copy it again.",
+                )
+            })?
+            .into_parts();
+        let content = request.body.open(&sent);
+
+        if let Some(router) = request.router {
+            head.uri = request.url[url::Position::BeforePath..]
+                .parse()
+                .expect("a URL's path is a URI");
+            let Ok(response) = router
+                .clone()
+                .oneshot(http::Request::from_parts(
+                    head,
+                    axum::body::Body::new(content),
+                ))
+                .await;
+            let (head, content) = response.into_parts();
+            let body = body::reader(
+                content.into_data_stream().map_err(std::io::Error::other),
+                Duration::MAX,
+                &request.url,
+            );
+            return Ok(Reply {
+                status: head.status,
+                headers: head.headers,
+                url: request.url.clone(),
+                body,
+            });
+        }
+
+        let stall = Duration::from_secs(
+            variable("SKILLPKG_TIMEOUT")
+                .and_then(|s| s.parse().ok())
+                .unwrap_or(DEFAULT_STALL_SECONDS),
+        );
+        let mut builder = self
+            .client()?
+            .request(head.method, request.url.clone())
+            .headers(head.headers);
+        if !matches!(request.body, Body::Empty) {
+            builder = builder.body(content);
+        }
+        let mut pending = std::pin::pin!(builder.send());
+        // A slow upload is not a stall, so the clock restarts while bytes still leave.
+        let response = loop {
+            let before = sent.load(Ordering::Relaxed);
+            match tokio::time::timeout(stall, &mut pending).await {
+                Ok(response) => break response.map_err(|cause| failure(&request.url, cause))?,
+                Err(_) if sent.load(Ordering::Relaxed) == before => {
+                    return Err(stalled(&request.url, stall));
+                }
+                Err(_) => {}
+            }
+        };
+        let (status, headers, url) = (
+            response.status(),
+            response.headers().clone(),
+            response.url().clone(),
+        );
+        let source = url.clone();
+        let chunks = response
+            .bytes_stream()
+            .map_err(move |cause| failure(&source, cause).into());
+        Ok(Reply {
+            status,
+            headers,
+            body: body::reader(chunks, stall, &url),
+            url,
+        })
+    }
+
+    fn client(&self) -> Result<&reqwest::Client> {
+        let build = || {
+            let builder = reqwest::Client::builder()
+                .user_agent(concat!("skillpkg/", env!("CARGO_PKG_VERSION")));
+            // A window that covers a whole download saves round trips on HTTP/2.
+            let builder = builder
+                .http2_initial_stream_window_size(16 << 20)
+                .http2_initial_connection_window_size(16 << 20);
+            builder
+                .referer(false)
+                .tls_backend_preconfigured(tls::config())
+                .build()
+                .map_err(|cause| {
+                    Error::new(
+                        "network",
+                        format!("cannot set up HTTP: {cause}"),
+                        "Check the proxy variables.",
+                    )
+                })
+        };
+        self.client
+            .get_or_init(build)
+            .as_ref()
+            .map_err(Error::clone)
+    }
+}
+
+fn stalled(url: &Url, after: Duration) -> Error {
+    Error::new(
+        "timeout",
+        format!(
+            "the connection to {} stalled for {} seconds",
+            origin(url),
+            after.as_secs()
+        ),
+        "Check the network and any proxy, and try again. `SKILLPKG_TIMEOUT` sets the seconds to wait.",
+    )
+}
+
+/// Names the layer that failed: name look-up, proxy, TLS or the connection.
+fn failure(url: &Url, error: reqwest::Error) -> Error {
+    let error = error.without_url();
+    let mut causes: Vec<String> = std::iter::successors(error.source(), |&cause| cause.source())
+        .map(ToString::to_string)
+        .collect();
+    causes.dedup();
+    let causes = if causes.is_empty() {
+        error.to_string()
+    } else {
+        causes.join(": ")
+    };
+    let (origin, verb) = (
+        origin(url),
+        if error.is_connect() {
+            "cannot connect to"
+        } else {
+            "lost the connection to"
+        },
+    );
+    let message = format!("{verb} {origin}: {causes}");
+    if causes.contains("certificate") {
+        Error::new(
+            "tls",
+            message,
+            "If it uses a private CA, add that to the system's store or name it in `SSL_CERT_FILE`.",
+        )
+    } else {
+        Error::new(
+            "network",
+            message,
+            "Check that the server is up, and the URL, the network and `HTTPS_PROXY` and `NO_PROXY`.",
+        )
+    }
+}

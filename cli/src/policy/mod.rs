@@ -1,0 +1,1 @@
+//! Applies the user's and the project's policy.

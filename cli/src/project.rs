@@ -1,0 +1,153 @@
+//! The project that a command works on, or the user's own under `-g`.
+
+use std::path::{Path, PathBuf};
+
+use skillpkg_formats::lock::{self, Lock};
+use skillpkg_formats::manifest::{self, Manifest, ManifestEditor};
+use skillpkg_formats::{Error, IoContext, Result};
+
+use crate::context::Context;
+use crate::disk::{self, Worth};
+
+/// Holds the install record and backups, and keeps itself out of git.
+const STATE: &str = ".skillpkg";
+
+pub struct Project {
+    /// The folder of the manifest and the lock.
+    pub root: PathBuf,
+    pub global: bool,
+    pub manifest: Manifest,
+    pub editor: ManifestEditor,
+    pub has_manifest: bool,
+    /// `None` if there is no lockfile.
+    pub lock: Option<Lock>,
+    /// Keeps other commands out while this one makes changes.
+    _guard: Option<std::fs::File>,
+}
+
+impl Project {
+    /// For reading only.
+    pub fn open(context: &Context, global: bool) -> Result<Self> {
+        Self::load(locate(context, global)?, global, None)
+    }
+
+    /// Waits until no other command is changing the project.
+    pub fn open_exclusively(context: &Context, global: bool) -> Result<Self> {
+        let root = locate(context, global)?;
+        let guard = disk::lock_folder(&root, || {
+            context
+                .ui
+                .status("Waiting for another skillpkg command in this project")
+        })?;
+        Self::load(root, global, Some(guard))
+    }
+
+    /// The surrounding project's manifest alone, for its registries and policy.
+    pub fn manifest_here(context: &Context) -> Result<Manifest> {
+        let bytes = disk::read_if_present(&locate(context, false)?.join(manifest::FILE))?;
+        Ok(ManifestEditor::open(&bytes.unwrap_or_default())?.0)
+    }
+
+    fn load(root: PathBuf, global: bool, guard: Option<std::fs::File>) -> Result<Self> {
+        for name in [manifest::FILE, lock::FILE, STATE] {
+            let path = root.join(name);
+            let stays_inside = || {
+                name != STATE
+                    && path
+                        .canonicalize()
+                        .is_ok_and(|target| target.starts_with(&root))
+            };
+            if !global && path.is_symlink() && !stays_inside() {
+                let message = format!("`{name}` is a link that may lead outside the project");
+                return Err(Error::new(
+                    "unsafe_link",
+                    message,
+                    "Replace the link with the real thing, or delete it.",
+                ));
+            }
+        }
+        let bytes = disk::read_if_present(&root.join(manifest::FILE))?;
+        let (manifest, editor) = ManifestEditor::open(bytes.as_deref().unwrap_or_default())?;
+        let lock = disk::read_if_present(&root.join(lock::FILE))?
+            .map(|bytes| Lock::parse(&bytes))
+            .transpose()?;
+        Ok(Self {
+            root,
+            global,
+            manifest,
+            editor,
+            has_manifest: bytes.is_some(),
+            lock,
+            _guard: guard,
+        })
+    }
+
+    pub fn state(&self) -> PathBuf {
+        self.root.join(STATE)
+    }
+
+    /// Writes whichever of the manifest and the lock changed, and returns their names.
+    pub fn save(&mut self, lock: &Lock) -> Result<Vec<&'static str>> {
+        let manifest_text = self
+            .editor
+            .changed_text()
+            .map(|text| (manifest::FILE, text));
+        let lock_text = (self.lock.as_ref() != Some(lock)).then(|| (lock::FILE, lock.to_text()));
+        // After a crash between the two, the next `install` brings the lock up to the manifest.
+        let written = manifest_text
+            .into_iter()
+            .chain(lock_text)
+            .map(|(name, text)| {
+                disk::write(&self.root.join(name), text, Worth::Durable).map(|()| name)
+            });
+        let written = written.collect();
+        self.lock = Some(lock.clone());
+        written
+    }
+
+    /// A path as messages show it: from the project, or from `~`.
+    pub fn show(&self, context: &Context, path: &Path) -> String {
+        let shown = match (
+            path.strip_prefix(&self.root),
+            path.strip_prefix(&context.home.user),
+        ) {
+            (Ok(inside), _) if !self.global => inside.to_owned(),
+            (_, Ok(in_home)) => Path::new("~").join(in_home),
+            _ => path.to_owned(),
+        };
+        shown
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/")
+    }
+}
+
+/// The nearest folder with a manifest, up to the git repository's root; else that root; else here.
+fn locate(context: &Context, global: bool) -> Result<PathBuf> {
+    if global {
+        return Ok(context.home.data.join("global"));
+    }
+    let here = std::env::current_dir()
+        .and_then(|here| here.canonicalize())
+        .cannot("open", ".")?;
+    // An installed skill, as in `.agents/skills/x`, may bring a manifest of its own, but never a lock.
+    let is_installed_skill = |folder: &Path| {
+        let mut above = folder
+            .iter()
+            .rev()
+            .skip(1)
+            .map(|name| name.to_string_lossy());
+        let (parent, grandparent) = (
+            above.next().unwrap_or_default(),
+            above.next().unwrap_or_default(),
+        );
+        let in_agent_folder =
+            parent == ".skills" || (parent == "skills" && grandparent.starts_with('.'));
+        in_agent_folder && !folder.join(lock::FILE).exists()
+    };
+    let is_root = |folder: &&Path| {
+        let has_manifest = folder.join(manifest::FILE).exists() && !is_installed_skill(folder);
+        // A repository of dotfiles does not make the whole home folder one project.
+        has_manifest || (folder.join(".git").exists() && *folder != context.home.user)
+    };
+    Ok(here.ancestors().find(is_root).unwrap_or(&here).to_owned())
+}

@@ -1,0 +1,3 @@
+//! Where skills come from: registries, git, folders, archives and sites.
+
+pub mod registry;

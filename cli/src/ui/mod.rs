@@ -1,0 +1,266 @@
+//! The only place that prints. Results go to stdout; progress and messages go to stderr.
+//!
+//! Every text is escaped on its way out, so a skill cannot send control codes to the terminal.
+
+mod progress;
+mod prompt;
+pub mod words;
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use console::{Style, measure_text_width};
+pub use progress::Progress;
+use serde::Serialize;
+use serde_json::{Map, Value};
+use skillpkg_formats::{Error, Result};
+
+use crate::commands::Flags;
+
+pub struct Ui {
+    json: bool,
+    quiet: bool,
+    yes: bool,
+    /// Under `--json`, the fields of the one object that [`Self::finish`] prints.
+    report: Mutex<Option<Map<String, Value>>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Plain,
+    Dim,
+    Strong,
+    Good,
+    Warning,
+    Bad,
+}
+
+impl Tone {
+    fn style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Dim => Style::new().dim(),
+            Self::Strong => Style::new().bold(),
+            Self::Good => Style::new().green(),
+            Self::Warning => Style::new().yellow(),
+            Self::Bad => Style::new().red(),
+        }
+    }
+}
+
+impl Ui {
+    pub fn new(flags: &Flags) -> Self {
+        let report = Mutex::new(flags.json.then(Map::new));
+        Self {
+            json: flags.json,
+            quiet: flags.quiet,
+            yes: flags.yes,
+            report,
+        }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
+    /// Adds the fields of `report` to the JSON object. It is printed last, with any error.
+    pub fn report(&self, report: impl Serialize) {
+        if let Some(fields) = &mut *self.report.lock().expect("no thread panics")
+            && let Ok(Value::Object(more)) = serde_json::to_value(report)
+        {
+            fields.extend(more);
+        }
+    }
+
+    /// A line of the result, for people. Under `--json` it is not printed.
+    pub fn result(&self, line: impl Display) {
+        self.result_in(&[(Tone::Plain, &line)]);
+    }
+
+    pub fn result_in(&self, parts: &[(Tone, &dyn Display)]) {
+        if !self.json {
+            // A closed pipe, as with `| head`, is not our failure.
+            let _ = io::stdout().write_all(paint(parts, false).as_bytes());
+        }
+    }
+
+    /// Rows in aligned columns, the first being the heading.
+    pub fn table(&self, rows: &[Vec<String>]) {
+        let cell = |text: &String| escape(&text.replace(['\n', '\t'], " ")).into_owned();
+        let rows: Vec<Vec<String>> = rows
+            .iter()
+            .map(|row| row.iter().map(cell).collect())
+            .collect();
+        let width = |column: usize| {
+            rows.iter()
+                .filter_map(|row| row.get(column))
+                .map(|c| measure_text_width(c))
+                .max()
+        };
+        let widths: Vec<usize> = (0..).map_while(width).collect();
+        for (index, row) in rows.iter().enumerate() {
+            let padded = |(text, width): (&String, &usize)| {
+                console::pad_str(text, width + 2, console::Alignment::Left, None).into_owned()
+            };
+            let line: String = row.iter().zip(&widths).map(padded).collect();
+            self.result_in(&[(
+                if index == 0 {
+                    Tone::Strong
+                } else {
+                    Tone::Plain
+                },
+                &line.trim_end(),
+            )]);
+        }
+    }
+
+    /// Bytes for another program, such as a script or a document. They take the JSON object's place.
+    pub fn raw(&self, bytes: &[u8]) {
+        *self.report.lock().expect("no thread panics") = None;
+        let mut stdout = io::stdout();
+        let _ = match stdout.is_terminal() {
+            true => stdout.write_all(escape(&String::from_utf8_lossy(bytes)).as_bytes()),
+            false => stdout.write_all(bytes),
+        };
+        let _ = stdout.flush();
+    }
+
+    /// What was done, in the past tense.
+    pub fn status(&self, line: impl Display) {
+        self.status_in(&[(Tone::Plain, &line)]);
+    }
+
+    pub fn status_in(&self, parts: &[(Tone, &dyn Display)]) {
+        if !self.quiet {
+            self.message(parts);
+        }
+    }
+
+    pub fn note(&self, text: impl Display) {
+        self.status_in(&[
+            (Tone::Strong, &"note: "),
+            (Tone::Plain, &indent(&text.to_string(), 6)),
+        ]);
+    }
+
+    pub fn warn(&self, text: impl Display) {
+        self.message(&[
+            (Tone::Warning, &"warning: "),
+            (Tone::Plain, &indent(&text.to_string(), 9)),
+        ]);
+    }
+
+    /// A line on stderr that `--quiet` does not hide.
+    pub fn message(&self, parts: &[(Tone, &dyn Display)]) {
+        progress::suspend(|| drop(io::stderr().write_all(paint(parts, true).as_bytes())));
+    }
+
+    /// Prints the command's JSON object or its error, and gives the exit code.
+    pub fn finish(&self, outcome: Result<()>) -> ExitCode {
+        let report = self.report.lock().expect("no thread panics").take();
+        match (&outcome, report) {
+            (Ok(()), None) => {}
+            (Ok(()), Some(fields)) => {
+                self.print_json(serde_json::json!({ "status": "ok" }), fields)
+            }
+            (Err(error), fields) if self.json => {
+                self.print_json(serde_json::json!(error), fields.unwrap_or_default());
+            }
+            (Err(error), _) => {
+                self.message(&[
+                    (Tone::Bad, &"error: "),
+                    (Tone::Plain, &indent(&error.message, 7)),
+                ]);
+                self.message(&[
+                    (Tone::Strong, &"hint: "),
+                    (Tone::Plain, &indent(&error.suggestion, 6)),
+                ]);
+            }
+        }
+        outcome.map_or_else(
+            |error| ExitCode::from(error.kind as u8),
+            |()| ExitCode::SUCCESS,
+        )
+    }
+
+    fn print_json(&self, mut object: Value, fields: Map<String, Value>) {
+        for (key, value) in fields {
+            object
+                .as_object_mut()
+                .expect("an object")
+                .entry(key)
+                .or_insert(value);
+        }
+        // JSON itself escapes only the control characters below a space.
+        let mut text = String::new();
+        for c in format!("{object:#}\n").chars() {
+            match is_unprintable(c) {
+                true => text.extend(
+                    c.encode_utf16(&mut [0; 2])
+                        .iter()
+                        .map(|unit| format!("\\u{unit:04x}")),
+                ),
+                false => text.push(c),
+            }
+        }
+        self.raw(text.as_bytes());
+    }
+}
+
+/// Shows help, the version or a mistake in the arguments.
+pub fn report_usage(error: &clap::Error) -> ExitCode {
+    if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+        let text = error.to_string();
+        let message = text
+            .split("\n\n")
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
+        let ui = Ui::new(&Flags {
+            json: true,
+            ..Flags::default()
+        });
+        return ui.finish(Err(Error::usage(message, "Run the command with `--help`.")));
+    }
+    let _ = error.print();
+    ExitCode::from(error.exit_code() as u8)
+}
+
+fn paint(parts: &[(Tone, &dyn Display)], for_stderr: bool) -> String {
+    let painted = parts.iter().map(|(tone, text)| {
+        let style = if for_stderr {
+            tone.style().for_stderr()
+        } else {
+            tone.style()
+        };
+        style.apply_to(escape(&text.to_string())).to_string()
+    });
+    painted.chain(["\n".to_owned()]).collect()
+}
+
+fn indent(text: &str, columns: usize) -> String {
+    text.replace('\n', &format!("\n{:columns$}", ""))
+}
+
+/// Control, bidirectional and tag characters.
+fn is_unprintable(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+}
+
+fn escape(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unprintable) {
+        return text.into();
+    }
+    let shown = |c: char| {
+        if is_unprintable(c) {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
+    text.replace("\r\n", "\n").chars().map(shown).collect()
+}

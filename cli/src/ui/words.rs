@@ -1,0 +1,41 @@
+//! How counts, sizes, times and lists are written.
+
+use std::fmt::Display;
+use std::time::Instant;
+
+/// "1 skill", "2 skills".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn size(bytes: u64) -> String {
+    indicatif::HumanBytes(bytes).to_string()
+}
+
+pub fn elapsed(since: Instant) -> String {
+    match since.elapsed() {
+        time if time.as_secs() == 0 => format!("{}ms", time.as_millis()),
+        time => format!("{:.1}s", time.as_secs_f32()),
+    }
+}
+
+/// "a, b, c and 4 more".
+pub fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items
+        .by_ref()
+        .take(most)
+        .map(|item| item.to_string())
+        .collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// The start of a key's fingerprint, which is enough to tell keys apart.
+pub fn short_key(fingerprint: &str) -> &str {
+    fingerprint
+        .get(.."SHA256:".len() + 12)
+        .unwrap_or(fingerprint)
+}

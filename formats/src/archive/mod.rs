@@ -1,0 +1,18 @@
+//! The release archive: a reproducible `.tar.gz` of regular files, with the skill at its root.
+
+mod read;
+mod write;
+
+pub use read::{unpack_foreign, verify};
+pub use write::{Compression, write};
+
+use crate::{Digest, TreeDigest};
+
+/// The two digests of one archive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digests {
+    pub blob: Digest,
+    pub tree: TreeDigest,
+}
+
+const BUFFER_BYTES: usize = 64 * 1024;

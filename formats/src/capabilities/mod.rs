@@ -1,0 +1,1 @@
+//! What a skill can do, computed from its files.

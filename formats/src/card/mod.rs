@@ -1,0 +1,1 @@
+//! Flash cards: one-file executable skills.

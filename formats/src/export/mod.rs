@@ -1,0 +1,1 @@
+//! Skills in other tools' formats.

@@ -1,0 +1,1 @@
+//! The registry's API for people, search and release notices.

@@ -1,0 +1,1 @@
+//! Huoban documents.

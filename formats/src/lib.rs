@@ -1,0 +1,40 @@
+//! What skillpkg's bytes mean: names, ranges, skills, archives, manifests, locks and wire types.
+//!
+//! Nothing here uses the network, prompts or prints.
+
+#[macro_use]
+mod newtype;
+
+pub mod archive;
+pub mod bump;
+pub mod capabilities;
+pub mod card;
+pub mod digest;
+pub mod error;
+pub mod execution;
+pub mod export;
+pub mod files;
+pub mod frontmatter;
+pub mod hosting;
+pub mod huoban;
+pub mod limits;
+pub mod lint;
+pub mod lock;
+pub mod manifest;
+pub mod name;
+pub mod path;
+pub mod policy;
+pub mod remote;
+pub mod skill;
+pub mod spec;
+pub mod statement;
+pub mod text;
+pub mod tree;
+pub mod version;
+pub mod wire;
+pub mod yaml;
+
+pub use digest::{Digest, TreeDigest};
+pub use error::{Error, IoContext, Result};
+pub use name::{FolderName, Namespace, PackageName, SkillId};
+pub use version::{Range, Version};

@@ -1,0 +1,162 @@
+//! `skillpkg.lock`: exactly what a project installs. It is sorted and has no times or machine paths.
+
+use std::collections::BTreeMap;
+
+use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize, Serializer};
+use toml_edit::Item;
+
+use crate::manifest::{Dependency, Source};
+use crate::{Digest, Error, FolderName, Namespace, Result, SkillId, TreeDigest, Version, text};
+
+pub const FILE: &str = "skillpkg.lock";
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Lock {
+    pub skills: BTreeMap<SkillId, LockedSkill>,
+    pub namespaces: BTreeMap<Namespace, Pin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LockedSkill {
+    pub version: Option<Version>,
+    pub source: LockedSource,
+    pub commit: Option<String>,
+    pub folder: FolderName,
+    pub tree: TreeDigest,
+    /// The archive's digest, for a signed skill.
+    pub blob: Option<Digest>,
+    /// The fingerprint of the key that signed it.
+    pub signer: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dependencies: BTreeMap<SkillId, Dependency>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LockedSource {
+    /// No URL is kept: any registry that serves the pinned chain and digest will do.
+    Registry,
+    /// The registry embedded in its publisher's home.
+    Local,
+    /// Anything but [`Source::Registry`].
+    Direct(Source),
+}
+
+/// An owner chain's identity and how far it has been seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    pub chain: Digest,
+    pub head: Digest,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored<Skills, Namespaces> {
+    version: i64,
+    #[serde(default)]
+    skills: Skills,
+    #[serde(default)]
+    namespaces: Namespaces,
+}
+
+impl Lock {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let text = text::decode(bytes, FILE)?;
+        let stored: Result<Stored<_, _>> = text::parse_toml(text, FILE);
+        let version = match &stored {
+            Ok(stored) => Some(stored.version),
+            Err(_) => text
+                .parse::<toml::Table>()
+                .ok()
+                .and_then(|t| t.get("version")?.as_integer()),
+        };
+        if let Some(version) = version.filter(|version| *version != i64::from(FORMAT)) {
+            return Err(Error::newer_format(format!("`{FILE}`"), version, FORMAT));
+        }
+        let Stored {
+            skills, namespaces, ..
+        } = stored.map_err(|error| match &*error.reason {
+            "merge_conflict" => error,
+            _ => error.suggest(
+                "Restore it from version control, or delete it to resolve every skill again.",
+            ),
+        })?;
+        Ok(Self { skills, namespaces })
+    }
+
+    pub fn to_text(&self) -> String {
+        let stored = Stored {
+            version: FORMAT.into(),
+            skills: &self.skills,
+            namespaces: &self.namespaces,
+        };
+        let mut document = toml_edit::ser::to_document(&stored).expect("a lock is TOML");
+        // One section per skill and namespace, so that git merges neighbouring changes.
+        for (_, group) in document.iter_mut() {
+            if let Ok(mut sections) = group.clone().into_table() {
+                sections.set_implicit(true);
+                for (_, section) in sections.iter_mut() {
+                    *section = std::mem::take(section)
+                        .into_table()
+                        .map_or_else(|item| item, Item::Table);
+                }
+                *group = Item::Table(sections);
+            }
+        }
+        format!("# Written by skillpkg. Commit this file, and do not edit it.\n{document}")
+    }
+}
+
+impl LockedSkill {
+    pub fn is_from_registry(&self) -> bool {
+        !matches!(self.source, LockedSource::Direct(_))
+    }
+
+    /// The version, else the start of the commit, else the start of the tree digest.
+    pub fn revision(&self) -> String {
+        match (&self.version, &self.commit) {
+            (Some(version), _) => version.to_string(),
+            (None, Some(commit)) => commit.chars().take(8).collect(),
+            (None, None) => self.tree.hex()[..8].to_owned(),
+        }
+    }
+}
+
+impl std::fmt::Display for LockedSource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Registry => f.write_str("registry"),
+            Self::Local => f.write_str("local"),
+            Self::Direct(source) => source.fmt(f),
+        }
+    }
+}
+
+impl Serialize for LockedSource {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Direct(source) => Dependency::from(source.clone()).serialize(serializer),
+            _ => serializer.collect_str(self),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for LockedSource {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = toml::Value::deserialize(deserializer)?;
+        match value.as_str() {
+            Some("registry") => Ok(Self::Registry),
+            Some("local") => Ok(Self::Local),
+            _ => match Dependency::deserialize(value)
+                .map_err(de::Error::custom)?
+                .source
+            {
+                Source::Registry { .. } => Err(de::Error::custom("unknown source")),
+                source => Ok(Self::Direct(source)),
+            },
+        }
+    }
+}

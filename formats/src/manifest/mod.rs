@@ -1,0 +1,73 @@
+//! `skillpkg.toml`: a project's dependencies, or a package's details, or both.
+
+mod dependency;
+mod edit;
+
+use std::collections::BTreeMap;
+
+pub use dependency::{Dependency, GitRef, Location, Source};
+pub use edit::ManifestEditor;
+use serde::Deserialize;
+
+use crate::remote::Remote;
+use crate::wire::Access;
+use crate::{PackageName, Result, SkillId, limits, text};
+
+pub const FILE: &str = "skillpkg.toml";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Manifest {
+    pub package: Package,
+    pub dependencies: BTreeMap<SkillId, Dependency>,
+    /// URLs by `@scope`, and `default` for every other name.
+    pub registries: BTreeMap<String, Remote>,
+    pub install: Install,
+    pub policy: toml::Table,
+    pub lint: toml::Table,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Package {
+    pub name: Option<PackageName>,
+    pub version: Option<String>,
+    pub description: Option<String>,
+    pub license: Option<String>,
+    pub tags: Vec<String>,
+    pub access: Option<Access>,
+    /// `None` is "unknown", and an empty list is "none".
+    pub side_effects: Option<Vec<String>>,
+    pub hosts: Vec<String>,
+}
+
+/// The least that every teammate gets; each machine adds the agents that it detects.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Install {
+    pub agents: Vec<String>,
+    pub dirs: Vec<String>,
+}
+
+impl Manifest {
+    pub fn parse(text: &str) -> Result<Self> {
+        let manifest: Self = text::parse_toml(text, FILE)?;
+        for (id, dependency) in &manifest.dependencies {
+            if let Source::Registry { .. } = dependency.source {
+                id.package().map_err(|error| error.about(FILE))?;
+            }
+        }
+        Ok(manifest)
+    }
+}
+
+/// The limit is for one skill's dependencies; a project may have any number.
+pub fn check_dependency_count(count: usize) -> Result<()> {
+    if count > limits::DEPENDENCIES {
+        return Err(
+            limits::exceeded("the number of direct dependencies", limits::DEPENDENCIES)
+                .suggest("Depend on fewer skills."),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! What a skill says about itself, from its `SKILL.md` and its `skillpkg.toml`.
+
+use crate::files::SkillFiles;
+use crate::frontmatter::Frontmatter;
+use crate::manifest::{self, Manifest};
+use crate::yaml::{Node, Value};
+use crate::{Error, FolderName, PackageName, Result, Version, version};
+
+pub const SKILL_MD: &str = "SKILL.md";
+
+#[derive(Clone, Debug)]
+pub struct Skill {
+    /// As written, or the name of its folder if it gives none.
+    pub name: String,
+    pub description: String,
+    /// The whole of `SKILL.md`, without a byte order mark.
+    pub text: String,
+    pub frontmatter: Frontmatter,
+    /// Empty if the skill has none.
+    pub manifest: Manifest,
+}
+
+impl Skill {
+    pub fn load(files: &SkillFiles) -> Result<Self> {
+        let text = files.read_text(SKILL_MD)?.ok_or_else(|| {
+            Error::new(
+                "no_skill",
+                format!("there is no `{SKILL_MD}`"),
+                "Name a skill's folder, and check that `.skillignore` does not list the file.",
+            )
+        })?;
+        let mut skill = Self::parse(text, files.folder_name())?;
+        if let Some(text) = files.read_text(manifest::FILE)? {
+            skill.manifest = Manifest::parse(&text)?;
+        }
+        Ok(skill)
+    }
+
+    /// Reads a `SKILL.md` on its own.
+    pub fn parse(text: String, folder_name: &str) -> Result<Self> {
+        let frontmatter = Frontmatter::parse(&text, SKILL_MD)?;
+        let field = |key| frontmatter.root.get(key).and_then(as_prose);
+        let description = field("description").ok_or_else(|| {
+            Error::new(
+                "missing_description",
+                format!("`{SKILL_MD}` has no description, so agents cannot tell when to use it"),
+                "Add a `description:` line to the frontmatter.",
+            )
+        })?;
+        Ok(Self {
+            name: field("name").unwrap_or_else(|| folder_name.to_owned()),
+            description,
+            text,
+            frontmatter,
+            manifest: Manifest::default(),
+        })
+    }
+
+    pub fn body(&self) -> &str {
+        &self.text[self.frontmatter.body_start..]
+    }
+
+    /// The entry of `metadata` under `key`, else the top-level one.
+    pub fn property(&self, key: &str) -> Option<&Node> {
+        let root = &self.frontmatter.root;
+        let nested = root.get("metadata").and_then(|metadata| metadata.get(key));
+        nested
+            .into_iter()
+            .chain(root.get(key))
+            .find(|node| node.value != Value::Null)
+    }
+
+    pub fn package_name(&self) -> Result<PackageName> {
+        let declared = self.manifest.package.name.clone();
+        declared
+            .or_else(|| PackageName::from_skill_name(&self.name))
+            .ok_or_else(|| {
+                Error::new(
+                    "name_needed",
+                    format!("no package name can be made from `{}`", self.name),
+                    "Pass `--name NAME`, or set `name` under `[package]` in `skillpkg.toml`.",
+                )
+            })
+    }
+
+    pub fn folder(&self) -> Result<FolderName> {
+        FolderName::from_skill_name(&self.name).ok_or_else(|| {
+            Error::new(
+                "invalid_name",
+                format!("the skill's name, `{}`, has no letter or digit", self.name),
+                "Give the skill a `name:` such as `pdf-tools`.",
+            )
+        })
+    }
+
+    /// From `skillpkg.toml`, else `metadata.version`, else a top-level `version`.
+    pub fn declared_version(&self) -> Result<Option<Version>> {
+        let in_manifest = self.manifest.package.version.clone();
+        let written = in_manifest.or_else(|| self.property("version").and_then(as_prose));
+        written.as_deref().map(version::parse_lenient).transpose()
+    }
+
+    pub fn license(&self) -> Option<String> {
+        let declared = self.manifest.package.license.clone();
+        declared.or_else(|| self.property("license").and_then(as_prose))
+    }
+
+    pub fn tags(&self) -> Vec<String> {
+        let listed = self.property("tags").and_then(as_prose).unwrap_or_default();
+        let listed = listed
+            .trim_matches(['[', ']'])
+            .split(',')
+            .map(|tag| tag.trim().to_owned());
+        let tags = self.manifest.package.tags.iter().cloned().chain(listed);
+        tags.filter(|tag| !tag.is_empty()).collect()
+    }
+
+    /// Whether its repository asks installers to pass it over unless it is named.
+    pub fn is_internal(&self) -> bool {
+        self.property("internal").and_then(Node::text) == Some("true")
+    }
+}
+
+/// A value that was meant as text, even where brackets made YAML read `[todo]` as a list.
+fn as_prose(node: &Node) -> Option<String> {
+    let text = match &node.value {
+        Value::List(items) if !items.is_empty() => {
+            let items: Option<Vec<&str>> = items.iter().map(Node::text).collect();
+            format!("[{}]", items?.join(", "))
+        }
+        _ => node.text()?.trim().to_owned(),
+    };
+    (!text.is_empty()).then_some(text)
+}

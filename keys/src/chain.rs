@@ -1,0 +1,367 @@
+//! Owner chains: who may sign for a namespace, as a list of documents that only an owner can extend.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use skillpkg_formats::lock::Pin;
+use skillpkg_formats::statement::Envelope;
+use skillpkg_formats::{Digest, Error, Namespace, Result, serde_as_text};
+
+use crate::dsse::{self, Payload};
+use crate::{PublicKey, SigningKey, VerifiedRelease};
+
+const PAYLOAD_TYPE: &str = "application/vnd.skillpkg.owners.v1+json";
+const MOST_KEYS: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Changes the keys, and does all that the other roles do.
+    Owner,
+    Publish,
+    License,
+}
+
+impl Role {
+    pub fn permits(self, needed: Self) -> bool {
+        self == Self::Owner || self == needed
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Owner => "owner",
+            Self::Publish => "publish",
+            Self::License => "license",
+        })
+    }
+}
+
+impl FromStr for Role {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut roles = [Self::Owner, Self::Publish, Self::License].into_iter();
+        roles.find(|role| role.to_string() == text).ok_or_else(|| {
+            Error::usage(
+                format!("`{text}` is not a role"),
+                "Use `owner`, `publish` or `license`.",
+            )
+        })
+    }
+}
+
+serde_as_text!(Role);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    pub key: PublicKey,
+    pub role: Role,
+    /// The age recipient that licensed releases' keys are wrapped to.
+    pub recipient: String,
+}
+
+impl Member {
+    /// Reads a public key line. `skillpkg key show` puts the age recipient in its comment;
+    /// without one, the SSH key is its own recipient.
+    pub fn from_line(line: &str, role: Role) -> Result<Self> {
+        let key: PublicKey = line.trim_start_matches('\u{feff}').parse()?;
+        let recipient = match line
+            .split_whitespace()
+            .find(|word| word.starts_with("age1pq1"))
+        {
+            Some(word) => word
+                .parse::<age::pq::Recipient>()
+                .map(|_| word.to_owned())
+                .map_err(|_| {
+                    Error::new(
+                        "invalid_key",
+                        "the key's line was cut short or altered",
+                        "Pass the whole line, or a file that holds it.",
+                    )
+                })?,
+            None => key.to_string(),
+        };
+        Ok(Self {
+            key,
+            role,
+            recipient,
+        })
+    }
+
+    /// The line that its holder hands to an owner.
+    pub fn to_line(&self) -> String {
+        format!("{} {}", self.key, self.recipient)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Document {
+    namespace: Namespace,
+    sequence: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    previous: Option<Digest>,
+    keys: Vec<Member>,
+    /// For each key that loses the right to publish here, the statements of its that stay valid.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    retained: BTreeMap<PublicKey, BTreeSet<Digest>>,
+}
+
+/// A chain whose every link has been verified. Whether it is the right chain is for a [`Pin`] to say.
+#[derive(Clone, Debug)]
+pub struct OwnerChain {
+    namespace: Namespace,
+    envelopes: Vec<Envelope>,
+    digests: Vec<Digest>,
+    members: Vec<Member>,
+    retained: BTreeMap<PublicKey, BTreeSet<Digest>>,
+}
+
+impl OwnerChain {
+    /// Starts a chain. One key and namespace always give the same id, on any registry.
+    pub fn start(namespace: Namespace, owner: &SigningKey) -> Self {
+        let keys = vec![owner.member(Role::Owner)];
+        let document = Document {
+            namespace: namespace.clone(),
+            sequence: 0,
+            previous: None,
+            keys,
+            retained: BTreeMap::new(),
+        };
+        let mut chain = Self::empty(namespace);
+        let envelope = dsse::sign(PAYLOAD_TYPE, &document, owner);
+        let digest = Payload::open(&envelope, PAYLOAD_TYPE)
+            .expect("it was just made")
+            .digest();
+        chain.record(envelope, digest, document);
+        chain
+    }
+
+    pub fn verify(namespace: &Namespace, envelopes: Vec<Envelope>) -> Result<Self> {
+        let mut chain = Self::empty(namespace.clone());
+        if envelopes.is_empty() {
+            return Err(chain.broken("is missing"));
+        }
+        envelopes
+            .into_iter()
+            .try_for_each(|envelope| chain.append(envelope))?;
+        Ok(chain)
+    }
+
+    fn empty(namespace: Namespace) -> Self {
+        Self {
+            namespace,
+            envelopes: Vec::new(),
+            digests: Vec::new(),
+            members: Vec::new(),
+            retained: BTreeMap::new(),
+        }
+    }
+
+    fn append(&mut self, envelope: Envelope) -> Result<()> {
+        let payload = Payload::open(&envelope, PAYLOAD_TYPE)?;
+        let document: Document = payload.parse()?;
+        let sequence = self.digests.len();
+        let signers = if sequence == 0 {
+            &document.keys
+        } else {
+            &self.members
+        };
+        let distinct: BTreeSet<PublicKey> = document.keys.iter().map(|member| member.key).collect();
+        let why = if document.namespace != self.namespace {
+            format!("is for `{}`", document.namespace)
+        } else if document.sequence != sequence || document.previous.as_ref() != self.digests.last()
+        {
+            "does not follow the one before it".to_owned()
+        } else if distinct.len() != document.keys.len() || distinct.len() > MOST_KEYS {
+            format!("lists a key twice, or more than {MOST_KEYS} keys")
+        } else if holders(&document.keys, Role::Owner).next().is_none() {
+            "has no owner".to_owned()
+        } else if payload.signer(holders(signers, Role::Owner)).is_none() {
+            "is not signed by an owner".to_owned()
+        } else {
+            let digest = payload.digest();
+            self.record(envelope, digest, document);
+            return Ok(());
+        };
+        Err(self.broken(&format!("is broken: document {sequence} {why}")))
+    }
+
+    fn record(&mut self, envelope: Envelope, digest: Digest, mut document: Document) {
+        // Only the latest loss of the right to publish says what a key keeps.
+        for key in holders(&self.members, Role::Publish) {
+            if !holders(&document.keys, Role::Publish).any(|kept| kept == key) {
+                self.retained
+                    .insert(key, document.retained.remove(&key).unwrap_or_default());
+            }
+        }
+        self.envelopes.push(envelope);
+        self.digests.push(digest);
+        self.members = document.keys;
+    }
+
+    fn broken(&self, what: &str) -> Error {
+        Error::integrity(
+            "invalid_chain",
+            format!("the owner chain of `{}` {what}", self.namespace),
+            "It was damaged or altered. Tell the publisher or the registry's operator.",
+        )
+    }
+
+    pub fn namespace(&self) -> &Namespace {
+        &self.namespace
+    }
+
+    /// The first document's digest.
+    pub fn id(&self) -> Digest {
+        self.digests[0]
+    }
+
+    pub fn pin(&self) -> Pin {
+        Pin {
+            chain: self.id(),
+            head: self.digests[self.digests.len() - 1],
+        }
+    }
+
+    pub fn envelopes(&self) -> &[Envelope] {
+        &self.envelopes
+    }
+
+    pub fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    /// The keys that may now act in `role`.
+    pub fn keys_for(&self, role: Role) -> impl Iterator<Item = PublicKey> {
+        holders(&self.members, role)
+    }
+
+    /// The keys whose signature on this statement counts.
+    pub(crate) fn publishers_of(&self, statement: Digest) -> impl Iterator<Item = PublicKey> {
+        let former = self
+            .retained
+            .iter()
+            .filter(move |(_, kept)| kept.contains(&statement));
+        self.keys_for(Role::Publish)
+            .chain(former.map(|(key, _)| *key))
+    }
+
+    /// Holds only for the pinned chain at its pinned head, or an extension of it.
+    pub fn satisfies(&self, pin: &Pin) -> Result<()> {
+        let namespace = &self.namespace;
+        if pin.chain != self.id() {
+            return Err(Error::integrity(
+                "chain_replaced",
+                format!(
+                    "the owner chain of `{namespace}` was replaced\n  expected: {}\n  found:    {}",
+                    pin.chain,
+                    self.id()
+                ),
+                format!(
+                    "Its owners may have lost their keys, or someone else may be publishing under this name. \
+                     Confirm the new chain id with them, outside the registry, and only then run \
+                     `skillpkg trust add {namespace} CHAIN_ID`."
+                ),
+            ));
+        }
+        if !self.digests.contains(&pin.head) {
+            return Err(Error::integrity(
+                "chain_diverged",
+                format!(
+                    "the owner chain of `{namespace}` was rolled back or forked\n  pinned head: {}\n  found head:  {}",
+                    pin.head,
+                    self.pin().head
+                ),
+                "A removed key may be in use again, or this copy is out of date. Get a current one, or tell the registry's operator.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Refuses a key that may not act in `role`.
+    pub fn require(&self, key: PublicKey, role: Role) -> Result<()> {
+        if self.keys_for(role).any(|holder| holder == key) {
+            return Ok(());
+        }
+        let namespace = &self.namespace;
+        Err(Error::integrity(
+            "not_an_owner",
+            format!(
+                "the key {} does not have the `{role}` role among the owners of `{namespace}`",
+                key.fingerprint()
+            ),
+            format!(
+                "Send the output of `skillpkg key show` to an owner, who can run \
+                 `skillpkg owner add {namespace} --key KEY --role {role}`. If the name is someone else's, choose another."
+            ),
+        ))
+    }
+
+    /// Adds a key, or changes its role. `kept` is as for [`Self::without_key`].
+    pub fn with_key<'a>(
+        &self,
+        member: Member,
+        owner: &SigningKey,
+        kept: impl IntoIterator<Item = &'a VerifiedRelease>,
+    ) -> Result<Self> {
+        self.extend(member.key, Some(member), owner, kept)
+    }
+
+    /// Removes a key. Of what it signed, only the releases in `kept` stay valid.
+    pub fn without_key<'a>(
+        &self,
+        key: PublicKey,
+        owner: &SigningKey,
+        kept: impl IntoIterator<Item = &'a VerifiedRelease>,
+    ) -> Result<Self> {
+        self.extend(key, None, owner, kept)
+    }
+
+    fn extend<'a>(
+        &self,
+        key: PublicKey,
+        entry: Option<Member>,
+        owner: &SigningKey,
+        kept: impl IntoIterator<Item = &'a VerifiedRelease>,
+    ) -> Result<Self> {
+        self.require(owner.public(), Role::Owner)?;
+        let others = self
+            .members
+            .iter()
+            .filter(|member| member.key != key)
+            .cloned();
+        let keys: Vec<Member> = others.chain(entry).collect();
+        if holders(&keys, Role::Owner).next().is_none() {
+            return Err(Error::new(
+                "last_owner",
+                format!("`{}` would have no owner left", self.namespace),
+                "Add another owner first.",
+            ));
+        }
+        let mut retained = BTreeMap::new();
+        if !holders(&keys, Role::Publish).any(|holder| holder == key) {
+            let signed = kept.into_iter().filter(|release| release.signer() == key);
+            retained.insert(key, signed.map(VerifiedRelease::statement).collect());
+        }
+        let document = Document {
+            namespace: self.namespace.clone(),
+            sequence: self.digests.len(),
+            previous: Some(self.pin().head),
+            keys,
+            retained,
+        };
+        let mut longer = self.clone();
+        longer.append(dsse::sign(PAYLOAD_TYPE, &document, owner))?;
+        Ok(longer)
+    }
+}
+
+fn holders(members: &[Member], role: Role) -> impl Iterator<Item = PublicKey> {
+    members
+        .iter()
+        .filter(move |member| member.role.permits(role))
+        .map(|member| member.key)
+}

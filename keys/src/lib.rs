@@ -1,0 +1,25 @@
+//! Ed25519 keys, signed statements and owner chains.
+//!
+//! Every signature is over a DSSE pre-authentication encoding: `DSSEv1`, the payload type's length,
+//! the type, the payload's length and the payload, joined by spaces. The type keeps a signature for
+//! one kind of document from standing for another.
+//!
+//! ```
+//! use skillpkg_keys::{OwnerChain, Role, SigningKey};
+//!
+//! let (alice, ci) = (SigningKey::generate(), SigningKey::generate());
+//! let chain = OwnerChain::start("@acme".parse()?, &alice);
+//! let longer = chain.with_key(ci.member(Role::Publish), &alice, [])?;
+//! assert!(longer.satisfies(&chain.pin()).is_ok());
+//! assert!(chain.satisfies(&longer.pin()).is_err());
+//! # Ok::<(), skillpkg_formats::Error>(())
+//! ```
+
+mod chain;
+pub mod dsse;
+mod key;
+mod release;
+
+pub use chain::{Member, OwnerChain, Role};
+pub use key::{PublicKey, SigningKey};
+pub use release::{VerifiedRelease, sign_release, unverified_claims};

@@ -1,0 +1,6 @@
+//! Tests of the real binary. Those that need a service or another program are `#[ignore]`d,
+//! and `.ci/run` provides it and runs them.
+
+mod authoring;
+mod hosting;
+mod running;
