@@ -1,1 +1,137 @@
-//! Applies the user's and the project's policy.
+//! Applies the user's policy and the project's. No flag overrides either.
+
+mod approvals;
+
+use std::time::Duration;
+
+pub use approvals::approve;
+use approvals::{Approvals, Review};
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::manifest::{self, Manifest};
+use skillpkg_formats::policy::{Declared, Effect, Policy, UNKNOWN};
+use skillpkg_formats::skill::Skill;
+use skillpkg_formats::{Error, Result, SkillId, TreeDigest};
+
+use crate::context::Context;
+
+pub struct Gate<'a> {
+    context: &'a Context<'a>,
+    /// Each with the file that it is in.
+    policies: Vec<(String, Policy)>,
+    approvals: Approvals,
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(context: &'a Context<'a>, project: &Manifest) -> Result<Self> {
+        let tables = [
+            (
+                context.home.config_file.to_string_lossy(),
+                &context.config.policy,
+            ),
+            (manifest::FILE.into(), &project.policy),
+        ];
+        let written = tables.into_iter().filter(|(_, table)| !table.is_empty());
+        let policies =
+            written.map(|(file, table)| Ok((file.to_string(), Policy::parse(table, &file)?)));
+        let mut gate = Self {
+            context,
+            policies: policies.collect::<Result<_>>()?,
+            approvals: Approvals::default(),
+        };
+        if gate.has_rules() {
+            gate.approvals = context.home.load()?;
+        }
+        Ok(gate)
+    }
+
+    /// `origin` is a URL, an absolute path, or `local` for the embedded registry.
+    pub fn check_source(&self, origin: &str) -> Result<()> {
+        match self
+            .policies
+            .iter()
+            .find(|(_, policy)| !policy.allows_source(origin))
+        {
+            None => Ok(()),
+            Some((file, _)) => Err(Error::integrity(
+                "policy_source",
+                format!("the policy in `{file}` does not allow the source `{origin}`"),
+                "Install from an allowed source, or add this one to `allowed-sources` there.",
+            )),
+        }
+    }
+
+    pub fn check_signer(&self, id: &SkillId, signer: Option<&str>) -> Result<()> {
+        let refusing = self
+            .policies
+            .iter()
+            .find(|(_, policy)| !policy.allows_signer(signer));
+        match (refusing, signer) {
+            (None, _) => Ok(()),
+            (Some((file, _)), None) => Err(Error::integrity(
+                "policy_unsigned",
+                format!("`{id}` is unsigned, and the policy in `{file}` requires a signature"),
+                "Install it from a registry, or from an archive that has its `.sig` beside it.",
+            )),
+            (Some((file, _)), Some(signer)) => Err(Error::integrity(
+                "policy_signer",
+                format!(
+                    "`{id}` is signed by {signer}, which the policy in `{file}` does not allow"
+                ),
+                "Confirm the key with its publisher, and only then add it to `allowed-signers` there.",
+            )),
+        }
+    }
+
+    pub fn minimum_release_age(&self) -> Duration {
+        let ages = self
+            .policies
+            .iter()
+            .map(|(_, policy)| policy.minimum_release_age);
+        ages.max().unwrap_or_default()
+    }
+
+    pub fn has_rules(&self) -> bool {
+        self.policies
+            .iter()
+            .any(|(_, policy)| !policy.rules.is_empty())
+    }
+
+    pub fn check_rules(&self, id: &SkillId, tree: TreeDigest, files: &SkillFiles) -> Result<()> {
+        if !self.has_rules() {
+            return Ok(());
+        }
+        let skill = Skill::load(files)?;
+        let side_effects = Declared::by(&skill).effective();
+        let verdicts = self
+            .policies
+            .iter()
+            .map(|(file, policy)| (policy.judge(&side_effects), file));
+        let ((effect, side_effect), file) = verdicts.max().expect("there is a policy with rules");
+        let cause = match side_effect {
+            Some(UNKNOWN) => {
+                "it does not declare its side effects, so they are `unknown`".to_owned()
+            }
+            Some(side_effect) => format!("it has the side effect `{side_effect}`"),
+            None => "a rule matches every skill".to_owned(),
+        };
+        match effect {
+            Effect::Allow => Ok(()),
+            Effect::RequireApproval if self.approvals.covers(tree) => Ok(()),
+            Effect::RequireApproval => {
+                Review::of(&skill, files, tree)?.hold(self.context, id)?;
+                Err(Error::integrity(
+                    "approval_needed",
+                    format!("the policy in `{file}` requires approval of `{id}` ({tree}): {cause}"),
+                    format!(
+                        "Review it with `skillpkg info`, then run `skillpkg trust approve {id}`."
+                    ),
+                ))
+            }
+            Effect::Deny => Err(Error::integrity(
+                "policy_denied",
+                format!("the policy in `{file}` denies `{id}`: {cause}"),
+                "Choose another skill, or change the rule in that file.",
+            )),
+        }
+    }
+}

@@ -1,1 +1,122 @@
-//! What a skill can do, computed from its files.
+//! What a skill can do, computed from its files rather than taken from its author's word.
+//!
+//! This is a review aid: prose alone can ask an agent to run any command.
+
+mod hosts;
+mod mechanisms;
+mod scripts;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use mechanisms::{Mechanism, mechanisms};
+pub use scripts::Language;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::files::SkillFiles;
+use crate::skill::Skill;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Kind {
+    Scripts,
+    InlineCommands,
+    Hooks,
+    PreApprovedTools,
+    PluginParts,
+    McpServers,
+    Installers,
+    ToolDispatch,
+    RubyTemplates,
+    SecretVariables,
+    Hosts,
+}
+
+impl Kind {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Scripts => "scripts",
+            Self::InlineCommands => "inline commands",
+            Self::Hooks => "hooks",
+            Self::PreApprovedTools => "pre-approved tools",
+            Self::PluginParts => "Claude plugin parts",
+            Self::McpServers => "MCP servers",
+            Self::Installers => "OpenClaw installers",
+            Self::ToolDispatch => "OpenClaw tool dispatch",
+            Self::RubyTemplates => "Ruby that Clacky evaluates",
+            Self::SecretVariables => "secrets that Clacky expands",
+            Self::Hosts => "hosts",
+        }
+    }
+}
+
+/// No kind has an empty set.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capabilities(BTreeMap<Kind, BTreeSet<String>>);
+
+impl Capabilities {
+    pub fn of(files: &SkillFiles) -> Result<Self> {
+        Self::of_loaded(&Skill::load(files)?, files)
+    }
+
+    pub fn of_loaded(skill: &Skill, files: &SkillFiles) -> Result<Self> {
+        let mut found = Self::default();
+        for Mechanism { kind, detail, .. } in mechanisms(skill, files)? {
+            found.add(Kind::Hosts, hosts::in_code(&detail));
+            found.add(kind, [detail]);
+        }
+        found.add(Kind::Hosts, hosts::in_instructions(skill.body()));
+        for file in &files.files {
+            if let Some(code) = scripts::read(files, file)? {
+                found.add(Kind::Scripts, [file.path.clone()]);
+                found.add(Kind::Hosts, hosts::in_code(&code));
+            }
+        }
+        Ok(found)
+    }
+
+    fn add(&mut self, kind: Kind, items: impl IntoIterator<Item = String>) {
+        for item in items {
+            self.0.entry(kind).or_default().insert(item);
+        }
+    }
+
+    pub fn get(&self, kind: Kind) -> impl Iterator<Item = &String> {
+        self.0.get(&kind).into_iter().flatten()
+    }
+
+    pub fn added_since(&self, old: &Self) -> Self {
+        let mut added = Self::default();
+        for (kind, items) in &self.0 {
+            let is_new = |item: &&String| old.0.get(kind).is_none_or(|old| !old.contains(*item));
+            added.add(*kind, items.iter().filter(is_new).cloned());
+        }
+        added
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// One line per kind, such as "scripts: a.py, b.sh". Only the list of scripts is abridged.
+    pub fn lines(&self) -> Vec<String> {
+        let line = |(kind, items): (&Kind, &BTreeSet<String>)| {
+            let most = if *kind == Kind::Scripts {
+                8
+            } else {
+                usize::MAX
+            };
+            let shown: Vec<&str> = items.iter().take(most).map(String::as_str).collect();
+            let line = format!(
+                "{}: {}",
+                kind.label(),
+                shown.join(", ").replace('\n', "\\n")
+            );
+            match items.len() - shown.len() {
+                0 => line,
+                more => format!("{line} and {more} more"),
+            }
+        };
+        self.0.iter().map(line).collect()
+    }
+}

@@ -1,0 +1,116 @@
+//! The user's reviews, each of one tree digest, so that changed content needs a new one.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use skillpkg_formats::capabilities::Capabilities;
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::policy::Declared;
+use skillpkg_formats::skill::Skill;
+use skillpkg_formats::{Error, Result, SkillId, TreeDigest};
+
+use crate::context::Context;
+use crate::home::Stored;
+use crate::project::Project;
+use crate::ui::words;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Approvals {
+    approved: BTreeMap<TreeDigest, Approval>,
+    /// What policy last held back, by [`waiting_key`], so that its name alone approves it.
+    waiting: BTreeMap<String, Review>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Approval {
+    name: String,
+    at: Timestamp,
+}
+
+impl Stored for Approvals {
+    const FILE: &'static str = "approvals.json";
+    const FORMAT: u32 = 1;
+}
+
+impl Approvals {
+    pub fn covers(&self, tree: TreeDigest) -> bool {
+        self.approved.contains_key(&tree)
+    }
+}
+
+/// What an approval is of.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Review {
+    name: String,
+    tree: TreeDigest,
+    side_effects: Vec<String>,
+    capabilities: Capabilities,
+}
+
+impl Review {
+    pub fn of(skill: &Skill, files: &SkillFiles, tree: TreeDigest) -> Result<Self> {
+        Ok(Self {
+            name: skill.name.clone(),
+            tree,
+            side_effects: Declared::by(skill).effective().into_iter().collect(),
+            capabilities: Capabilities::of_loaded(skill, files)?,
+        })
+    }
+
+    /// Remembers that this content waits for approval under `id` in this project.
+    pub fn hold(self, context: &Context, id: &SkillId) -> Result<()> {
+        let key = waiting_key(context, id.as_str())?;
+        context.home.update(|approvals: &mut Approvals| {
+            approvals.waiting.insert(key, self);
+            Ok(())
+        })
+    }
+}
+
+fn waiting_key(context: &Context, name: &str) -> Result<String> {
+    let root = Project::open(context, false)?.root;
+    Ok(format!("{} in {}", name.to_lowercase(), root.display()))
+}
+
+/// `trust approve`: records a review of what policy holds back under this name.
+pub fn approve(context: &Context, target: &str) -> Result<()> {
+    let key = waiting_key(context, target)?;
+    let review = context
+        .home
+        .load::<Approvals>()?
+        .waiting
+        .remove(&key)
+        .ok_or_else(|| {
+            Error::new(
+                "not_found",
+                format!("`{target}` does not wait for approval"),
+                "Install it first.",
+            )
+        })?;
+    context.home.update(|approvals: &mut Approvals| {
+        approvals
+            .waiting
+            .retain(|_, waiting| waiting.tree != review.tree);
+        let approval = Approval {
+            name: review.name.clone(),
+            at: Timestamp::now(),
+        };
+        approvals.approved.insert(review.tree, approval);
+        Ok(())
+    })?;
+    let ui = context.ui;
+    ui.status(format!("Approved `{}` as {}", review.name, review.tree));
+    if !review.side_effects.is_empty() {
+        ui.status(format!(
+            "  side effects: {}",
+            words::list(&review.side_effects, usize::MAX)
+        ));
+    }
+    for line in review.capabilities.lines() {
+        ui.status(format!("  {line}"));
+    }
+    ui.report(&review);
+    Ok(())
+}
