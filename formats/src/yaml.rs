@@ -59,6 +59,31 @@ impl Node {
         }
     }
 
+    /// With numbers as the text that they were written in.
+    pub fn to_json(&self) -> serde_json::Value {
+        let entry = |(key, value): &(Node, Node)| {
+            (key.text().unwrap_or_default().to_owned(), value.to_json())
+        };
+        match &self.value {
+            Value::Null => serde_json::Value::Null,
+            Value::Bool(value) => (*value).into(),
+            Value::Number(text) | Value::String(text) => text.as_str().into(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Map(entries) => entries.iter().map(entry).collect(),
+        }
+    }
+
+    /// Where a one-line scalar's text is in the file that it was read from, inside any quotes.
+    pub fn find_in(&self, file: &str) -> Option<std::ops::Range<usize>> {
+        let line = crate::lint::lines::start_of(file, self.line);
+        let (column, _) = file[line..]
+            .char_indices()
+            .nth(self.column.checked_sub(1)?)?;
+        let (from, text) = (line + column, self.text()?.trim());
+        let start = from + file[from..].lines().next()?.find(text)?;
+        Some(start..start + text.len())
+    }
+
     fn restore_spelling(&mut self, source: &str) {
         match &mut self.value {
             Value::Number(text) => {
@@ -174,5 +199,21 @@ impl<'de> Visitor<'de> for ValueVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let entries = std::iter::from_fn(|| map.next_entry().transpose());
         entries.collect::<Result<_, _>>().map(Value::Map)
+    }
+}
+
+/// Writes a document in block style, with no line folded.
+pub fn to_text(value: &impl serde::Serialize) -> String {
+    let mut options = serde_saphyr::SerializerOptions::default();
+    options.folded_wrap_chars = usize::MAX;
+    serde_saphyr::to_string_with_options(value, options).expect("documents are plain data")
+}
+
+/// `text` as a value on one line, quoted only if it must be.
+pub fn scalar(text: &str) -> String {
+    let written = to_text(&text);
+    match written.trim_end() {
+        line if line.contains('\n') => serde_json::Value::from(text).to_string(),
+        line => line.to_owned(),
     }
 }

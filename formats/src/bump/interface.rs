@@ -27,7 +27,7 @@ impl Interface {
             .hosts
             .iter()
             .map(|host| format!("the host `{host}`"));
-        let granted = mechanisms(&skill, files)?
+        let granted = mechanisms(&skill, files)
             .into_iter()
             .filter_map(|found| match found.kind {
                 Kind::PreApprovedTools => Some(format!("the pre-approved tool `{}`", found.detail)),

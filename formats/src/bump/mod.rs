@@ -1,10 +1,12 @@
 //! Which version a change calls for.
 
+mod edit;
 mod interface;
 
 use std::fmt;
 use std::str::FromStr;
 
+pub use edit::set_version;
 pub use interface::{Change, Interface};
 
 use crate::{Error, Result, Version};

@@ -3,7 +3,6 @@
 use memchr::memmem;
 
 use super::Kind;
-use crate::Result;
 use crate::files::SkillFiles;
 use crate::lint::lines;
 use crate::skill::{SKILL_MD, Skill};
@@ -21,7 +20,7 @@ pub struct Mechanism {
     pub offset: usize,
 }
 
-pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Result<Vec<Mechanism>> {
+pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Vec<Mechanism> {
     let mut found = Vec::new();
     let mut add_in = |file, kind, offset, detail: &str| {
         let detail = detail.trim().replace("\r\n", "\n");
@@ -72,7 +71,7 @@ pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Result<Vec<Mechanism>> {
             });
         }
     }
-    Ok(found)
+    found
 }
 
 fn is_plugin_part(path: &str) -> bool {

@@ -61,7 +61,7 @@ impl Capabilities {
 
     pub fn of_loaded(skill: &Skill, files: &SkillFiles) -> Result<Self> {
         let mut found = Self::default();
-        for Mechanism { kind, detail, .. } in mechanisms(skill, files)? {
+        for Mechanism { kind, detail, .. } in mechanisms(skill, files) {
             found.add(Kind::Hosts, hosts::in_code(&detail));
             found.add(kind, [detail]);
         }

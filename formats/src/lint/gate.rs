@@ -1,17 +1,14 @@
 //! The errors alone, which stop `pack` and `publish`.
 
-use super::secrets;
+use super::settings::Settings;
+use super::{Rule, card, secrets};
 use crate::files::SkillFiles;
 use crate::skill::Skill;
 use crate::{Error, IoContext, Result, limits, manifest};
 
 /// Loads a skill that is fit to ship, or reports every reason why it is not.
 pub fn gate(files: &SkillFiles) -> Result<Skill> {
-    let skill = Skill::load(files).and_then(|skill| {
-        skill.folder()?;
-        manifest::check_dependency_count(skill.manifest.dependencies.len())?;
-        Ok(skill)
-    });
+    let skill = load(files);
     let mut errors: Vec<Error> = skill.as_ref().err().cloned().into_iter().collect();
     errors.extend(files.check().err());
     let mut total = 0;
@@ -22,13 +19,26 @@ pub fn gate(files: &SkillFiles) -> Result<Skill> {
             errors.push(limits::too_large());
             break;
         }
-        for leak in secrets::scan(reader, size).cannot("read", &file.origin)? {
-            errors.push(Error::new(
-                "secret",
-                format!("`{}` line {}: {}", file.path, leak.line, leak.message),
-                "Remove and revoke the secret, or list the file in `.skillignore`.",
-            ));
+        let leaks = secrets::scan(reader, size).cannot("read", &file.origin)?;
+        if leaks.is_empty() {
+            continue;
+        }
+        let settings = Settings::of(files).map_err(|(_, error)| error)?;
+        if !settings.allows(Rule::Secret, files, &file.path) {
+            errors.extend(leaks.iter().map(|leak| {
+                let message = format!("`{}` line {}: {}", file.path, leak.line, leak.message);
+                Error::new("secret", message, Rule::Secret.fix())
+            }));
         }
     }
     Error::combine(errors).map_or(skill, Err)
+}
+
+/// Loads a skill, and checks what its definition must have for it to be installed.
+pub(super) fn load(files: &SkillFiles) -> Result<Skill> {
+    let skill = Skill::load(files)?;
+    skill.folder()?;
+    manifest::check_dependency_count(skill.manifest.dependencies.len())?;
+    card::check_script(&skill, files)?;
+    Ok(skill)
 }

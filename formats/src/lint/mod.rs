@@ -1,7 +1,34 @@
 //! Checks a skill. Errors are for what cannot load or is unsafe to ship; the rest are warnings.
+//!
+//! [`check`] runs every rule, reading each file once. [`gate`] runs only those that stop a release.
 
+mod agents;
+mod card;
+mod check;
+mod commands;
+mod description;
+mod finding;
 mod gate;
+mod grants;
+mod hidden;
+mod imports;
 pub(crate) mod lines;
+mod links;
+mod profile;
+mod rules;
+mod sarif;
+mod scripts;
 mod secrets;
+mod settings;
+mod spec;
+mod stdlib;
 
+pub(crate) use agents::upload_faults;
+pub use check::{check, license_file};
+pub use finding::{Edit, Finding};
 pub use gate::gate;
+pub use profile::Profile;
+pub use rules::{Group, Rule, Severity};
+pub use sarif::{github_command, sarif};
+pub(crate) use spec::DESCRIPTION_CHARACTERS;
+pub use spec::name_fault;

@@ -68,6 +68,25 @@ pub struct Leak {
     pub message: String,
 }
 
+impl Secret {
+    pub fn describe(&self, bytes: &[u8]) -> String {
+        let shown = String::from_utf8_lossy(&bytes[self.start..self.hidden.start]);
+        format!("{} (`{shown}…`) would be published", self.what)
+    }
+}
+
+/// The text with the value of each secret left out.
+pub fn mask(text: &str) -> String {
+    let (mut masked, mut copied) = (String::new(), 0);
+    for Secret { hidden, .. } in find(text.as_bytes()) {
+        if hidden.start >= copied {
+            masked.extend([&text[copied..hidden.start], "********"]);
+        }
+        copied = copied.max(text.ceil_char_boundary(hidden.end));
+    }
+    masked + &text[copied..]
+}
+
 pub fn find(bytes: &[u8]) -> impl Iterator<Item = Secret> {
     STARTS.find_iter(bytes).filter_map(|found| {
         let (before, rest) = (&bytes[..found.start()], &bytes[found.end()..]);
@@ -99,13 +118,14 @@ pub fn scan(mut reader: impl Read, size: u64) -> io::Result<Vec<Leak>> {
         let end = window.len() - if is_last { 0 } else { LONGEST };
         let line_at = |offset| first_line + memchr_iter(b'\n', &window[..offset]).count();
         let secrets = find(&window).filter(|secret| (judged..end).contains(&secret.start));
-        leaks.extend(secrets.take(MOST_PER_FILE - leaks.len()).map(|secret| {
-            let shown = String::from_utf8_lossy(&window[secret.start..secret.hidden.start]);
-            Leak {
-                line: line_at(secret.start),
-                message: format!("{} (`{shown}…`) would be published", secret.what),
-            }
-        }));
+        leaks.extend(
+            secrets
+                .take(MOST_PER_FILE - leaks.len())
+                .map(|secret| Leak {
+                    line: line_at(secret.start),
+                    message: secret.describe(&window),
+                }),
+        );
         if is_last {
             return Ok(leaks);
         }

@@ -1,0 +1,148 @@
+//! `skillpkg new`.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use clap::Args;
+use serde_json::json;
+use skillpkg_formats::{Error, FolderName, IoContext, Result, lint, yaml};
+
+use crate::context::Context;
+
+const MIT: &str = "MIT";
+
+const SKILL: &[(&str, &str)] = &[
+    ("SKILL.md", include_str!("templates/skill.md.in")),
+    ("references/guide.md", include_str!("templates/guide.md.in")),
+    (
+        "scripts/summarize.sh",
+        include_str!("templates/summarize.sh.in"),
+    ),
+    ("skillpkg.toml", include_str!("templates/skillpkg.toml.in")),
+];
+const CARD: &[(&str, &str)] = &[("skill.yaml", include_str!("templates/card.yaml.in"))];
+const README: (&str, &str) = ("README.md", include_str!("templates/readme.md.in"));
+const LICENSE: (&str, &str) = ("LICENSE", include_str!("templates/mit.in"));
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The skill's name, or a path that ends in it
+    name: String,
+    /// Start a flash card, an executable skill, in place of a SKILL.md
+    #[arg(long)]
+    card: bool,
+    /// What the skill does, and when an agent should use it
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    description: Option<String>,
+    /// The licence to name; its text is written only for MIT
+    #[arg(long, value_name = "ID", default_value = MIT)]
+    license: String,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    let folder = context.home.expand(&arguments.name);
+    let name = name_of(&folder)?;
+    if fs::read_dir(&folder).map_or(folder.exists(), |mut entries| entries.next().is_some()) {
+        return Err(Error::new(
+            "already_exists",
+            format!("`{}` already exists and is not empty", folder.display()),
+            "Choose another name. Nothing was changed.",
+        ));
+    }
+    let topic = name.replace('-', " ");
+    let description = arguments
+        .description
+        .clone()
+        .unwrap_or_else(|| match arguments.card {
+            true => "Write a text in capital letters".to_owned(),
+            false => format!(
+                "Follows a fixed procedure for {topic}. Use when the user asks for {topic}."
+            ),
+        });
+    let values = [
+        ("name", name.to_owned()),
+        ("title", topic),
+        ("year", jiff::Timestamp::now().strftime("%Y").to_string()),
+        ("quoted_name", yaml::scalar(name)),
+        ("license", yaml::scalar(&arguments.license)),
+        ("description", yaml::scalar(&description)),
+        ("summary", description),
+    ];
+    let mut files = if arguments.card { CARD } else { SKILL }.to_vec();
+    files.push(README);
+    files.extend(
+        arguments
+            .license
+            .eq_ignore_ascii_case(MIT)
+            .then_some(LICENSE),
+    );
+    for (path, template) in &files {
+        let file = folder.join(path);
+        create(&file, &fill(template, &values)).cannot("write", &file)?;
+    }
+
+    let (ui, shown) = (context.ui, folder.display());
+    let paths: Vec<&str> = files.iter().map(|(path, _)| *path).collect();
+    ui.report(json!({ "name": name, "path": folder, "files": paths }));
+    ui.status(format!("Created `{shown}` with {}", paths.join(", ")));
+    let check = if arguments.card { "test" } else { "lint" };
+    ui.note(format!(
+        "edit `{}`, then run `skillpkg {check} {shown}` and `skillpkg publish {shown}`",
+        paths[0]
+    ));
+    Ok(())
+}
+
+/// The last part of the path, if every agent takes it as a name.
+fn name_of(folder: &Path) -> Result<&str> {
+    let name = folder
+        .file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default();
+    let safe = FolderName::from_skill_name(&name.replace(['_', '.'], "-"));
+    let is_reserved = safe.as_ref().is_none_or(|safe| safe.as_str() != name);
+    match lint::name_fault(name).or(is_reserved.then_some("is reserved")) {
+        None => Ok(name),
+        Some(fault) => {
+            let usable = safe
+                .as_ref()
+                .map(FolderName::as_str)
+                .filter(|safe| lint::name_fault(safe).is_none());
+            Err(Error::new(
+                "invalid_name",
+                format!("the name `{name}` {fault}"),
+                format!(
+                    "Use lower-case letters, digits and single hyphens, as in `{}`.",
+                    usable.unwrap_or("pdf-tools")
+                ),
+            ))
+        }
+    }
+}
+
+/// Replaces each `{{key}}`, in one pass so that a value is never read as a template.
+fn fill(template: &str, values: &[(&str, String)]) -> String {
+    // Git for Windows may have checked the templates out with CRLF.
+    let template = template.replace("\r\n", "\n");
+    let filled = template.split("{{").flat_map(|part| {
+        let (key, rest) = part.split_once("}}").unwrap_or(("", part));
+        let value = values.iter().find(|(name, _)| *name == key);
+        [value.map_or("", |(_, value)| value), rest]
+    });
+    filled.collect()
+}
+
+fn create(file: &Path, text: &str) -> std::io::Result<()> {
+    fs::create_dir_all(file.parent().unwrap_or(file))?;
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    if text.starts_with("#!") {
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o777);
+    }
+    options
+        .write(true)
+        .create_new(true)
+        .open(file)?
+        .write_all(text.as_bytes())
+}

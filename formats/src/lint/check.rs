@@ -1,0 +1,307 @@
+//! Takes each of a skill's files through the rules that apply to it.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::finding::Document;
+use super::imports::Provided;
+use super::settings::Settings;
+use super::{
+    Finding, Profile, Rule, agents, commands, description, gate, grants, hidden, lines, links,
+    scripts, secrets, spec,
+};
+use crate::capabilities::{Language, Mechanism, mechanisms};
+use crate::files::{SelectedFile, SkillFiles};
+use crate::skill::{SKILL_MD, Skill};
+use crate::yaml::Value;
+use crate::{Error, IoContext, Result, limits, manifest, path, text};
+
+const BODY_LINES: usize = 500;
+
+/// Every finding that the skill's settings do not allow. `profile` outranks theirs.
+pub fn check(files: &SkillFiles, profile: Option<Profile>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let skill = gate::load(files)
+        .map_err(|error| findings.push(load_failure(files, &error)))
+        .ok();
+    let settings = Settings::of(files).unwrap_or_else(|(file, error)| {
+        findings.retain(|found| found.file != file);
+        findings.push(Finding::of_error(
+            Rule::InvalidManifest,
+            files,
+            &file,
+            &error,
+        ));
+        Settings::default()
+    });
+    for (inside, error) in &files.faults {
+        let file = path::join(&files.folder, inside);
+        findings.push(Finding::of_error(
+            Rule::of_error(error),
+            files,
+            &file,
+            error,
+        ));
+    }
+    let checker = Checker {
+        files,
+        profile: profile.or(settings.profile).unwrap_or_default(),
+        mechanisms: skill
+            .iter()
+            .flat_map(|skill| mechanisms(skill, files))
+            .collect(),
+        skill,
+        provided: OnceLock::new(),
+        imported: OnceLock::new(),
+    };
+    let checked: Vec<_> = files
+        .files
+        .par_iter()
+        .map(|file| (file, checker.file(file)))
+        .collect();
+    let mut total = 0;
+    for (file, outcome) in checked {
+        match outcome {
+            Ok((size, found)) => {
+                total += size;
+                findings.extend(found);
+            }
+            Err(error) => findings.push(Finding::of_error(
+                Rule::Unreadable,
+                files,
+                &file.origin,
+                &error,
+            )),
+        }
+    }
+    if total > limits::UNPACKED_BYTES {
+        findings.push(load_failure(files, &limits::too_large()));
+    }
+    findings.retain(|found| !settings.allows(found.rule, files, &found.inside));
+    for found in &mut findings {
+        found.severity = checker.profile.severity(found.rule);
+    }
+    findings
+}
+
+/// Places an error at the file that its message names, else at the skill's definition.
+fn load_failure(files: &SkillFiles, error: &Error) -> Finding {
+    let named = error
+        .message
+        .split('`')
+        .skip(1)
+        .step_by(2)
+        .find_map(|name| files.get(name));
+    let file = named.or(files.get(SKILL_MD)).or(files.files.first());
+    let rule = match Rule::of_error(error) {
+        Rule::InvalidFrontmatter if file.is_some_and(|file| file.path != SKILL_MD) => {
+            Rule::InvalidCard
+        }
+        _ if error.message.starts_with(manifest::FILE) => Rule::InvalidManifest,
+        rule => rule,
+    };
+    let file = match rule {
+        Rule::InvalidManifest => files.get(manifest::FILE),
+        _ => file,
+    };
+    let file = file.map_or_else(
+        || path::join(&files.folder, SKILL_MD),
+        |file| file.origin.clone(),
+    );
+    Finding::of_error(rule, files, &file, error)
+}
+
+/// The licence text that ships with a skill.
+pub fn license_file(files: &SkillFiles) -> Option<&str> {
+    let mut paths = files.files.iter().map(|file| &*file.path);
+    paths.find(|path| {
+        let stem = path.split(['.', '-']).next().unwrap_or_default();
+        ["license", "licence", "copying", "unlicense"]
+            .iter()
+            .any(|name| stem.eq_ignore_ascii_case(name))
+    })
+}
+
+struct Checker<'a> {
+    files: &'a SkillFiles,
+    profile: Profile,
+    /// `None` if it does not load.
+    skill: Option<Skill>,
+    mechanisms: Vec<Mechanism>,
+    provided: OnceLock<Provided>,
+    imported: OnceLock<BTreeSet<String>>,
+}
+
+impl Checker<'_> {
+    /// The file's size and findings.
+    fn file(&self, file: &SelectedFile) -> Result<(u64, Vec<Finding>)> {
+        let (size, mut reader) = self.files.open(file)?;
+        if size > limits::UNPACKED_BYTES {
+            return Ok((size, Vec::new()));
+        }
+        let is_whole = size <= limits::DOCUMENT_BYTES;
+        let mut bytes = Vec::with_capacity(if is_whole { size as usize } else { 0 });
+        reader
+            .by_ref()
+            .take(if is_whole { size } else { 0 })
+            .read_to_end(&mut bytes)
+            .cannot("read", &file.origin)?;
+        let lower = file.path.to_lowercase();
+        let is_markdown = lower.ends_with(".md") || lower.ends_with(".mdx");
+        let is_code = Language::by_extension(&file.path)
+            .is_some_and(|language| language != Language::Windows);
+        let whole = std::str::from_utf8(&bytes)
+            .map_or_else(|_| String::from_utf8_lossy(&bytes), Cow::Borrowed);
+        let has_nul = memchr::memchr(0, &bytes).is_some();
+        let is_meant_as_text =
+            is_markdown || is_code || lower.ends_with(".txt") || bytes.starts_with(b"#!");
+
+        let mut document = Document::new(file, &whole);
+        let is_damaged = has_nul || matches!(whole, Cow::Owned(_));
+        if !is_whole || (has_nul && !is_meant_as_text) {
+            for leak in
+                secrets::scan(bytes.as_slice().chain(reader), size).cannot("read", &file.origin)?
+            {
+                let finding = Finding::new(Rule::Secret, &file.origin, &file.path, &leak.message);
+                document.findings.push(Finding {
+                    line: leak.line,
+                    ..finding
+                });
+            }
+        } else {
+            self.text(&mut document, is_markdown);
+        }
+        if is_damaged {
+            // Offsets into repaired text are not those of the file.
+            document
+                .findings
+                .iter_mut()
+                .for_each(|found| found.edits.clear());
+            if is_meant_as_text
+                && file.path != SKILL_MD
+                && let Err(error) = text::decode(&bytes, &file.path)
+            {
+                let finding =
+                    Finding::of_error(Rule::TextEncoding, self.files, &file.origin, &error);
+                document.findings.push(Finding {
+                    inside: file.path.clone(),
+                    ..finding
+                });
+            }
+        }
+        Ok((size, document.findings))
+    }
+
+    fn text(&self, document: &mut Document, is_markdown: bool) {
+        let (file, text) = (document.file, document.text);
+        for secret in secrets::find(text.as_bytes()) {
+            document.report(Rule::Secret, secret.start, secret.describe(text.as_bytes()));
+        }
+        hidden::check(document);
+        let language = Language::of(&file.path, text);
+        commands::check(document, language.is_some());
+        grants::check(document, &self.mechanisms);
+        if let Some(language) = language {
+            let provided = self.provided.get_or_init(|| Provided::by(self.files));
+            let imported = || {
+                self.imported
+                    .get_or_init(|| scripts::imported_names(self.files))
+            };
+            scripts::check(document, language, provided, |stem| {
+                imported().contains(stem)
+            });
+        }
+        match &self.skill {
+            Some(skill) if file.path == SKILL_MD && skill.text == text => {
+                self.definition(document, skill)
+            }
+            _ if is_markdown => links::check(document, self.files, 0),
+            _ => {}
+        }
+        if file.path != SKILL_MD && path::file_name(&file.path) == SKILL_MD {
+            document.report(
+                Rule::NestedSkill,
+                0,
+                format!("`{}` is a skill inside a skill", file.path),
+            );
+        }
+    }
+
+    fn definition(&self, document: &mut Document, skill: &Skill) {
+        let (root, body_start) = (&skill.frontmatter.root, skill.frontmatter.body_start);
+        spec::check(document, skill, self.files.folder_name(), self.profile);
+        agents::check(document, skill, self.profile);
+        links::check(document, self.files, body_start);
+
+        let written_name = path::file_name(&document.file.origin);
+        if written_name != SKILL_MD && written_name.eq_ignore_ascii_case(SKILL_MD) {
+            document.report(
+                Rule::FileNameCase,
+                0,
+                format!("the file is named `{written_name}`"),
+            );
+        }
+        let is_manual = root
+            .get("disable-model-invocation")
+            .is_some_and(|node| node.text() == Some("true"));
+        let line = root
+            .entries()
+            .iter()
+            .find(|(key, _)| key.text() == Some("description"))
+            .map_or(1, |(key, _)| key.line);
+        description::check(
+            document,
+            skill,
+            line,
+            !is_manual && root.get("when_to_use").is_none(),
+        );
+
+        let length = skill.body().trim().lines().count();
+        if length > BODY_LINES {
+            let offset = body_start + lines::start_of(skill.body(), BODY_LINES + 1);
+            document.report(
+                Rule::BodyLength,
+                offset,
+                format!("the body has {length} lines"),
+            );
+        }
+        self.package(document, skill);
+    }
+
+    /// What `publish` takes from the skill's definition.
+    fn package(&self, document: &mut Document, skill: &Skill) {
+        let version = skill.property("version");
+        if let Err(error) = skill.declared_version() {
+            document.report_line(
+                Rule::InvalidVersion,
+                version.map_or(1, |node| node.line),
+                error.message,
+            );
+        } else if let Some(node) = version
+            && let Value::Number(written) = &node.value
+            && written
+                .parse::<f64>()
+                .is_ok_and(|number| written.contains('.') && format!("{number:?}") != *written)
+            && let Some(range) = node.find_in(document.text)
+        {
+            let edits = vec![document.edit(range.clone(), format!("\"{written}\""))];
+            document.report_with(
+                Rule::NumericVersion,
+                range.start,
+                format!("other tools read `{written}` as a number"),
+                edits,
+            );
+        }
+        if skill.license().is_none() && license_file(self.files).is_none() {
+            document.report_line(
+                Rule::NoLicense,
+                skill.property("name").map_or(1, |node| node.line),
+                "the skill names no licence and ships none",
+            );
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Reports the ways in which a skill runs code without a script.
+
+use super::Rule;
+use super::finding::Document;
+use crate::capabilities::{Kind, Mechanism};
+
+/// Programs that reach other machines or run as root, however their arguments are narrowed.
+const FAR_REACHING: [&str; 6] = ["curl", "wget", "nc", "ssh", "scp", "sudo"];
+
+pub fn check(document: &mut Document, mechanisms: &[Mechanism]) {
+    let of_kind = |kind| mechanisms.iter().filter(move |found| found.kind == kind);
+    let has_inline_command = of_kind(Kind::InlineCommands).next().is_some();
+    let mut shell_grants = Vec::new();
+    for Mechanism {
+        kind,
+        detail,
+        offset,
+        ..
+    } in mechanisms
+        .iter()
+        .filter(|found| found.file == document.file.path)
+    {
+        let (rule, message) = match kind {
+            Kind::InlineCommands => (
+                Rule::InlineCommand,
+                format!("Claude Code runs `{detail}` on invocation"),
+            ),
+            Kind::Hooks => (Rule::Hook, format!("a hook runs on its own: {detail}")),
+            Kind::McpServers => (
+                Rule::McpServer,
+                format!("the agent is given the MCP server `{detail}`"),
+            ),
+            Kind::Installers => (
+                Rule::Installer,
+                format!("OpenClaw offers to install `{detail}`"),
+            ),
+            Kind::ToolDispatch => (
+                Rule::ToolDispatch,
+                format!("OpenClaw calls `{detail}` without the model"),
+            ),
+            Kind::RubyTemplates => (
+                Rule::RubyTemplate,
+                format!("Clacky evaluates `<%{detail}%>` as Ruby"),
+            ),
+            Kind::SecretVariables => (
+                Rule::SecretVariable,
+                format!("Clacky puts the value of `{detail}` in the prompt"),
+            ),
+            Kind::PluginParts if *detail == document.file.path => {
+                let parts: Vec<&str> = of_kind(Kind::PluginParts)
+                    .map(|part| &*part.detail)
+                    .collect();
+                (
+                    Rule::PluginManifest,
+                    format!(
+                        "Claude Code loads this skill as a plugin: {}",
+                        parts.join(", ")
+                    ),
+                )
+            }
+            Kind::PreApprovedTools => match shell_command(detail) {
+                _ if detail == "*" => (
+                    Rule::RiskyGrant,
+                    "`*` approves every tool without a prompt".to_owned(),
+                ),
+                Some(_) if has_inline_command => (
+                    Rule::RiskyGrant,
+                    format!("`{detail}` lets the skill's inline commands run without a prompt"),
+                ),
+                Some(command) if FAR_REACHING.contains(&command) => (
+                    Rule::RiskyGrant,
+                    format!("`{detail}` approves `{command}` without a prompt"),
+                ),
+                Some(_) => {
+                    shell_grants.push((*offset, &**detail));
+                    continue;
+                }
+                None => continue,
+            },
+            Kind::PluginParts | Kind::Scripts | Kind::Hosts => continue,
+        };
+        document.report(rule, *offset, message);
+    }
+    if let [(offset, _), ..] = shell_grants[..] {
+        let grants: Vec<&str> = shell_grants.iter().map(|(_, grant)| *grant).collect();
+        let message = format!("shell commands run without a prompt: {}", grants.join(", "));
+        document.report(Rule::ShellGrant, offset, message);
+    }
+}
+
+/// The program that a shell grant names, which is empty if it approves any.
+fn shell_command(grant: &str) -> Option<&str> {
+    let (tool, pattern) = grant.split_once('(').unwrap_or((grant, ""));
+    let is_shell = ["bash", "shell", "powershell"]
+        .iter()
+        .any(|name| tool.eq_ignore_ascii_case(name));
+    is_shell.then(|| pattern.split([' ', ':', '*', ')']).next())?
+}
