@@ -1,1 +1,7 @@
-//! The registry's API for people, search and release notices.
+//! The bodies of the registry's routes for people, search and changes after publishing.
+
+mod accounts;
+mod change;
+
+pub use accounts::{Grant, Right, ScopeRole, Target, UserName};
+pub use change::{Change, ChangeReply, ChangeRequest, PROOF_TYPE, Proof};

@@ -1,0 +1,170 @@
+//! Every question of permission that does not need a signature.
+//!
+//! A namespace without members is open: any user reads it, and its owner chain alone decides who
+//! publishes. One with members is limited to them, and to the registry's administrators for reading.
+
+use std::collections::BTreeMap;
+
+use skillpkg_formats::hosting::{Grant, Right, ScopeRole, UserName};
+use skillpkg_formats::{Error, Namespace, PackageName, Result};
+
+use crate::error::unauthorized;
+
+pub struct Caller {
+    /// `None` for a visitor to a public registry.
+    pub user: Option<UserName>,
+    /// The id of the token or session.
+    pub token: String,
+    pub is_session: bool,
+    pub grant: Grant,
+    pub(super) admin: bool,
+    /// Every namespace that has members, with this user's role in it.
+    pub roles: BTreeMap<Namespace, Option<ScopeRole>>,
+}
+
+pub fn forbidden(message: impl Into<String>, suggestion: impl Into<String>) -> Error {
+    Error::new("forbidden", message, suggestion)
+}
+
+impl Caller {
+    pub fn anonymous() -> Self {
+        Self {
+            user: None,
+            token: String::new(),
+            is_session: false,
+            grant: Grant::unlimited(Right::Read),
+            admin: false,
+            roles: BTreeMap::new(),
+        }
+    }
+
+    /// Someone who can open the registry's storage, and so may do anything.
+    pub fn operator(name: &str) -> Self {
+        Self {
+            user: name.parse().ok(),
+            grant: Grant::unlimited(Right::Manage),
+            admin: true,
+            ..Self::anonymous()
+        }
+    }
+
+    /// What the audit log calls them.
+    pub fn name(&self) -> &str {
+        self.user.as_ref().map_or("", UserName::as_str)
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.admin && self.require_account().is_ok()
+    }
+
+    fn has_role(&self, namespace: &Namespace, needed: ScopeRole) -> bool {
+        self.roles
+            .get(namespace)
+            .is_none_or(|role| *role >= Some(needed))
+    }
+
+    fn covers(&self, name: &PackageName) -> bool {
+        let targets = &self.grant.packages;
+        targets.is_empty() || targets.iter().any(|target| target.covers(name))
+    }
+
+    fn may_enter(&self, namespace: &Namespace) -> bool {
+        self.user.is_some() && (self.admin || self.has_role(namespace, ScopeRole::Reader))
+    }
+
+    pub fn may_read(&self, name: &PackageName, public: bool) -> bool {
+        public || (self.covers(name) && self.may_enter(&name.namespace()))
+    }
+
+    /// Whether they may know of a namespace even if they can read no package in it.
+    pub fn may_see(&self, namespace: &Namespace) -> bool {
+        let targets = &self.grant.packages;
+        let covered = targets.is_empty() || targets.iter().any(|t| t.is_within(namespace));
+        covered && self.may_enter(namespace)
+    }
+
+    /// Whether they may change a namespace without a signature.
+    pub fn administers(&self, namespace: &Namespace) -> bool {
+        self.is_admin() || self.roles.get(namespace) == Some(&Some(ScopeRole::Admin))
+    }
+
+    pub fn require(&self, right: Right) -> Result<&UserName> {
+        let user = self
+            .user
+            .as_ref()
+            .ok_or_else(|| unauthorized("this needs a token"))?;
+        if self.grant.right < right {
+            return Err(forbidden(
+                format!(
+                    "this needs the `{right}` right, and the token has only `{}`",
+                    self.grant.right
+                ),
+                format!("Use a token made with `--right {right}`."),
+            ));
+        }
+        Ok(user)
+    }
+
+    /// For tokens and administration, which a narrower token must not use to widen itself.
+    pub fn require_account(&self) -> Result<&UserName> {
+        let user = self.require(Right::Manage)?;
+        if !self.grant.packages.is_empty() {
+            return Err(self.not_covered("the whole account"));
+        }
+        Ok(user)
+    }
+
+    pub fn require_admin(&self) -> Result<()> {
+        self.require_account()?;
+        if !self.admin {
+            return Err(forbidden(
+                "this needs an administrator of the registry",
+                "Ask one, or on the registry's host run `skillpkg admin token USER --admin`.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether the token and the scope let them write to a package. Its chain has the last word.
+    pub fn require_publisher(&self, name: &PackageName) -> Result<()> {
+        self.require(Right::Publish)?;
+        if !self.covers(name) {
+            return Err(self.not_covered(&format!("`{name}`")));
+        }
+        self.require_member(&name.namespace())
+    }
+
+    /// The same for a namespace as a whole.
+    pub fn require_for_namespace(&self, namespace: &Namespace, right: Right) -> Result<()> {
+        self.require(right)?;
+        let targets = &self.grant.packages;
+        if !targets.is_empty() && !targets.iter().any(|target| target.is_all_of(namespace)) {
+            return Err(self.not_covered(&format!("all of `{namespace}`")));
+        }
+        self.require_member(namespace)
+    }
+
+    fn require_member(&self, namespace: &Namespace) -> Result<()> {
+        if self.is_admin() || self.has_role(namespace, ScopeRole::Publisher) {
+            return Ok(());
+        }
+        Err(forbidden(
+            format!("this needs the `publisher` role in `{namespace}`"),
+            format!(
+                "Ask one of its admins to run `skillpkg member add {namespace} {} --role publisher`.",
+                self.name()
+            ),
+        ))
+    }
+
+    fn not_covered(&self, what: &str) -> Error {
+        let targets: Vec<&str> = self.grant.packages.iter().map(|t| t.as_str()).collect();
+        forbidden(
+            format!(
+                "this needs a token for {what}, and this one is limited to {}",
+                targets.join(", ")
+            ),
+            "Use another token.",
+        )
+    }
+}

@@ -1,0 +1,107 @@
+//! Who is asking, and what they may do.
+
+mod caller;
+pub mod token;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::header;
+use axum::http::request::Parts;
+pub use caller::{Caller, forbidden};
+use skillpkg_formats::{Digest, PackageName, Result};
+
+use crate::App;
+use crate::db::packages::Package;
+use crate::db::{accounts, namespaces};
+use crate::error::{Refusal, not_found, unauthorized};
+use crate::view::View;
+
+/// One request's caller and its view of the registry. Packages are read only through this.
+#[derive(Clone)]
+pub struct Visit {
+    pub app: Arc<App>,
+    pub view: Arc<View>,
+    pub caller: Arc<Caller>,
+}
+
+impl Visit {
+    /// Identifies the holder of `secret`. With none, only a public registry lets the caller in.
+    pub async fn new(app: &Arc<App>, secret: Option<&str>) -> Result<Self> {
+        let view = app.views.current(&app.db).await?;
+        let caller = match secret {
+            _ if app.settings.embedded => Arc::new(Caller::operator("local")),
+            Some(secret) => identify(app, &view, Digest::of(secret)).await?,
+            None if app.settings.public => Arc::new(Caller::anonymous()),
+            None => return Err(unauthorized("a token is needed")),
+        };
+        Ok(Self {
+            app: app.clone(),
+            view,
+            caller,
+        })
+    }
+
+    /// Those of `names` that exist and that the caller may read.
+    pub async fn packages(
+        &self,
+        names: &[PackageName],
+    ) -> Result<BTreeMap<PackageName, Arc<Package>>> {
+        let mut packages = self.view.packages(names).await?;
+        packages.retain(|name, package| self.caller.may_read(name, package.public));
+        Ok(packages)
+    }
+
+    pub async fn package(&self, name: &PackageName) -> Result<Arc<Package>> {
+        let mut packages = self.packages(std::slice::from_ref(name)).await?;
+        packages
+            .remove(name)
+            .ok_or_else(|| not_found(format!("`{name}`")))
+    }
+}
+
+async fn identify(app: &App, view: &View, hash: Digest) -> Result<Arc<Caller>> {
+    let caller = match view.callers.get(&hash) {
+        Some(caller) => caller,
+        None => {
+            let mut connection = app.db.read().await?;
+            let holder = accounts::holder(&mut connection, hash).await?;
+            let holder = holder.ok_or_else(|| unauthorized("the token is unknown or revoked"))?;
+            let caller = Arc::new(Caller {
+                roles: namespaces::roles(&mut connection, &holder.user).await?,
+                user: Some(holder.user),
+                token: holder.token,
+                is_session: holder.is_session,
+                grant: holder.grant,
+                admin: holder.admin,
+            });
+            view.callers
+                .insert(hash, caller.clone(), 256 + 64 * caller.roles.len());
+            caller
+        }
+    };
+    if caller
+        .grant
+        .expires
+        .is_some_and(|expires| expires <= crate::now())
+    {
+        return Err(unauthorized("the token has expired"));
+    }
+    Ok(caller)
+}
+
+/// The API takes only a bearer token, never a cookie, so another site cannot act through a browser.
+impl FromRequestParts<Arc<App>> for Visit {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        let secret = parts.headers.get(header::AUTHORIZATION).map(|value| {
+            match value.to_str().unwrap_or_default().split_once(' ') {
+                Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => secret.trim(),
+                _ => "",
+            }
+        });
+        Ok(Self::new(app, secret).await?)
+    }
+}

@@ -1,0 +1,109 @@
+//! Blobs in S3, or anything that speaks its protocol.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use object_store::aws::AmazonS3Builder;
+use object_store::buffered::BufWriter;
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use skillpkg_formats::{Digest, Error, IoContext, Result};
+use tokio::io::AsyncWriteExt;
+use url::Url;
+
+use super::Chunks;
+
+const REQUESTS_AT_ONCE: usize = 16;
+
+pub struct Bucket {
+    store: Arc<dyn ObjectStore>,
+    prefix: Path,
+}
+
+fn failure(cause: impl Display) -> Error {
+    Error::new(
+        "storage",
+        format!("the registry's blob storage failed: {cause}"),
+        "Check that the bucket exists, and the `AWS_` variables that say how to reach it.",
+    )
+}
+
+impl Bucket {
+    /// `url` is `s3://BUCKET[/PREFIX]`. Endpoint and credentials come from the `AWS_` variables.
+    pub fn open(url: &str) -> Result<Self> {
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| url.scheme() == "s3")
+            .ok_or_else(|| {
+                Error::usage(
+                    "the storage's URL must start with `s3://`",
+                    "Write it as in `s3://bucket/prefix`, or leave it out to use the data folder.",
+                )
+            })?;
+        crate::use_ring_for_tls();
+        // A client is waiting, and tries again itself.
+        let retry = RetryConfig {
+            max_retries: 3,
+            ..RetryConfig::default()
+        };
+        let builder = AmazonS3Builder::from_env()
+            .with_url(url.as_str())
+            .with_retry(retry);
+        Ok(Self {
+            store: Arc::new(builder.build().map_err(failure)?),
+            prefix: Path::from_url_path(url.path()).map_err(failure)?,
+        })
+    }
+
+    fn path(&self, digest: Digest) -> Path {
+        self.prefix.clone().join(digest.hex())
+    }
+
+    pub async fn upload(&self, files: Vec<(Digest, PathBuf)>) -> Result<()> {
+        let uploads = stream::iter(files).map(|(digest, path)| self.upload_one(digest, path));
+        uploads
+            .buffer_unordered(REQUESTS_AT_ONCE)
+            .try_collect()
+            .await
+    }
+
+    async fn upload_one(&self, digest: Digest, path: PathBuf) -> Result<()> {
+        let file = tokio::fs::File::open(&path).await.cannot("read", &path)?;
+        let mut file = tokio::io::BufReader::with_capacity(super::CHUNK_BYTES, file);
+        let mut object =
+            BufWriter::new(self.store.clone(), self.path(digest)).with_max_concurrency(2);
+        tokio::io::copy_buf(&mut file, &mut object)
+            .await
+            .map_err(failure)?;
+        object.shutdown().await.map_err(failure)
+    }
+
+    pub async fn contains(&self, digest: Digest) -> Result<bool> {
+        match self.store.head(&self.path(digest)).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            other => other.map(|_| true).map_err(failure),
+        }
+    }
+
+    pub async fn read_all(&self, digests: Vec<Digest>) -> Result<Vec<Bytes>> {
+        let reads = stream::iter(digests)
+            .map(|digest| async move { self.store.get(&self.path(digest)).await?.bytes().await });
+        reads
+            .buffered(REQUESTS_AT_ONCE)
+            .try_collect()
+            .await
+            .map_err(failure)
+    }
+
+    pub async fn stream(&self, digest: Digest) -> Result<Chunks> {
+        let object = self.store.get(&self.path(digest)).await.map_err(failure)?;
+        Ok(object.into_stream().map_err(failure).boxed())
+    }
+
+    pub async fn delete(&self, digest: Digest) -> Result<()> {
+        self.store.delete(&self.path(digest)).await.map_err(failure)
+    }
+}

@@ -1,0 +1,155 @@
+//! Blobs by their digest, in a folder or an S3 bucket.
+
+mod bucket;
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use skillpkg_formats::limits::MIB;
+use skillpkg_formats::{Digest, IoContext, Result};
+use tempfile::TempDir;
+use tokio_util::io::ReaderStream;
+
+use self::bucket::Bucket;
+use crate::Storage;
+use crate::memo::Memo;
+use crate::operations::blocking;
+
+/// Blobs up to this size are read whole, and kept in memory while they are popular.
+pub const SMALL_BYTES: u64 = 512 * 1024;
+const CHUNK_BYTES: usize = 256 * 1024;
+
+pub type Chunks = BoxStream<'static, Result<Bytes>>;
+
+pub struct Blobs {
+    place: Place,
+    /// For uploads under way and archives being looked into.
+    scratch: PathBuf,
+    popular: Memo<Digest, Bytes>,
+}
+
+enum Place {
+    Folder(PathBuf),
+    Bucket(Bucket),
+}
+
+impl Blobs {
+    pub fn open(storage: &Storage) -> Result<Self> {
+        let create = |name| {
+            let (path, mut builder) = (storage.data.join(name), DirBuilder::new());
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+            builder
+                .recursive(true)
+                .create(&path)
+                .cannot("create", &path)
+                .map(|()| path)
+        };
+        Ok(Self {
+            place: match &storage.blobs {
+                Some(url) => Place::Bucket(Bucket::open(url)?),
+                None => Place::Folder(create("blobs")?),
+            },
+            scratch: create("scratch")?,
+            popular: Memo::new(16 * MIB as usize),
+        })
+    }
+
+    /// A folder on the blobs' file system, deleted on drop.
+    pub fn scratch(&self) -> Result<TempDir> {
+        TempDir::new_in(&self.scratch).cannot("write to", &self.scratch)
+    }
+
+    /// Whether a file must be synced before it is passed to [`Self::keep`].
+    pub fn needs_sync(&self) -> bool {
+        matches!(self.place, Place::Folder(_))
+    }
+
+    /// Takes files from a scratch folder. They are durable when this returns.
+    pub async fn keep(&self, files: Vec<(Digest, PathBuf)>) -> Result<()> {
+        let folder = match &self.place {
+            Place::Bucket(bucket) => return bucket.upload(files).await,
+            Place::Folder(folder) => folder.clone(),
+        };
+        blocking(move || {
+            for (digest, file) in files {
+                fs::rename(&file, folder.join(digest.hex())).cannot("store", &file)?;
+            }
+            sync_folder(&folder).cannot("sync", &folder)
+        })
+        .await
+    }
+
+    pub async fn contains(&self, digest: Digest) -> Result<bool> {
+        match &self.place {
+            Place::Bucket(bucket) => bucket.contains(digest).await,
+            Place::Folder(folder) => fs::exists(folder.join(digest.hex())).cannot("read", folder),
+        }
+    }
+
+    /// Reads small blobs whole, in order.
+    pub async fn read_small(&self, digests: &[Digest]) -> Result<Vec<Bytes>> {
+        let known: Vec<Option<Bytes>> = digests.iter().map(|d| self.popular.get(d)).collect();
+        let missing = digests
+            .iter()
+            .zip(&known)
+            .filter(|(_, bytes)| bytes.is_none());
+        let missing: Vec<Digest> = missing.map(|(digest, _)| *digest).collect();
+        let loaded = match &self.place {
+            _ if missing.is_empty() => Vec::new(),
+            Place::Bucket(bucket) => bucket.read_all(missing).await?,
+            Place::Folder(folder) => {
+                let paths: Vec<PathBuf> = missing.iter().map(|d| folder.join(d.hex())).collect();
+                let read = |path: PathBuf| fs::read(&path).map(Bytes::from).cannot("read", &path);
+                blocking(move || paths.into_iter().map(read).collect::<Result<_>>()).await?
+            }
+        };
+        let mut loaded = loaded.into_iter();
+        let all = digests.iter().zip(known).map(|(digest, known)| {
+            known.unwrap_or_else(|| {
+                let bytes = loaded
+                    .next()
+                    .expect("one was read for each that was missing");
+                // A damaged copy must not outlive its repair.
+                if Digest::of(&bytes) == *digest {
+                    self.popular.insert(*digest, bytes.clone(), bytes.len());
+                }
+                bytes
+            })
+        });
+        Ok(all.collect())
+    }
+
+    pub async fn stream(&self, digest: Digest) -> Result<Chunks> {
+        let path = match &self.place {
+            Place::Bucket(bucket) => return bucket.stream(digest).await,
+            Place::Folder(folder) => folder.join(digest.hex()),
+        };
+        let file = tokio::fs::File::open(&path).await.cannot("read", &path)?;
+        let chunks = ReaderStream::with_capacity(file, CHUNK_BYTES);
+        Ok(chunks.map(move |chunk| chunk.cannot("read", &path)).boxed())
+    }
+
+    pub async fn delete(&self, digest: Digest) -> Result<()> {
+        match &self.place {
+            Place::Bucket(bucket) => bucket.delete(digest).await,
+            Place::Folder(folder) => match fs::remove_file(folder.join(digest.hex())) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+                other => other.cannot("delete from", folder),
+            },
+        }
+    }
+}
+
+/// Makes a folder's entries durable. Windows has no such call.
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) {
+        File::open(folder)?.sync_all()
+    } else {
+        Ok(())
+    }
+}

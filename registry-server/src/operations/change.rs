@@ -1,0 +1,317 @@
+//! Yanks, deprecations, access, members, advisories, purges and chain resets.
+
+use skillpkg_formats::hosting::{
+    Change, ChangeReply, ChangeRequest, PROOF_TYPE, Proof, Right, ScopeRole, UserName,
+};
+use skillpkg_formats::statement::Envelope;
+use skillpkg_formats::wire::Access;
+use skillpkg_formats::{Error, Namespace, PackageName, Range, Result, Version};
+use skillpkg_keys::Role;
+use skillpkg_keys::dsse::Payload;
+
+use super::owners;
+use crate::App;
+use crate::auth::{Caller, forbidden};
+use crate::db::packages::{self, Package, Release};
+use crate::db::{Write, accounts, namespaces};
+use crate::error::{bad_request, not_found, over_limit};
+
+/// How far a proof's time may be from ours, which bounds its replay.
+const PROOF_SECONDS: u64 = 15 * 60;
+const NOTE_BYTES: usize = 1000;
+
+type Releases = Vec<(PackageName, Release)>;
+
+pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result<ChangeReply> {
+    let (change, namespace) = (&request.change, request.change.namespace());
+    let signer_role = require_right(caller, change)?;
+    let mut write = app.db.write(caller.name()).await?;
+    if let Some(role) = signer_role {
+        require_authority(&mut write, caller, &request, role).await?;
+    }
+    let mut purged = None;
+    let (event, changed) = match change {
+        Change::Yank {
+            name,
+            version,
+            undo,
+        } => {
+            let release = yank(find(&mut write, name).await?, version, *undo)?;
+            (
+                Some((if *undo { "unyank" } else { "yank" }, "")),
+                vec![(name.clone(), release)],
+            )
+        }
+        Change::Deprecate {
+            name,
+            range,
+            message,
+        } => {
+            let message = message.as_deref().map(note).transpose()?;
+            let mut releases = matching(find(&mut write, name).await?, range.as_ref())?;
+            for (_, release) in &mut releases {
+                release.listed.deprecated = message.map(str::to_owned);
+            }
+            (
+                Some(message.map_or(("undeprecate", ""), |text| ("deprecate", text))),
+                releases,
+            )
+        }
+        Change::Access { name, access } => {
+            find(&mut write, name).await?;
+            let public = *access == Access::Public;
+            packages::save(&mut write, &[(name.clone(), public)].into()).await?;
+            packages::summarise(&mut write, vec![name.clone()]).await?;
+            let access = if public { "public" } else { "private" };
+            write.log("access", Some(&namespace), name.as_str(), access);
+            (None, Vec::new())
+        }
+        Change::Member { user, role, .. } => {
+            set_member(&mut write, caller, &namespace, user, *role).await?;
+            (None, Vec::new())
+        }
+        Change::Advisory {
+            name,
+            range,
+            reason,
+        } => (
+            None,
+            advise(&mut write, name, range.as_ref(), reason.as_deref()).await?,
+        ),
+        Change::Purge {
+            name,
+            version,
+            reason,
+        } => {
+            let blob = release(&find(&mut write, name).await?, version)?.blob;
+            purged = Some(blob);
+            let users = packages::using(&mut write, &[blob]).await?;
+            let names: Vec<PackageName> = users.into_iter().map(|(name, _)| name).collect();
+            let mut releases = releases_of(&mut write, &names).await?;
+            releases.retain(|(_, release)| release.blob == blob);
+            for (_, release) in &mut releases {
+                (release.purged, release.listed.yanked) = (Some(note(reason)?.to_owned()), true);
+            }
+            (Some(("purge", note(reason)?)), releases)
+        }
+        Change::ResetChain { user, .. } => (
+            Some(("disown", "")),
+            reset(&mut write, &namespace, user).await?,
+        ),
+    };
+    packages::save_releases(&mut write, &changed).await?;
+    let mut releases = Vec::new();
+    for (name, release) in &changed {
+        let subject = format!("{name}@{}", release.version());
+        if let Some((action, detail)) = event {
+            write.log(action, Some(&name.namespace()), &subject, detail);
+        }
+        releases.push(subject);
+    }
+    if let Some(blob) = purged {
+        packages::note_sweep(&mut write).await?;
+        app.blobs.delete(blob).await?;
+    }
+    write.commit().await?;
+    Ok(ChangeReply { releases })
+}
+
+/// Checks the token, and gives the role of a key that may sign for the change.
+fn require_right(caller: &Caller, change: &Change) -> Result<Option<Role>> {
+    match change {
+        Change::Yank { name, .. } | Change::Deprecate { name, .. } => {
+            caller.require_publisher(name).map(|()| Some(Role::Publish))
+        }
+        Change::Access { name, .. } => caller.require_publisher(name).map(|()| Some(Role::Owner)),
+        Change::Member { namespace, .. } => caller
+            .require_for_namespace(namespace, Right::Manage)
+            .map(|()| Some(Role::Owner)),
+        Change::Advisory { .. } | Change::Purge { .. } | Change::ResetChain { .. } => {
+            caller.require_admin().map(|()| None)
+        }
+    }
+}
+
+async fn require_authority(
+    write: &mut Write,
+    caller: &Caller,
+    request: &ChangeRequest,
+    role: Role,
+) -> Result<()> {
+    let namespace = request.change.namespace();
+    let stored = namespaces::load_one(write, &namespace).await?;
+    if stored.as_ref().is_some_and(|stored| stored.mirrored) {
+        owners::require_open_to(caller, &namespace, stored.as_ref())?;
+    }
+    if caller.administers(&namespace) {
+        return Ok(());
+    }
+    let chain = stored.unwrap_or_default().verified(&namespace)?;
+    let chain = chain.ok_or_else(|| not_found(format!("`{namespace}`")))?;
+    let signed = |envelope: &Envelope| {
+        let payload = Payload::open(envelope, PROOF_TYPE).ok()?;
+        payload.signer(chain.keys_for(role))?;
+        payload
+            .parse::<Proof>()
+            .ok()
+            .filter(|proof| proof.change == request.change)
+    };
+    match request.proof.as_ref().and_then(signed) {
+        Some(proof) if proof.time.abs_diff(crate::now()) <= PROOF_SECONDS => Ok(()),
+        Some(_) => Err(forbidden(
+            "the request was signed more than 15 minutes from the registry's time",
+            "Check this machine's clock.",
+        )),
+        None => Err(forbidden(
+            format!(
+                "this needs a key with the `{role}` role among the owners of `{namespace}`, or the `admin` role in it"
+            ),
+            format!(
+                "Run it where that key is, or ask an owner to run `skillpkg owner add {namespace} --key KEY --role {role}`."
+            ),
+        )),
+    }
+}
+
+fn note(text: &str) -> Result<&str> {
+    match text.trim() {
+        "" => Err(bad_request("its message is empty").suggest("Say why, in a few words.")),
+        text if text.len() > NOTE_BYTES => Err(over_limit("the message", "1,000 bytes")),
+        text => Ok(text),
+    }
+}
+
+async fn find(write: &mut Write, name: &PackageName) -> Result<Package> {
+    let package = packages::load_one(write, name).await?;
+    package.ok_or_else(|| not_found(format!("`{name}`")))
+}
+
+fn no_release(package: &Package, wanted: &dyn std::fmt::Display) -> Error {
+    let newest = package
+        .releases
+        .iter()
+        .rev()
+        .take(10)
+        .map(|r| r.version().to_string());
+    not_found(format!("`{}` {wanted}", package.name)).suggest(format!(
+        "Its newest versions are {}.",
+        newest.collect::<Vec<_>>().join(", ")
+    ))
+}
+
+fn release<'a>(package: &'a Package, version: &Version) -> Result<&'a Release> {
+    package
+        .release(version)
+        .ok_or_else(|| no_release(package, version))
+}
+
+fn matching(package: Package, range: Option<&Range>) -> Result<Releases> {
+    let matches = |release: &&Release| range.is_none_or(|range| range.matches(release.version()));
+    let releases = package.releases.iter().filter(matches);
+    let releases: Releases = releases
+        .map(|r| (package.name.clone(), r.clone()))
+        .collect();
+    match range {
+        Some(range) if releases.is_empty() => Err(no_release(&package, range)),
+        _ => Ok(releases),
+    }
+}
+
+async fn releases_of(write: &mut Write, names: &[PackageName]) -> Result<Releases> {
+    let packages = packages::load(write, names).await?.into_iter();
+    let releases =
+        packages.flat_map(|(name, p)| p.releases.into_iter().map(move |r| (name.clone(), r)));
+    Ok(releases.collect())
+}
+
+fn yank(package: Package, version: &Version, undo: bool) -> Result<Release> {
+    let mut release = release(&package, version)?.clone();
+    if undo && (release.disowned || release.purged.is_some()) {
+        return Err(Error::new(
+            "conflict",
+            format!(
+                "`{}` {version} was purged or its key removed, so it cannot come back",
+                package.name
+            ),
+            "Publish a new version.",
+        ));
+    }
+    release.listed.yanked = !undo;
+    Ok(release)
+}
+
+async fn advise(
+    write: &mut Write,
+    name: &PackageName,
+    range: Option<&Range>,
+    reason: Option<&str>,
+) -> Result<Releases> {
+    let releases = matching(find(write, name).await?, range)?;
+    let reason = reason.map(note).transpose()?;
+    let subject = range.map_or_else(|| name.to_string(), |range| format!("{name}@{range}"));
+    if !packages::set_advisory(write, name, range, reason).await? {
+        return Err(not_found(format!("an advisory on `{subject}`"))
+            .suggest("Write the range as the advisory has it; `skillpkg log` shows that."));
+    }
+    let (action, detail) = reason.map_or(("advisory.withdraw", ""), |reason| ("advisory", reason));
+    write.log(action, Some(&name.namespace()), &subject, detail);
+    Ok(releases)
+}
+
+async fn set_member(
+    write: &mut Write,
+    caller: &Caller,
+    namespace: &Namespace,
+    user: &UserName,
+    role: Option<ScopeRole>,
+) -> Result<()> {
+    let mut members = namespaces::members(write, namespace).await?;
+    let before = match role {
+        Some(role) => members.insert(user.clone(), role),
+        None => members.remove(user),
+    };
+    if role.is_none() && before.is_none() {
+        return Err(
+            not_found(format!("`{user}` among the members of `{namespace}`"))
+                .suggest(format!("`skillpkg member list {namespace}` shows them.")),
+        );
+    }
+    // The first member closes the scope, which must not lock out whoever adds them.
+    let is_first = before.is_none() && members.len() == 1;
+    if let Some(own) = caller
+        .user
+        .as_ref()
+        .filter(|own| is_first && *own != user && !caller.is_admin())
+    {
+        namespaces::set_member(write, namespace, own, Some(ScopeRole::Admin)).await?;
+    } else if !caller.is_admin() && !members.values().any(|role| *role == ScopeRole::Admin) {
+        return Err(Error::new(
+            "conflict",
+            format!("`{namespace}` would have no admin left"),
+            "Make someone else an admin first. Only the registry's administrator can remove the last, which opens the scope to every user.",
+        ));
+    }
+    namespaces::set_member(write, namespace, user, role).await
+}
+
+async fn reset(write: &mut Write, namespace: &Namespace, user: &UserName) -> Result<Releases> {
+    let stored = namespaces::load_one(write, namespace).await?;
+    let names = packages::names_in(write, namespace).await?;
+    if stored.is_some_and(|stored| stored.mirrored) {
+        packages::forget(write, &names).await?;
+    }
+    accounts::add_user(write, user).await?;
+    namespaces::reserve(write, namespace, user).await?;
+    write.log(
+        "reset",
+        Some(namespace),
+        namespace.as_str(),
+        &format!("reserved for {user}"),
+    );
+    let mut releases = releases_of(write, &names).await?;
+    releases.retain(|(_, release)| !release.disowned);
+    for (_, release) in &mut releases {
+        (release.disowned, release.listed.yanked) = (true, true);
+    }
+    Ok(releases)
+}

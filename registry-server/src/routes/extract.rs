@@ -1,0 +1,47 @@
+//! Extractors whose refusals have the API's error shape.
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+use skillpkg_formats::{PackageName, Result};
+
+use crate::error::{Refusal, bad_request, over_limit};
+
+pub const JSON_BYTES: usize = 8 << 20;
+
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        match axum::Json::from_request(request, state).await {
+            Ok(axum::Json(value)) => Ok(Self(value)),
+            Err(why) if why.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+                Err(over_limit("the body", "8 MiB").into())
+            }
+            Err(why) => Err(bad_request(why.body_text()).into()),
+        }
+    }
+}
+
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Refusal> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await;
+        Ok(Self(path.map_err(|why| bad_request(why.body_text()))?.0))
+    }
+}
+
+/// Splits a decoded path into the package that it starts with, of one or two segments, and the rest.
+pub fn split_package(path: &str) -> Result<(PackageName, &str)> {
+    let slash = path
+        .match_indices('/')
+        .nth(usize::from(path.starts_with('@')));
+    let (name, rest) = slash.map_or((path, ""), |(at, _)| (&path[..at], &path[at + 1..]));
+    Ok((name.parse()?, rest))
+}

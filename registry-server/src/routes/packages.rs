@@ -1,0 +1,160 @@
+//! Reads of packages and owner chains.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use axum::Json;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use skillpkg_formats::wire::{self, BATCH_ITEMS, Owners, ResolveReply, ResolveRequest};
+use skillpkg_formats::{Digest, Namespace, PackageName, Result, Version};
+
+use super::blobs;
+use super::extract::{Body, Path, split_package};
+use crate::auth::Visit;
+use crate::db::packages;
+use crate::error::{Reply, not_found, over_limit};
+
+/// Past this, a reply leaves further dependencies for the client's next request.
+const MOST_RESOLVED: usize = 5 * BATCH_ITEMS;
+
+/// A scoped name has a slash of its own, so one route serves both.
+pub async fn package_or_blob(
+    visit: Visit,
+    Path(path): Path<String>,
+    headers: HeaderMap,
+) -> Reply<Response> {
+    let (name, rest) = split_package(&path)?;
+    match rest.split_once('/') {
+        Some(("blobs", digest)) => blobs::blob(visit, name, digest.parse()?).await,
+        None if rest.is_empty() => package(visit, name, headers).await,
+        _ => Err(not_found("this route").into()),
+    }
+}
+
+async fn package(visit: Visit, name: PackageName, headers: HeaderMap) -> Reply<Response> {
+    let package = visit.package(&name).await?;
+    let render = async {
+        let owners = visit.view.namespace(&name.namespace()).await?;
+        Ok(wire::Package {
+            name: name.clone(),
+            chain: owners
+                .map(|owners| owners.chain.clone())
+                .unwrap_or_default(),
+            releases: package.listed(),
+        })
+    };
+    Ok(document(&visit, name.to_string(), &headers, render).await?)
+}
+
+/// A JSON reply with an ETag, rendered once per revision for everyone who may ask for `key`.
+pub async fn document<T: serde::Serialize>(
+    visit: &Visit,
+    key: String,
+    headers: &HeaderMap,
+    render: impl Future<Output = Result<T>>,
+) -> Result<Response> {
+    let (etag, body) = match visit.view.documents.get(&key) {
+        Some(known) => known,
+        None => {
+            let body = Bytes::from(serde_json::to_vec(&render.await?).expect("replies are JSON"));
+            let etag = Bytes::from(format!("\"{}\"", &Digest::of(&body).hex()[..32]));
+            visit
+                .view
+                .documents
+                .insert(key, (etag.clone(), body.clone()), body.len());
+            (etag, body)
+        }
+    };
+    let held = headers
+        .get(header::IF_NONE_MATCH)
+        .and_then(|value| value.to_str().ok());
+    let matches = |tag: &str| tag == "*" || tag.trim().trim_start_matches("W/") == etag;
+    let is_held = held.is_some_and(|tags| tags.split(',').any(matches));
+    let head = [
+        (
+            header::ETAG,
+            HeaderValue::from_maybe_shared(etag).expect("hexadecimal digits"),
+        ),
+        (
+            header::CACHE_CONTROL,
+            HeaderValue::from_static("private, no-cache"),
+        ),
+        (
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/json"),
+        ),
+    ];
+    Ok(match is_held {
+        true => (StatusCode::NOT_MODIFIED, head).into_response(),
+        false => (head, body).into_response(),
+    })
+}
+
+pub async fn resolve(
+    visit: Visit,
+    Body(request): Body<ResolveRequest>,
+) -> Reply<Json<ResolveReply>> {
+    if request.packages.len() > BATCH_ITEMS {
+        return Err(over_limit("the number of packages", BATCH_ITEMS).into());
+    }
+    // `None` among a name's versions stands for all of them.
+    let mut wanted: BTreeMap<PackageName, BTreeSet<Option<Version>>> = BTreeMap::new();
+    for package in request.packages {
+        wanted
+            .entry(package.name)
+            .or_default()
+            .insert(package.version);
+    }
+    let mut reply = ResolveReply::default();
+    let mut round: Vec<PackageName> = wanted.keys().cloned().collect();
+    while !round.is_empty() && reply.packages.len() < MOST_RESOLVED {
+        let mut required = BTreeSet::new();
+        for (name, package) in visit.packages(&round).await? {
+            let versions = &wanted[&name];
+            let releases = package.releases.iter().filter(|release| {
+                versions.contains(&None) || versions.contains(&Some(release.version().clone()))
+            });
+            required.extend(
+                releases
+                    .clone()
+                    .flat_map(|release| release.requires.clone()),
+            );
+            reply
+                .packages
+                .insert(name, releases.map(|r| r.listed.clone()).collect());
+        }
+        required.retain(|name| request.dependencies && !wanted.contains_key(name));
+        wanted.extend(required.iter().map(|name| (name.clone(), [None].into())));
+        round = Vec::from_iter(required);
+    }
+    let shown = wanted.keys().filter_map(|name| {
+        let namespace = name.namespace();
+        (reply.packages.contains_key(name) || visit.caller.may_see(&namespace)).then_some(namespace)
+    });
+    let shown: Vec<Namespace> = shown.collect();
+    let chains = visit.view.namespaces(&shown).await?.into_iter();
+    let chains = chains.filter(|(_, owners)| !owners.chain.is_empty());
+    reply.chains = chains
+        .map(|(name, owners)| (name, owners.chain.clone()))
+        .collect();
+    Ok(Json(reply))
+}
+
+pub async fn owners(visit: Visit, Path(namespace): Path<Namespace>) -> Reply<Json<Owners>> {
+    let names = packages::names_in(&mut *visit.app.db.read().await?, &namespace).await?;
+    let packages = visit.packages(&names).await?;
+    let owners = visit.view.namespace(&namespace).await?;
+    let owners = owners
+        .filter(|owners| !owners.chain.is_empty())
+        .filter(|_| !packages.is_empty() || visit.caller.may_see(&namespace))
+        .ok_or_else(|| not_found(format!("`{namespace}`")))?;
+    let releases = packages.into_iter().map(|(name, package)| {
+        let valid = package.releases.iter().filter(|release| !release.disowned);
+        (name, valid.map(|release| release.listed.clone()).collect())
+    });
+    Ok(Json(Owners {
+        chain: owners.chain.clone(),
+        releases: releases.collect(),
+    }))
+}

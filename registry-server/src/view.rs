@@ -1,0 +1,121 @@
+//! Cached reads that are never stale.
+//!
+//! Every request learns the database's revision as of some moment after it arrived, and reads only
+//! from that revision's cache. Requests that wait together share one query, so a busy registry makes
+//! few, and a publish or revocation holds on every replica by the next request.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use skillpkg_formats::limits::MIB;
+use skillpkg_formats::{Digest, Namespace, PackageName, Result};
+use tokio::sync::Mutex;
+
+use crate::auth::Caller;
+use crate::db::namespaces::{self, Ownership};
+use crate::db::packages::{self, Package};
+use crate::db::{self, Db};
+use crate::memo::Memo;
+
+#[derive(Default)]
+pub struct Views {
+    /// The latest view, and when the query that confirmed it began.
+    latest: Mutex<Option<(Instant, Arc<View>)>>,
+}
+
+pub struct View {
+    pub revision: i64,
+    db: Db,
+    /// By the hash of their token.
+    pub callers: Memo<Digest, Arc<Caller>>,
+    /// Finished replies with their ETags, by path. Access is checked before each use.
+    pub documents: Memo<String, (Bytes, Bytes)>,
+    packages: Memo<PackageName, Arc<Package>>,
+    namespaces: Memo<Namespace, Arc<Ownership>>,
+}
+
+impl Views {
+    pub async fn current(&self, db: &Db) -> Result<Arc<View>> {
+        let arrived = Instant::now();
+        let mut latest = self.latest.lock().await;
+        if let Some((_, view)) = latest.as_ref().filter(|(asked, _)| *asked > arrived) {
+            return Ok(view.clone());
+        }
+        let asked = Instant::now();
+        let (revision, _) = db::counters(&mut *db.read().await?).await?;
+        let view = match &*latest {
+            Some((_, view)) if view.revision == revision => view.clone(),
+            _ => Arc::new(View {
+                revision,
+                db: db.clone(),
+                callers: Memo::new(2 * MIB as usize),
+                documents: Memo::new(8 * MIB as usize),
+                packages: Memo::new(8 * MIB as usize),
+                namespaces: Memo::new(4 * MIB as usize),
+            }),
+        };
+        *latest = Some((asked, view.clone()));
+        Ok(view)
+    }
+}
+
+impl View {
+    /// Those of `names` that exist, whoever may read them.
+    pub async fn packages(
+        &self,
+        names: &[PackageName],
+    ) -> Result<BTreeMap<PackageName, Arc<Package>>> {
+        let (mut found, missing) = recall(&self.packages, names);
+        if !missing.is_empty() {
+            for (name, package) in packages::load(&mut *self.db.read().await?, &missing).await? {
+                let package = Arc::new(package);
+                self.packages
+                    .insert(name.clone(), package.clone(), package.bytes());
+                found.insert(name, package);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Those of `names` that are claimed or reserved.
+    pub async fn namespaces(
+        &self,
+        names: &[Namespace],
+    ) -> Result<BTreeMap<Namespace, Arc<Ownership>>> {
+        let (mut found, missing) = recall(&self.namespaces, names);
+        if !missing.is_empty() {
+            for (name, owners) in namespaces::load(&mut *self.db.read().await?, &missing).await? {
+                let owners = Arc::new(owners);
+                self.namespaces
+                    .insert(name.clone(), owners.clone(), owners.bytes());
+                found.insert(name, owners);
+            }
+        }
+        Ok(found)
+    }
+
+    pub async fn namespace(&self, name: &Namespace) -> Result<Option<Arc<Ownership>>> {
+        Ok(self
+            .namespaces(std::slice::from_ref(name))
+            .await?
+            .remove(name))
+    }
+}
+
+fn recall<K: Clone + Ord + std::hash::Hash, V: Clone>(
+    memo: &Memo<K, V>,
+    keys: &[K],
+) -> (BTreeMap<K, V>, Vec<K>) {
+    let (mut found, mut missing) = (BTreeMap::new(), Vec::new());
+    for key in keys {
+        match memo.get(key) {
+            Some(value) => drop(found.insert(key.clone(), value)),
+            None => missing.push(key.clone()),
+        }
+    }
+    missing.sort();
+    missing.dedup();
+    (found, missing)
+}
