@@ -70,7 +70,7 @@ rules! {
             "There is no description, so agents skip the skill."
             "Add a `description:` that says what the skill does and when to use it.";
         InvalidCard "invalid-card" Error
-            "A flash card cannot be read."
+            "A flash card cannot be read, or its script is missing or has no shebang."
             "Correct the line that the message names.";
         InvalidManifest "invalid-manifest" Error
             "`skillpkg.toml` cannot be read."
@@ -180,6 +180,12 @@ rules! {
         ScriptCrlf "script-crlf" Warning
             "A script has CRLF line ends, which break its shebang on Linux and macOS."
             "Save the file with LF line ends.";
+        CardDescription "card-description" Warning
+            "A card's description is over 80 characters, so lists cut it."
+            "Shorten it, and describe the details with each input.";
+        CardInputName "card-input-name" Warning
+            "A card's input has the name of an option of `run`, so callers must pass it after `--`."
+            "Rename the input.";
         NoLicense "no-license" Warning
             "No licence ships with the skill, so all rights are reserved."
             "Add a `license:` key, or a `LICENSE` file in the skill's folder.";
