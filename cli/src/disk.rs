@@ -31,15 +31,51 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>, worth: Worth) -> Result<()> {
     } else {
         path.to_owned()
     };
+    replace(&target, bytes, worth)
+}
+
+/// Like [`write`], but a link is itself replaced.
+pub fn replace(path: &Path, bytes: impl AsRef<[u8]>, worth: Worth) -> Result<()> {
     let replace = || {
-        prepare(&target, bytes.as_ref(), worth)?.persist(&target)?;
+        prepare(path, bytes.as_ref(), worth)?.persist(path)?;
         if worth == Worth::Disposable {
             Ok(())
         } else {
-            sync_folder(parent(&target))
+            sync_folder(parent(path))
         }
     };
     replace().cannot("write", path)
+}
+
+/// Copies a file, link or folder, and syncs the copy: for files that cannot be fetched again.
+pub fn copy_durably(from: &Path, to: &Path) -> io::Result<()> {
+    fn copy(from: &Path, to: &Path) -> io::Result<()> {
+        let kind = from.symlink_metadata()?.file_type();
+        #[cfg(unix)]
+        if kind.is_symlink() {
+            return std::os::unix::fs::symlink(from.read_link()?, to);
+        }
+        if kind.is_dir() {
+            fs::create_dir_all(to)?;
+            fs::set_permissions(to, from.metadata()?.permissions())?;
+            for entry in fs::read_dir(from)? {
+                let name = entry?.file_name();
+                copy(&from.join(&name), &to.join(&name))?;
+            }
+            return sync_folder(to);
+        }
+        // Sockets and pipes hold no data.
+        if kind.is_file() {
+            let mut copy = File::create(to)?;
+            io::copy(&mut File::open(from)?, &mut copy)?;
+            copy.set_permissions(from.metadata()?.permissions())?;
+            copy.sync_all()?;
+        }
+        Ok(())
+    }
+    fs::create_dir_all(parent(to))?;
+    copy(from, to)?;
+    sync_folder(parent(to))
 }
 
 /// Like [`write`], but leaves an existing file alone and returns `false`.

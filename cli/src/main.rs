@@ -1,14 +1,19 @@
 //! The `skillpkg` command.
 
+mod agents;
 mod commands;
 mod context;
 mod disk;
 mod executor;
 mod home;
+mod install;
 mod net;
 mod policy;
 mod project;
+mod publish;
+mod resolve;
 mod source;
+mod trust;
 mod ui;
 
 use std::process::ExitCode;

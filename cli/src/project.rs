@@ -1,10 +1,11 @@
 //! The project that a command works on, or the user's own under `-g`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use skillpkg_formats::lock::{self, Lock};
-use skillpkg_formats::manifest::{self, Manifest, ManifestEditor};
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::lock::{self, Lock, LockedSkill};
+use skillpkg_formats::manifest::{self, Dependency, Manifest, ManifestEditor};
+use skillpkg_formats::{Error, IoContext, Result, SkillId};
 
 use crate::context::Context;
 use crate::disk::{self, Worth};
@@ -19,8 +20,12 @@ pub struct Project {
     pub manifest: Manifest,
     pub editor: ManifestEditor,
     pub has_manifest: bool,
+    /// Neither the manifest nor the lock is to be written.
+    pub is_read_only: bool,
     /// `None` if there is no lockfile.
     pub lock: Option<Lock>,
+    /// What each changed dependency was in the file.
+    replaced: BTreeMap<SkillId, Option<Dependency>>,
     /// Keeps other commands out while this one makes changes.
     _guard: Option<std::fs::File>,
 }
@@ -78,7 +83,36 @@ impl Project {
             editor,
             has_manifest: bytes.is_some(),
             lock,
+            is_read_only: false,
+            replaced: BTreeMap::new(),
             _guard: guard,
+        })
+    }
+
+    /// The locked skill that the user means by `name`: its id, or the folder that it is installed as.
+    pub fn find(&self, name: &str) -> Option<(&SkillId, &LockedSkill)> {
+        let (skills, name) = (&self.lock.as_ref()?.skills, name.to_lowercase());
+        let by_id = skills.iter().find(|(id, _)| id.as_str() == name);
+        by_id.or_else(|| {
+            skills
+                .iter()
+                .find(|(_, skill)| skill.folder.as_str() == name)
+        })
+    }
+
+    /// Like [`Self::find`], but an error if there is none.
+    pub fn require(&self, name: &str) -> Result<(&SkillId, &LockedSkill)> {
+        self.find(name).ok_or_else(|| {
+            let (place, other) = if self.global {
+                ("for this user", "leave out `-g` for a project's")
+            } else {
+                ("in this project", "add `-g` for your own")
+            };
+            Error::new(
+                "not_installed",
+                format!("`{name}` is not installed {place}"),
+                format!("See what is with `skillpkg list`; {other}."),
+            )
         })
     }
 
@@ -86,13 +120,52 @@ impl Project {
         self.root.join(STATE)
     }
 
+    pub fn create_state(&self) -> Result<PathBuf> {
+        let ignore = self.state().join(".gitignore");
+        if !ignore.is_file() {
+            disk::replace(&ignore, "*\n", Worth::Disposable)?;
+        }
+        Ok(self.state())
+    }
+
+    /// Changes the manifest in memory; `None` removes the entry.
+    pub fn set_dependency(&mut self, id: &SkillId, dependency: Option<Dependency>) {
+        let before = match dependency.clone() {
+            Some(dependency) => self.manifest.dependencies.insert(id.clone(), dependency),
+            None => self.manifest.dependencies.remove(id),
+        };
+        self.replaced.entry(id.clone()).or_insert(before);
+    }
+
+    pub fn revert_dependency(&mut self, id: &SkillId) {
+        if let Some(original) = self.replaced.get(id).cloned() {
+            self.set_dependency(id, original);
+        }
+    }
+
     /// Writes whichever of the manifest and the lock changed, and returns their names.
     pub fn save(&mut self, lock: &Lock) -> Result<Vec<&'static str>> {
+        if self.is_read_only {
+            return Ok(Vec::new());
+        }
+        for (id, original) in std::mem::take(&mut self.replaced) {
+            match self.manifest.dependencies.get(&id) {
+                now if now == original.as_ref() => {}
+                Some(dependency) => self.editor.set("dependencies", id.as_str(), dependency),
+                None => self.editor.remove("dependencies", id.as_str()),
+            }
+        }
         let manifest_text = self
             .editor
             .changed_text()
             .map(|text| (manifest::FILE, text));
-        let lock_text = (self.lock.as_ref() != Some(lock)).then(|| (lock::FILE, lock.to_text()));
+        let lock_text = self
+            .lock
+            .as_ref()
+            .map_or(self.has_manifest || manifest_text.is_some(), |old| {
+                old != lock
+            })
+            .then(|| (lock::FILE, lock.to_text()));
         // After a crash between the two, the next `install` brings the lock up to the manifest.
         let written = manifest_text
             .into_iter()
@@ -122,7 +195,7 @@ impl Project {
 }
 
 /// The nearest folder with a manifest, up to the git repository's root; else that root; else here.
-fn locate(context: &Context, global: bool) -> Result<PathBuf> {
+pub fn locate(context: &Context, global: bool) -> Result<PathBuf> {
     if global {
         return Ok(context.home.data.join("global"));
     }

@@ -25,6 +25,7 @@ pub mod name;
 pub mod path;
 pub mod policy;
 pub mod remote;
+pub mod site;
 pub mod skill;
 pub mod spec;
 pub mod statement;

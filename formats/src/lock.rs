@@ -25,6 +25,9 @@ pub struct LockedSkill {
     pub source: LockedSource,
     pub commit: Option<String>,
     pub folder: FolderName,
+    /// The folder is the manifest's `as`, not the skill's own name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub renamed: bool,
     pub tree: TreeDigest,
     /// The archive's digest, for a signed skill.
     pub blob: Option<Digest>,

@@ -1,5 +1,6 @@
 //! What a skill says about itself, from its `SKILL.md` and its `skillpkg.toml`.
 
+use crate::card::{Card, is_card_file};
 use crate::files::SkillFiles;
 use crate::frontmatter::Frontmatter;
 use crate::manifest::{self, Manifest};
@@ -13,27 +14,65 @@ pub struct Skill {
     /// As written, or the name of its folder if it gives none.
     pub name: String,
     pub description: String,
-    /// The whole of `SKILL.md`, without a byte order mark.
+    /// The whole of `SKILL.md`, without a byte order mark; for a card alone, the generated one.
     pub text: String,
     pub frontmatter: Frontmatter,
-    /// Empty if the skill has none.
+    /// Empty if the skill has none, except for what its card declares.
     pub manifest: Manifest,
+    /// The card at its root, with that file's name.
+    pub card: Option<(String, Card)>,
 }
 
 impl Skill {
     pub fn load(files: &SkillFiles) -> Result<Self> {
-        let text = files.read_text(SKILL_MD)?.ok_or_else(|| {
-            Error::new(
-                "no_skill",
-                format!("there is no `{SKILL_MD}`"),
-                "Name a skill's folder, and check that `.skillignore` does not list the file.",
-            )
-        })?;
+        let paths = files.files.iter().map(|file| file.path.as_str());
+        let mut cards = paths
+            .filter(|path| !path.contains('/') && is_card_file(path))
+            .map(|path| {
+                Ok((
+                    path.to_owned(),
+                    Card::parse(&files.read_text(path)?.unwrap_or_default(), path)?,
+                ))
+            });
+        let (text, card) = match files.read_text(SKILL_MD)? {
+            // Beside a `SKILL.md`, a file such as `skill.json` may be another tool's.
+            Some(text) => (text, cards.find_map(Result::ok)),
+            None => {
+                let (path, card) = cards.next().unwrap_or_else(|| {
+                    Err(Error::new(
+                        "no_skill",
+                        format!("there is no `{SKILL_MD}` or card"),
+                        "Name a skill's folder, and check that no ignore file lists its `SKILL.md`.",
+                    ))
+                })?;
+                let folder = FolderName::from_skill_name(&card.name);
+                (
+                    card.skill_md(folder.as_ref().map_or(&card.name, FolderName::as_str)),
+                    Some((path, card)),
+                )
+            }
+        };
         let mut skill = Self::parse(text, files.folder_name())?;
         if let Some(text) = files.read_text(manifest::FILE)? {
             skill.manifest = Manifest::parse(&text)?;
         }
-        Ok(skill)
+        if let Some((_, card)) = &card {
+            if files.get(SKILL_MD).is_none() {
+                (skill.name, skill.description) = (card.name.clone(), card.description.clone());
+            }
+            let package = &mut skill.manifest.package;
+            package.side_effects = package.side_effects.take().or(card.side_effects.clone());
+            package.hosts.extend(
+                card.hosts
+                    .iter()
+                    .filter(|host| !package.hosts.contains(host))
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            );
+            package.license = package.license.take().or(card.license.clone());
+            package.tags.extend(card.tags.iter().cloned());
+        }
+        Ok(Self { card, ..skill })
     }
 
     /// Reads a `SKILL.md` on its own.
@@ -53,6 +92,7 @@ impl Skill {
             text,
             frontmatter,
             manifest: Manifest::default(),
+            card: None,
         })
     }
 
@@ -93,10 +133,11 @@ impl Skill {
         })
     }
 
-    /// From `skillpkg.toml`, else `metadata.version`, else a top-level `version`.
+    /// From `skillpkg.toml`, else `metadata.version`, else a top-level `version`, else the card.
     pub fn declared_version(&self) -> Result<Option<Version>> {
         let in_manifest = self.manifest.package.version.clone();
         let written = in_manifest.or_else(|| self.property("version").and_then(as_prose));
+        let written = written.or_else(|| self.card.as_ref()?.1.version.clone());
         written.as_deref().map(version::parse_lenient).transpose()
     }
 

@@ -281,6 +281,15 @@ impl OwnerChain {
         Ok(())
     }
 
+    /// Whether `key` signed one of the documents. Merely being listed proves nothing: anyone can list a key.
+    pub fn is_endorsed_by(&self, key: PublicKey) -> bool {
+        let is_signed = |envelope| {
+            Payload::open(envelope, PAYLOAD_TYPE)
+                .is_ok_and(|payload| payload.signer([key]).is_some())
+        };
+        self.envelopes.iter().any(is_signed)
+    }
+
     /// Refuses a key that may not act in `role`.
     pub fn require(&self, key: PublicKey, role: Role) -> Result<()> {
         if self.keys_for(role).any(|holder| holder == key) {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use skillpkg_formats::lock::{LockedSkill, LockedSource};
+use skillpkg_formats::manifest::Source;
 use skillpkg_formats::statement::{Envelope, ReleaseClaims};
 use skillpkg_formats::{Digest, Error, PackageName, Result, Version, limits, manifest};
 
@@ -140,6 +142,31 @@ impl VerifiedRelease {
 
     pub fn signer(&self) -> PublicKey {
         self.signer
+    }
+
+    /// This release as a lock records it.
+    pub fn locked(&self, source: LockedSource) -> LockedSkill {
+        let claims = &self.claims;
+        let dependencies = claims.dependencies.iter().map(|(name, signed)| {
+            (
+                name.into(),
+                Source::Registry {
+                    range: signed.range.clone(),
+                }
+                .into(),
+            )
+        });
+        LockedSkill {
+            version: Some(claims.version.clone()),
+            source,
+            commit: None,
+            folder: claims.folder.clone(),
+            renamed: false,
+            tree: claims.tree,
+            blob: Some(claims.blob),
+            signer: Some(self.signer.fingerprint()),
+            dependencies: dependencies.collect(),
+        }
     }
 
     /// The digest of the signed statement.

@@ -3,7 +3,7 @@
 //! The runtime, the client and the system's certificates are each set up only when first needed.
 
 mod body;
-mod tls;
+pub mod tls;
 
 use std::error::Error as _;
 use std::io::Read;
@@ -203,11 +203,7 @@ impl Net {
             });
         }
 
-        let stall = Duration::from_secs(
-            variable("SKILLPKG_TIMEOUT")
-                .and_then(|s| s.parse().ok())
-                .unwrap_or(DEFAULT_STALL_SECONDS),
-        );
+        let stall = stall_limit();
         let mut builder = self
             .client()?
             .request(head.method, request.url.clone())
@@ -271,6 +267,12 @@ impl Net {
     }
 }
 
+/// How long a connection may carry nothing before we give up on it.
+pub fn stall_limit() -> Duration {
+    let seconds = variable("SKILLPKG_TIMEOUT").and_then(|text| text.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(DEFAULT_STALL_SECONDS))
+}
+
 fn stalled(url: &Url, after: Duration) -> Error {
     Error::new(
         "timeout",
@@ -284,7 +286,7 @@ fn stalled(url: &Url, after: Duration) -> Error {
 }
 
 /// Names the layer that failed: name look-up, proxy, TLS or the connection.
-fn failure(url: &Url, error: reqwest::Error) -> Error {
+pub fn failure(url: &Url, error: reqwest::Error) -> Error {
     let error = error.without_url();
     let mut causes: Vec<String> = std::iter::successors(error.source(), |&cause| cause.source())
         .map(ToString::to_string)

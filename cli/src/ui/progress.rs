@@ -1,6 +1,6 @@
 //! A bar for work that turns out to be slow. It appears only on a terminal, and clears itself.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -79,11 +79,32 @@ impl Progress {
             active.bar.inc(amount);
         }
     }
+
+    /// Advances by the bytes that are read.
+    pub fn counting<R: Read>(&self, reader: R) -> impl Read + use<R> {
+        Counting {
+            reader,
+            progress: self.clone(),
+        }
+    }
 }
 
 impl Drop for Active {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
         *SHOWN.lock().expect("no thread panics") = None;
+    }
+}
+
+struct Counting<R> {
+    reader: R,
+    progress: Progress,
+}
+
+impl<R: Read> Read for Counting<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.reader
+            .read(buffer)
+            .inspect(|count| self.progress.advance(*count as u64))
     }
 }

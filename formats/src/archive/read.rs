@@ -8,12 +8,13 @@ use flate2::bufread::GzDecoder;
 use tar::EntryType;
 
 use super::{BUFFER_BYTES, Digests};
+use crate::card::is_card_file;
 use crate::digest::{self, Hashing};
 use crate::files::is_always_left_out;
 use crate::path::{self, PathSet};
 use crate::skill::SKILL_MD;
 use crate::tree::{Tree, TreeFile};
-use crate::{Digest, Error, IoContext, Result, limits};
+use crate::{Digest, Error, IoContext, Result, TreeDigest, limits};
 
 /// What a tar stream may spend between two files, on headers, long names and padding.
 const HEADER_BYTES: u64 = 64 * 1024;
@@ -33,12 +34,27 @@ pub fn verify(
         return Err(digest::mismatch("archive's", expected.blob, blob));
     }
     archive.rewind().map_err(damaged)?;
+    verify_tree(archive, expected.tree, destinations)
+}
+
+/// Like [`verify`], for an archive of which only the tree is pinned.
+pub fn verify_tree(
+    archive: impl Read,
+    expected: TreeDigest,
+    destinations: &[&Path],
+) -> Result<Tree> {
     let tree = Unpacker::new(destinations, false).tar_gz(archive)?;
-    if tree.digest() != expected.tree {
-        return Err(digest::mismatch("tree", expected.tree, tree.digest()));
+    if tree.digest() != expected {
+        return Err(digest::mismatch("tree", expected, tree.digest()));
     }
-    if !tree.files.contains_key(SKILL_MD) {
-        return Err(invalid(format!("it has no `{SKILL_MD}` at its root")));
+    if !tree
+        .files
+        .keys()
+        .any(|path| path == SKILL_MD || (!path.contains('/') && is_card_file(path)))
+    {
+        return Err(invalid(format!(
+            "it has neither a `{SKILL_MD}` nor a card at its root"
+        )));
     }
     Ok(tree)
 }

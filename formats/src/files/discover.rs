@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{FileSource, Kind, is_always_left_out, read_document};
+use crate::card::is_card_file;
 use crate::skill::SKILL_MD;
 use crate::{IoContext, Result, limits, lock, path};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Found {
-    /// The skill's folder in the source.
+    /// The skill's folder in the source, or a card that shares its folder with others.
     pub path: String,
     /// It is part of another skill, or a copy that the repository installed for its own use.
     pub only_by_name: bool,
@@ -20,28 +21,58 @@ pub struct Found {
 
 /// Every skill at or below `start`, in byte order of their paths.
 pub fn discover(source: &dyn FileSource, start: &str) -> Result<Vec<Found>> {
+    if source
+        .follow(start)
+        .is_some_and(|(_, kind)| kind != Kind::Folder)
+    {
+        let card = Found {
+            path: start.to_owned(),
+            only_by_name: false,
+            hidden: false,
+        };
+        return Ok(Vec::from_iter(
+            is_card_file(path::file_name(start)).then_some(card),
+        ));
+    }
     let listed = listed_by_plugins(source, start);
     let installed = installed_by_tools(source, start);
     let mut found = Vec::new();
     let mut pending = vec![(start.to_owned(), false, 0)];
     while let Some((folder, inside_skill, depth)) = pending.pop() {
         let entries = source.list(&folder).cannot("list", &folder)?;
-        let is_skill = entries
+        let files = entries
             .iter()
-            .any(|(name, kind)| *kind != Kind::Folder && name.eq_ignore_ascii_case(SKILL_MD));
-        if is_skill {
-            let hidden = folder[start.len()..]
-                .split('/')
-                .any(|name| name.starts_with('.'));
-            let is_listed = listed.contains(&folder) || listed.contains(path::parent(&folder));
-            let is_installed = hidden && installed.contains(path::file_name(&folder));
-            let only_by_name = is_installed || (inside_skill && !is_listed);
-            found.push(Found {
-                path: folder.clone(),
-                only_by_name,
-                hidden,
-            });
-        }
+            .filter(|(_, kind)| *kind != Kind::Folder)
+            .map(|(name, _)| name);
+        // Other tools have files called `skill.json`, which are passed over unless the user points at them.
+        let is_card = |name: &&String| {
+            let runs = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains("execution");
+            is_card_file(name)
+                && (folder == start || read_if_present(source, &folder, name).is_some_and(runs))
+        };
+        let has_skill_md = files
+            .clone()
+            .any(|name| name.eq_ignore_ascii_case(SKILL_MD));
+        let cards: Vec<&String> = files.filter(|_| !has_skill_md).filter(is_card).collect();
+        let is_skill = has_skill_md || cards.len() == 1;
+        let places = match is_skill {
+            true => vec![folder.clone()],
+            false => cards
+                .into_iter()
+                .map(|card| path::join(&folder, card))
+                .collect(),
+        };
+        let hidden = folder[start.len()..]
+            .split('/')
+            .any(|name| name.starts_with('.'));
+        let is_listed = listed.contains(&folder) || listed.contains(path::parent(&folder));
+        let is_installed = hidden && installed.contains(path::file_name(&folder));
+        let only_by_name = is_installed || (inside_skill && !is_listed);
+        found.extend(places.into_iter().map(|path| Found {
+            path,
+            only_by_name,
+            hidden,
+        }));
         for (name, kind) in entries {
             if kind == Kind::Folder && depth < limits::PATH_DEPTH && !is_always_left_out(&name) {
                 pending.push((

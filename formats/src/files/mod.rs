@@ -76,13 +76,18 @@ pub struct SkillFiles {
 impl SkillFiles {
     /// The files of `tree`, which was unpacked into `directory`.
     pub fn unpacked(directory: &std::path::Path, tree: &Tree) -> Self {
+        Self::of_tree(Arc::new(Folder::unpacked(directory)), tree)
+    }
+
+    /// The files of `tree`, which lie at the root of `source`.
+    pub fn of_tree(source: Arc<dyn FileSource>, tree: &Tree) -> Self {
         let files = tree.files.iter().map(|(path, file)| SelectedFile {
             path: path.clone(),
             executable: file.executable,
             origin: path.clone(),
         });
         Self {
-            source: Arc::new(Folder::unpacked(directory)),
+            source,
             folder: String::new(),
             files: files.collect(),
             left_out: Vec::new(),

@@ -6,6 +6,7 @@ use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::{FileSource, Kind, LeftOut, SelectedFile, SkillFiles, read_document};
+use crate::card::{Card, is_card_file};
 use crate::path::{self, PathSet};
 use crate::skill::SKILL_MD;
 use crate::{Error, IoContext, Result, limits, lock};
@@ -31,8 +32,13 @@ pub fn is_always_left_out(name: &str) -> bool {
 }
 
 impl SkillFiles {
-    /// Selects the files of the skill in `folder`.
-    pub fn select(source: Arc<dyn FileSource>, folder: &str) -> Result<Self> {
+    /// Selects the files of the skill at `place`: a folder, or a card, which brings only its script.
+    pub fn select(source: Arc<dyn FileSource>, place: &str) -> Result<Self> {
+        let is_card = is_card_file(path::file_name(place))
+            && source
+                .follow(place)
+                .is_some_and(|(_, kind)| kind != Kind::Folder);
+        let folder = if is_card { path::parent(place) } else { place };
         let mut selector = Selector {
             skill: Self {
                 source,
@@ -46,8 +52,12 @@ impl SkillFiles {
             open_folders: Vec::new(),
             folders_seen: 0,
         };
-        selector.inherit_rules();
-        selector.walk("", folder)?;
+        if is_card {
+            selector.add_card(path::file_name(place))?;
+        } else {
+            selector.inherit_rules();
+            selector.walk("", folder)?;
+        }
         let mut skill = selector.skill;
         skill.files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(skill)
@@ -65,6 +75,25 @@ struct Selector {
 }
 
 impl Selector {
+    fn add_card(&mut self, name: &str) -> Result<()> {
+        let folder = self.skill.folder.clone();
+        // Adding a file as a link finds its kind, and holds it to the same rules.
+        self.add(name.to_owned(), path::join(&folder, name), Kind::Link)?;
+        let card = self
+            .skill
+            .read_text(name)
+            .ok()
+            .flatten()
+            .and_then(|text| Card::parse(&text, name).ok());
+        let script = card
+            .and_then(|card| card.script_path())
+            .map(|script| (path::join(&folder, &script), script));
+        match script.filter(|(origin, _)| self.skill.source.follow(origin).is_some()) {
+            Some((origin, script)) => self.add(script, origin, Kind::Link),
+            None => Ok(()),
+        }
+    }
+
     /// Takes on the ignore files between the repository's root and the skill.
     fn inherit_rules(&mut self) {
         let folder = self.skill.folder.clone();

@@ -68,6 +68,33 @@ impl From<Source> for Dependency {
     }
 }
 
+impl Source {
+    /// Whether both name one skill, at whichever revisions.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        let repository = |url: &Remote| {
+            url.as_str()
+                .trim_end_matches('/')
+                .trim_end_matches(".git")
+                .to_owned()
+        };
+        match (self, other) {
+            (Self::Registry { .. }, Self::Registry { .. }) => true,
+            (Self::Path { path: a, .. }, Self::Path { path: b, .. }) => {
+                a.trim_start_matches("./") == b.trim_start_matches("./")
+            }
+            (
+                Self::Git {
+                    url: a, path: in_a, ..
+                },
+                Self::Git {
+                    url: b, path: in_b, ..
+                },
+            ) => in_a == in_b && repository(a) == repository(b),
+            _ => self == other,
+        }
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -107,15 +134,23 @@ impl fmt::Display for Source {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Table {
+    #[serde(skip_serializing_if = "Option::is_none")]
     git: Option<Remote>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     archive: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     site: Option<Remote>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     skill: Option<String>,
     #[serde(rename = "ref", alias = "tag", alias = "branch", alias = "rev")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     reference: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     version: Option<Range>,
     #[serde(rename = "as")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     rename: Option<FolderName>,
 }
 

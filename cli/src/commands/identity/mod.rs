@@ -1,15 +1,37 @@
 //! Commands for keys, owners and trust.
 
+mod key;
+mod owner;
+mod trust;
+
 use clap::Subcommand;
 use skillpkg_formats::Result;
 
 use crate::context::Context;
 
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Show, make or import your signing key
+    Key {
+        #[command(subcommand)]
+        command: Option<key::Command>,
+    },
+    /// List or change the keys that may sign for a name or scope
+    #[command(subcommand)]
+    Owner(owner::Command),
+    /// List, set or drop the owner chains that this machine has pinned, or approve a skill
+    Trust {
+        #[command(subcommand)]
+        command: Option<trust::Command>,
+    },
+}
 
 impl Command {
-    pub fn run(self, _context: &Context) -> Result<()> {
-        match self {}
+    pub fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::Key { command } => command.unwrap_or(key::Command::Show).run(context),
+            Self::Owner(command) => command.run(context),
+            Self::Trust { command } => command.unwrap_or(trust::Command::List).run(context),
+        }
     }
 }

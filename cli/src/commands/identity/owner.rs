@@ -1,0 +1,188 @@
+use axum::http::Method;
+use serde_json::json;
+use skillpkg_formats::wire::{Owners, OwnersUpdate};
+use skillpkg_formats::{Error, Namespace, Result};
+use skillpkg_keys::{OwnerChain, PublicKey, Role, VerifiedRelease};
+
+use super::key::read_member;
+use crate::context::Context;
+use crate::net::Body;
+use crate::project::Project;
+use crate::source::Sources;
+use crate::trust::signing_key;
+use crate::ui::words;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show the keys and the chain id
+    List {
+        /// A package name or @scope
+        target: String,
+    },
+    /// Add a key, or change its role
+    Add {
+        /// A package name or @scope
+        target: String,
+        /// The line from its holder's `skillpkg key show`, an Ed25519 SSH public key, or a file with either
+        #[arg(long)]
+        key: String,
+        /// owner (may change the keys), publish or license
+        #[arg(long, default_value = "owner")]
+        role: Role,
+    },
+    /// Remove a key; the releases that it signed stay valid
+    Remove {
+        /// A package name or @scope
+        target: String,
+        /// The public key, a file with it, or its fingerprint
+        #[arg(long)]
+        key: String,
+        /// Invalidate and yank this release of the key's, as after a theft
+        #[arg(long, value_name = "NAME@VERSION")]
+        disown: Vec<String>,
+    },
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (Self::List { target } | Self::Add { target, .. } | Self::Remove { target, .. }) =
+            &self;
+        let namespace = Namespace::of_target(target)?;
+        let sources = Sources::for_publishing(context, &Project::open(context, false)?)?;
+        let (registry, route) = (
+            sources.index.registries.of(&namespace),
+            format!("/v1/owners/{namespace}"),
+        );
+        let owners = match registry.get::<Owners>(&route) {
+            // An owner can claim a name, and add CI's key to it, before its first release.
+            Err(error) if error.reason == "not_found" && matches!(self, Self::Add { .. }) => {
+                let owner = signing_key::find(context)?
+                    .map_or_else(|| signing_key::create_default(context), Ok)?;
+                Owners {
+                    chain: OwnerChain::start(namespace.clone(), &owner)
+                        .envelopes()
+                        .to_vec(),
+                    releases: Default::default(),
+                }
+            }
+            other => other?,
+        };
+        let mut chain = OwnerChain::verify(&namespace, owners.chain.clone())?;
+        sources.index.pins.check(registry.key(), &chain)?;
+
+        if let Some((longer, update)) = self.extend(context, &chain, &owners)? {
+            registry.send(Method::PUT, &route, Body::json(&update))?;
+            context
+                .ui
+                .status(format!("Changed the owners of `{namespace}` on {registry}"));
+            chain = longer;
+            sources.index.pins.remember([(registry.key(), &chain)])?;
+        }
+        let rows = chain
+            .members()
+            .iter()
+            .map(|member| vec![member.role.to_string(), member.key.fingerprint()]);
+        context.ui.table(
+            &[vec!["ROLE".to_owned(), "KEY".to_owned()]]
+                .into_iter()
+                .chain(rows)
+                .collect::<Vec<_>>(),
+        );
+        context.ui.result(format!("chain id: {}", chain.id()));
+        let keys = chain.members().iter().map(|member| json!({ "role": member.role, "fingerprint": member.key.fingerprint(), "key": member.key }));
+        context.ui.report(json!({ "namespace": namespace, "chain": chain.id(), "head": chain.pin().head, "keys": keys.collect::<Vec<_>>() }));
+        Ok(())
+    }
+
+    /// The chain after this command, if it changes.
+    fn extend(
+        &self,
+        context: &Context,
+        chain: &OwnerChain,
+        owners: &Owners,
+    ) -> Result<Option<(OwnerChain, OwnersUpdate)>> {
+        let releases = owners
+            .releases
+            .iter()
+            .flat_map(|(name, releases)| releases.iter().map(move |release| (name, release)));
+        let valid = releases.filter_map(|(name, release)| {
+            VerifiedRelease::verify(&release.envelope, chain, name, &release.version).ok()
+        });
+        let label = |release: &VerifiedRelease| {
+            format!("{}@{}", release.claims().name, release.claims().version)
+        };
+        let (longer, disowned) = match self {
+            Self::List { .. } => return Ok(None),
+            Self::Add { key, role, .. } => {
+                let member = read_member(context, key, *role)?;
+                if chain.members().contains(&member) && !owners.releases.is_empty() {
+                    return Ok(None);
+                }
+                (
+                    chain.with_key(
+                        member,
+                        &signing_key::require(context)?,
+                        &valid.collect::<Vec<_>>(),
+                    )?,
+                    Vec::new(),
+                )
+            }
+            Self::Remove { key, disown, .. } => {
+                let key = find_key(context, chain, key)?;
+                let signed = valid.filter(|release| release.signer() == key);
+                let (disowned, kept): (Vec<_>, Vec<_>) =
+                    signed.partition(|release| disown.contains(&label(release)));
+                if let Some(unknown) = disown
+                    .iter()
+                    .find(|named| !disowned.iter().any(|release| label(release) == **named))
+                {
+                    return Err(Error::new(
+                        "not_found",
+                        format!("that key did not sign `{unknown}`"),
+                        "Write the release as NAME@VERSION.",
+                    ));
+                }
+                let longer = chain.without_key(key, &signing_key::require(context)?, &kept)?;
+                if !kept.is_empty() {
+                    context.ui.status(format!(
+                        "These releases of the key's stay valid: {}",
+                        words::list(kept.iter().map(label), usize::MAX)
+                    ));
+                }
+                (
+                    longer,
+                    disowned.iter().map(VerifiedRelease::statement).collect(),
+                )
+            }
+        };
+        let update = OwnersUpdate {
+            chain: longer.envelopes().to_vec(),
+            disowned,
+        };
+        Ok(Some((longer, update)))
+    }
+}
+
+fn find_key(context: &Context, chain: &OwnerChain, argument: &str) -> Result<PublicKey> {
+    let given = read_member(context, argument, Role::Owner)
+        .ok()
+        .map(|member| member.key);
+    let is_named = |key: &PublicKey| {
+        given == Some(*key)
+            || (argument.len() >= words::short_key(&key.fingerprint()).len()
+                && key.fingerprint().starts_with(argument))
+    };
+    chain
+        .members()
+        .iter()
+        .map(|member| member.key)
+        .find(is_named)
+        .ok_or_else(|| {
+            let namespace = chain.namespace();
+            Error::new(
+                "not_found",
+                format!("that key is not among the owners of `{namespace}`"),
+                format!("`skillpkg owner list {namespace}` shows them."),
+            )
+        })
+}

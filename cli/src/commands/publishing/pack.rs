@@ -1,0 +1,103 @@
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use skillpkg_formats::statement::DetachedSignature;
+use skillpkg_formats::{Error, IoContext, Result};
+
+use super::report::{self, Status};
+use crate::context::Context;
+use crate::disk::{self, Worth};
+use crate::project::Project;
+use crate::publish::{self, Naming, Release, Versioning};
+use crate::source::Sources;
+use crate::trust::signing_key;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Skills, cards, or folders that hold many
+    #[arg(default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// The folder to write into
+    #[arg(short, long, value_name = "DIR", default_value = ".")]
+    out: PathBuf,
+    #[command(flatten)]
+    naming: Naming,
+    /// Use this version, whatever the skill declares
+    #[arg(long, value_parser = skillpkg_formats::version::parse_lenient)]
+    version: Option<skillpkg_formats::Version>,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    let sources = Sources::for_publishing(context, &Project::open(context, false)?)?;
+    let (drafts, mut failures) = publish::collect(context, &arguments.paths, &arguments.naming)?;
+    if drafts.is_empty() {
+        return Err(Error::combine(failures).expect("a path has a skill or is refused"));
+    }
+    let key =
+        signing_key::find(context)?.map_or_else(|| signing_key::create_default(context), Ok)?;
+    let versioning = Versioning {
+        version: arguments.version,
+        is_pack: true,
+        ..Versioning::default()
+    };
+    let (releases, refused) = publish::prepare(&sources, drafts, &key, &versioning).map_err(
+        |error| match &*error.reason {
+            "network" | "timeout" => error.suggest(
+                "It is asked who owns the name. `--offline` packs with what this machine knows.",
+            ),
+            _ => error,
+        },
+    )?;
+    failures.extend(refused);
+    let mut reports = Vec::new();
+    for release in &releases {
+        let (archive, signature) = write(&sources, release, &arguments.out)?;
+        let registry = sources.index.registries.of(release.chain.namespace());
+        // Later packs can then depend on it; a served registry's pins wait for its own word.
+        if registry.url().is_none() {
+            sources.rely_on(registry.key(), &release.chain);
+        }
+        let files = json!({ "archive": archive.to_string_lossy(), "signature": signature.to_string_lossy() });
+        reports.push(report::show(
+            context.ui,
+            release,
+            Status::Packed,
+            Some(&key.public().fingerprint()),
+            files,
+        ));
+        context.ui.result(archive.display());
+    }
+    sources.commit()?;
+    context.ui.report(json!({ "packages": reports }));
+    Error::combine(failures).map_or(Ok(()), Err)
+}
+
+fn write(sources: &Sources, release: &Release, folder: &Path) -> Result<(PathBuf, PathBuf)> {
+    let stem = release
+        .claims
+        .name
+        .as_str()
+        .trim_start_matches('@')
+        .replace('/', "--");
+    let archive = folder.join(format!("{stem}-{}.tar.gz", release.claims.version));
+    let copy = || {
+        let mut file = disk::temporary_in(folder, Worth::Disposable)?;
+        io::copy(
+            &mut File::open(release.archive(sources))?,
+            file.as_file_mut(),
+        )?;
+        file.persist(&archive).map_err(io::Error::from)
+    };
+    copy().cannot("write", &archive)?;
+    let detached =
+        DetachedSignature::new(release.envelope.clone(), release.chain.envelopes().to_vec());
+    let signature = archive.with_added_extension("sig");
+    disk::replace(
+        &signature,
+        serde_json::to_string_pretty(&detached).expect("it is JSON") + "\n",
+        Worth::Disposable,
+    )?;
+    Ok((archive, signature))
+}

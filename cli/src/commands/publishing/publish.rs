@@ -1,0 +1,134 @@
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
+use skillpkg_formats::wire::Access;
+use skillpkg_formats::{Error, Result};
+use skillpkg_keys::SigningKey;
+
+use super::report::{self, Status};
+use crate::context::{Context, is_ci};
+use crate::project::Project;
+use crate::publish::{self, Draft, Naming, Release, Versioning};
+use crate::source::Sources;
+use crate::trust::signing_key;
+use crate::ui::words;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Skills, cards, or folders that hold many
+    #[arg(default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// Show the files, digests and signer, and upload nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    naming: Naming,
+    #[command(flatten)]
+    versioning: Versioning,
+    /// Who may read a new package [default: as the registry is set up]
+    #[arg(long, value_parser = PossibleValuesParser::new(["public", "private"]).map(|text| if text == "public" { Access::Public } else { Access::Private }))]
+    access: Option<Access>,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    let (ui, started) = (context.ui, Instant::now());
+    let sources = Sources::for_publishing(context, &Project::open(context, false)?)?;
+    let (drafts, mut failures) = publish::collect(context, &arguments.paths, &arguments.naming)?;
+    if drafts.is_empty() {
+        return Err(Error::combine(failures).expect("a path has a skill or is refused"));
+    }
+    let (key, is_throwaway) = key(&sources, &drafts, arguments.dry_run)?;
+    let (releases, refused) = publish::prepare(&sources, drafts, &key, &arguments.versioning)?;
+    failures.extend(refused);
+
+    let changed: Vec<&Release> = releases
+        .iter()
+        .filter(|release| !release.is_unchanged)
+        .collect();
+    let mut sent = 0;
+    if !arguments.dry_run {
+        let uploaded = publish::upload(&sources, &changed, arguments.access, &mut sent);
+        let left = || {
+            format!(
+                "{} not published",
+                words::list(
+                    changed[sent..]
+                        .iter()
+                        .map(|release| format!("`{}`", release.claims.name)),
+                    5
+                )
+            )
+        };
+        failures.extend(uploaded.err().map(|error| error.about(left())));
+        sources.commit()?;
+    }
+    let signer = (!is_throwaway).then(|| key.public().fingerprint());
+    let is_sent = |release: &Release| {
+        changed[..sent]
+            .iter()
+            .any(|other| other.claims.name == release.claims.name)
+    };
+    let reports = releases.iter().filter_map(|release| {
+        let status = match (release.is_unchanged, arguments.dry_run) {
+            (true, _) => Status::Unchanged,
+            (false, true) => Status::Planned,
+            (false, false) => is_sent(release).then_some(Status::Published)?,
+        };
+        let registry = sources.index.registries.of(release.chain.namespace()).key();
+        Some(report::show(
+            ui,
+            release,
+            status,
+            signer.as_deref(),
+            json!({ "registry": registry }),
+        ))
+    });
+    ui.report(json!({ "dryRun": arguments.dry_run, "packages": reports.collect::<Vec<_>>() }));
+
+    if let Some(last) = changed[..sent].last() {
+        let registry = sources.index.registries.of(last.chain.namespace());
+        ui.status(format!(
+            "Published {} to {registry} in {}",
+            words::count(sent, "skill"),
+            words::elapsed(started)
+        ));
+        if registry.url().is_none() {
+            ui.note("Only this machine sees it. To share it, send the archive from `skillpkg pack`,\npush the folder to git, or start a registry with `skillpkg serve`.");
+        }
+    } else if arguments.dry_run {
+        ui.status("Dry run: nothing was uploaded");
+    }
+    Error::combine(failures).map_or(Ok(()), Err)
+}
+
+/// The key to sign with, and whether it only stands in for the one that a real publish would make.
+fn key(sources: &Sources, drafts: &[Draft], dry_run: bool) -> Result<(SigningKey, bool)> {
+    if let Some(key) = signing_key::find(sources.context)? {
+        return Ok((key, false));
+    }
+    if dry_run {
+        return Ok((SigningKey::generate(), true));
+    }
+    let is_served = |draft: &&Draft| {
+        sources
+            .index
+            .registries
+            .of(&draft.name.namespace())
+            .url()
+            .is_some()
+    };
+    if let Some(draft) = drafts.iter().find(is_served).filter(|_| is_ci()) {
+        return Err(Error::new(
+            "no_signing_key",
+            "there is no signing key, and one made in CI would be lost with the runner",
+            format!(
+                "On an owner's machine, run\n  skillpkg key new --out ci-key\n  skillpkg owner add {} --key ci-key.pub --role publish\n\
+                 and store the content of `ci-key` as the CI secret `SKILLPKG_SIGNING_KEY`.",
+                draft.name.namespace()
+            ),
+        ));
+    }
+    Ok((signing_key::create_default(sources.context)?, false))
+}

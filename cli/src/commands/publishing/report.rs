@@ -1,0 +1,95 @@
+//! What `publish` and `pack` say of each release.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::publish::Release;
+use crate::ui::{Tone, Ui, words};
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Published,
+    Unchanged,
+    /// What a dry run would publish.
+    Planned,
+    Packed,
+}
+
+/// Prints a release, and gives its JSON object, which has `extra`'s fields too.
+pub fn show(
+    ui: &Ui,
+    release: &Release,
+    status: Status,
+    signer: Option<&str>,
+    extra: Value,
+) -> Value {
+    let (claims, left_out) = (&release.claims, &release.draft.files.left_out);
+    let (tone, mark, summary) = match status {
+        Status::Unchanged => (Tone::Dim, " = ", "unchanged".to_owned()),
+        _ => (
+            Tone::Good,
+            " + ",
+            format!(
+                "{}, {}",
+                words::count(release.tree.files.len(), "file"),
+                words::size(claims.size)
+            ),
+        ),
+    };
+    let line = [
+        (tone, &mark as _),
+        (Tone::Strong, &claims.name as _),
+        (
+            Tone::Plain,
+            &format!(" {} ({summary})", claims.version) as _,
+        ),
+    ];
+    let omissions = left_out
+        .iter()
+        .map(|omitted| format!("     left out: {} ({})", omitted.path, omitted.reason));
+    if status == Status::Planned {
+        ui.result_in(&line);
+        for (path, file) in &release.tree.files {
+            ui.result(format!(
+                "     {path} ({}{})",
+                words::size(file.size),
+                if file.executable { ", executable" } else { "" }
+            ));
+        }
+        omissions.for_each(|line| ui.result(line));
+        ui.result(format!(
+            "     tree:   {}\n     digest: {}",
+            claims.tree, claims.blob
+        ));
+        ui.result(format!(
+            "     signer: {}",
+            signer.unwrap_or("a new key, which the first publish creates")
+        ));
+    } else {
+        ui.status_in(&line);
+        omissions
+            .filter(|_| status != Status::Unchanged)
+            .for_each(|line| ui.status_in(&[(Tone::Dim, &line)]));
+    }
+    if !ui.is_json() {
+        return Value::Null;
+    }
+    let mut report = json!({
+        "name": claims.name,
+        "version": claims.version,
+        "action": status,
+        "digest": claims.blob,
+        "tree": claims.tree,
+        "size": claims.size,
+        "signer": signer,
+        "chain": claims.chain,
+        "files": release.tree.files.keys().collect::<Vec<_>>(),
+        "leftOut": left_out,
+    });
+    report
+        .as_object_mut()
+        .expect("an object")
+        .extend(extra.as_object().cloned().unwrap_or_default());
+    report
+}

@@ -1,0 +1,124 @@
+use skillpkg_formats::{Error, Result, SkillId};
+
+use super::Scope;
+use crate::context::Context;
+use crate::install::{self, Intent, Options};
+use crate::project::Project;
+use crate::source::Sources;
+use crate::ui::words;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(value_name = "NAME", required_unless_present_any = ["all", "dev"])]
+    names: Vec<String>,
+    /// Remove every skill
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
+    /// Drop working copies from `install --dev`, and bring the locked versions back
+    #[arg(long)]
+    dev: bool,
+    #[command(flatten)]
+    scope: Scope,
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Remove edited skills too, keeping a backup
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    let mut project = Project::open_exclusively(context, arguments.scope.global)?;
+    let mut sources = Sources::new(context, &project)?;
+    let working = &mut sources.reach.choices.dev;
+    let mut removed: Vec<SkillId> = Vec::new();
+    for name in &arguments.names {
+        let copy = working.iter().find(|(id, path)| {
+            id.as_str() == name
+                || id.folder().as_str() == name
+                || std::fs::canonicalize(name).is_ok_and(|typed| typed == **path)
+        });
+        removed.push(match copy {
+            Some((id, _)) => id.clone(),
+            None if arguments.dev => {
+                return Err(Error::new(
+                    "not_installed",
+                    format!("`{name}` is not installed with `--dev`"),
+                    "`skillpkg list` shows the working copies.",
+                ));
+            }
+            None => direct_dependency(&project, name)?,
+        });
+    }
+    if arguments.names.is_empty() {
+        removed.extend(
+            working
+                .keys()
+                .chain(project.manifest.dependencies.keys())
+                .cloned(),
+        );
+    }
+    let working_before = working.len();
+    working.retain(|id, _| !removed.contains(id));
+    let drops_working_copy = working.len() < working_before;
+    project.is_read_only = arguments.dev;
+    for id in removed.iter().filter(|_| !arguments.dev) {
+        project.set_dependency(id, None);
+    }
+
+    let options = Options {
+        dry_run: arguments.dry_run,
+        force: arguments.force,
+        merge: false,
+    };
+    install::synchronize(
+        &sources,
+        &mut project,
+        Intent {
+            options,
+            ..Intent::default()
+        },
+    )?;
+    if drops_working_copy && !arguments.dry_run {
+        sources
+            .reach
+            .update(|choices| choices.dev.retain(|id, _| !removed.contains(id)))?;
+    }
+    for id in removed
+        .iter()
+        .filter(|id| !arguments.dev && !arguments.dry_run && project.find(id.as_str()).is_some())
+    {
+        context.ui.note(format!(
+            "`{id}` stays, because {} needs it",
+            dependents(&project, id)
+        ));
+    }
+    Ok(())
+}
+
+fn direct_dependency(project: &Project, name: &str) -> Result<SkillId> {
+    let listed = |id: &SkillId| project.manifest.dependencies.contains_key(id);
+    if let Some(id) = name.parse().ok().filter(listed) {
+        return Ok(id);
+    }
+    let (id, _) = project.require(name)?;
+    let needed_by = dependents(project, id);
+    if !listed(id) && !needed_by.is_empty() {
+        return Err(Error::new(
+            "still_needed",
+            format!("`{id}` is installed because {needed_by} needs it"),
+            format!("Remove {needed_by}, and it goes too."),
+        ));
+    }
+    Ok(id.clone())
+}
+
+fn dependents(project: &Project, id: &SkillId) -> String {
+    let skills = project.lock.iter().flat_map(|lock| &lock.skills);
+    words::list(
+        skills
+            .filter(|(_, skill)| skill.dependencies.contains_key(id))
+            .map(|(id, _)| format!("`{id}`")),
+        10,
+    )
+}

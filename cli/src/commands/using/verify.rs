@@ -1,0 +1,105 @@
+use rayon::prelude::*;
+use serde_json::json;
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::lock::{self, LockedSkill};
+use skillpkg_formats::tree::Tree;
+use skillpkg_formats::{Error, Result, SkillId};
+
+use super::Scope;
+use crate::context::Context;
+use crate::install::{self, Described, Record, Snapshot, roots};
+use crate::project::Project;
+use crate::source::Sources;
+use crate::ui::words;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The skills to check [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+/// Takes nothing on trust: each skill is unpacked and verified again, and each installed file is hashed.
+pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
+    let project = Project::open(context, arguments.scope.global)?;
+    let Some(lock) = &project.lock else {
+        return Err(Error::new(
+            "no_lock",
+            format!("there is no `{}` here to verify against", lock::FILE),
+            "Run `skillpkg install` first, or add `-g` for your own skills.",
+        ));
+    };
+    let sources = Sources::new(context, &project)?;
+    let chosen = super::update::chosen(&project, &arguments.names)?;
+    let skills: Vec<_> = lock
+        .skills
+        .iter()
+        .filter(|(id, _)| chosen.contains(*id))
+        .collect();
+    let mut roots = roots::choose(context, &project, &sources.reach, false)?;
+    let recorded = Record::load(&project, &sources.reach)?.roots.into_keys();
+    if project.manifest.install.agents.is_empty() && project.manifest.install.dirs.is_empty() {
+        roots = roots::choose(context, &project, &sources.reach, true)?;
+    }
+    roots.extend(recorded);
+
+    let originals = install::as_installed(&sources, &skills)?;
+    let check = |((id, skill), (_, tree)): (&(&SkillId, &LockedSkill), &(SkillFiles, Tree))| {
+        let described = Described::of(id, skill);
+        let mut problems = Vec::new();
+        for folder in roots.iter().map(|root| root.join(skill.folder.as_str())) {
+            let path = project.show(context, &folder);
+            match Snapshot::take(&folder, None)?.map(|found| found.edits(tree)) {
+                None => problems.push((
+                    format!("`{id}` is missing from `{path}`"),
+                    json!({ "path": path, "missing": true, "edits": [] }),
+                )),
+                Some(edits) if edits.is_empty() => {}
+                Some(edits) => problems.push((
+                    format!(
+                        "`{id}` in `{path}` differs from the lock: {}",
+                        words::list(&edits, 20)
+                    ),
+                    json!({ "path": path, "missing": false, "edits": edits }),
+                )),
+            }
+        }
+        let (messages, problems): (Vec<String>, Vec<_>) = problems.into_iter().unzip();
+        let mut report = json!(described);
+        report["problems"] = problems.into();
+        Ok((messages, report))
+    };
+    let (messages, reports): (Vec<_>, Vec<_>) = skills
+        .par_iter()
+        .zip(&originals)
+        .map(check)
+        .collect::<Result<_>>()?;
+    context.ui.report(json!({ "skills": reports }));
+    let messages = messages.concat();
+    if !messages.is_empty() {
+        let suggestion = "`skillpkg diff NAME` shows the changes. `skillpkg install` restores what is missing, and with `--force` what differs.";
+        return Err(Error::integrity(
+            "verification_failed",
+            messages.join("\n"),
+            suggestion,
+        ));
+    }
+    let files = originals
+        .iter()
+        .map(|(_, tree)| tree.files.len())
+        .sum::<usize>()
+        * roots.len();
+    let signed = skills
+        .iter()
+        .filter(|(_, skill)| skill.signer.is_some())
+        .count();
+    context.ui.status(format!(
+        "Verified {}: {} and {}",
+        words::count(skills.len(), "skill"),
+        words::count(files, "file"),
+        words::count(signed, "signature")
+    ));
+    Ok(())
+}

@@ -1,0 +1,340 @@
+//! Decides what happens to each installed folder, and stages what that needs. No skill is touched.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::lock::LockedSkill;
+use skillpkg_formats::tree::Tree;
+use skillpkg_formats::{Error, FolderName, Result, SkillId};
+
+use super::record::{Installed, Record};
+use super::snapshot::{Edit, Snapshot};
+use super::stage::{self, Stage};
+use super::{Intent, merge};
+use crate::project::Project;
+use crate::source::{Sources, Unpack};
+use crate::ui::words;
+
+pub type Named<'a> = (&'a SkillId, &'a LockedSkill);
+
+/// One skill's folder in one skills folder.
+pub struct Slot<'a> {
+    pub root: PathBuf,
+    pub folder: &'a FolderName,
+    pub wanted: Option<Named<'a>>,
+    /// What the lock had for this folder when the command began.
+    pub previous: Option<Named<'a>>,
+    pub recorded: Option<&'a Installed>,
+    pub found: Option<Snapshot>,
+    /// The wanted skill's verified files.
+    pub staged: Option<PathBuf>,
+    /// The wanted skill's tree as we write it, generated files included.
+    pub tree: Tree,
+    pub action: Action,
+}
+
+pub enum Action {
+    /// The wanted skill is there, with these edits.
+    Keep(Vec<Edit>),
+    /// Puts the staged files in place or, where nothing is wanted, removes what is there.
+    Swap,
+    /// The same, after a backup of the user's files.
+    SwapWithBackup,
+    /// The same, with the user's edits merged into the staged files.
+    SwapMerged,
+    Blocked(Error),
+}
+
+impl Slot<'_> {
+    pub fn path(&self) -> PathBuf {
+        self.root.join(self.folder.as_str())
+    }
+
+    /// The skill that is there now, as far as we know.
+    pub fn current(&self) -> Option<Named<'_>> {
+        self.recorded
+            .map(|installed| (&installed.id, &installed.skill))
+            .or(self.previous)
+    }
+
+    pub fn id(&self) -> &SkillId {
+        self.wanted
+            .or(self.current())
+            .expect("a slot is wanted, recorded or was locked")
+            .0
+    }
+
+    pub fn swaps(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Swap | Action::SwapWithBackup | Action::SwapMerged
+        )
+    }
+}
+
+pub struct Planner<'a, 's> {
+    pub sources: &'a Sources<'a>,
+    pub project: &'a Project,
+    pub intent: &'a Intent,
+    pub record: &'s Record,
+    pub roots: &'s BTreeSet<PathBuf>,
+}
+
+impl<'s> Planner<'_, 's> {
+    pub fn plan(
+        &self,
+        wanted: &'s BTreeMap<SkillId, LockedSkill>,
+        previous: &'s BTreeMap<SkillId, LockedSkill>,
+        stage: &mut Stage,
+    ) -> Result<Vec<Slot<'s>>> {
+        let mut slots = self.slots(wanted, previous);
+        let settled = slots
+            .par_iter_mut()
+            .map(|slot| self.survey(slot))
+            .collect::<Result<Vec<bool>>>()?;
+        let mut open: Vec<&mut Slot> = slots
+            .iter_mut()
+            .zip(settled)
+            .filter(|(_, settled)| !settled)
+            .map(|(slot, _)| slot)
+            .collect();
+        self.stage(&mut open, stage)?;
+        for slot in open {
+            slot.action = self.decide(slot)?;
+        }
+        Ok(slots)
+    }
+
+    fn slots(
+        &self,
+        wanted: &'s BTreeMap<SkillId, LockedSkill>,
+        previous: &'s BTreeMap<SkillId, LockedSkill>,
+    ) -> Vec<Slot<'s>> {
+        let by_folder = |skills: &'s BTreeMap<SkillId, LockedSkill>| {
+            skills
+                .iter()
+                .map(|named| (&named.1.folder, named))
+                .collect::<BTreeMap<_, _>>()
+        };
+        let (wanted, previous) = (by_folder(wanted), by_folder(previous));
+        let current = self.roots.iter().flat_map(|root| {
+            wanted
+                .keys()
+                .chain(previous.keys())
+                .map(move |folder| (root, *folder))
+        });
+        let recorded = self
+            .record
+            .roots
+            .iter()
+            .flat_map(|(root, skills)| skills.keys().map(move |folder| (root, folder)));
+        let places: BTreeSet<(&PathBuf, &FolderName)> = current.chain(recorded).collect();
+        let slots = places.into_iter().map(|(root, folder)| Slot {
+            root: root.clone(),
+            folder,
+            wanted: wanted
+                .get(folder)
+                .copied()
+                .filter(|_| self.roots.contains(root)),
+            previous: previous.get(folder).copied(),
+            recorded: self
+                .record
+                .roots
+                .get(root)
+                .and_then(|skills| skills.get(folder)),
+            found: None,
+            staged: None,
+            tree: Tree::default(),
+            action: Action::Swap,
+        });
+        slots.collect()
+    }
+
+    /// Looks at the folder, and returns whether that settles it with nothing fetched.
+    fn survey(&self, slot: &mut Slot) -> Result<bool> {
+        slot.found = Snapshot::take(
+            &slot.path(),
+            slot.recorded
+                .map(|installed| (&installed.files, self.record.written)),
+        )?;
+        let (Some(found), Some((id, wanted))) = (
+            slot.found
+                .as_ref()
+                .filter(|found| !found.is_link && !found.is_empty()),
+            slot.wanted,
+        ) else {
+            return Ok(false);
+        };
+        if found.is_exactly(wanted.tree) && found.tree.files.contains_key("SKILL.md") {
+            (slot.tree, slot.action) = (found.tree.clone(), Action::Keep(Vec::new()));
+            return Ok(true);
+        }
+        let Some(recorded) = slot
+            .recorded
+            .filter(|installed| installed.skill.tree == wanted.tree)
+        else {
+            return Ok(false);
+        };
+        // A record that came with a clone proves nothing, but it cannot forge digests or stamps.
+        let tree = recorded.tree();
+        let is_proven = tree.digest() == wanted.tree
+            || recorded
+                .files
+                .iter()
+                .all(|(path, file)| file.3.is_some() && file.3 == found.stamps.get(path).copied());
+        let edits = found.edits(&tree);
+        if !is_proven || (!edits.is_empty() && self.intent.resets(id)) {
+            return Ok(false);
+        }
+        (slot.tree, slot.action) = (tree, Action::Keep(edits));
+        Ok(true)
+    }
+
+    /// Unpacks each wanted skill once, into a place for each of its slots.
+    fn stage(&self, slots: &mut [&mut Slot], stage: &mut Stage) -> Result<()> {
+        let mut jobs: BTreeMap<&SkillId, Unpack> = BTreeMap::new();
+        for slot in slots.iter_mut() {
+            if let Some((id, skill)) = slot.wanted {
+                let place = stage.place_for(&slot.root)?;
+                jobs.entry(id)
+                    .or_insert(Unpack {
+                        id,
+                        skill,
+                        destinations: Vec::new(),
+                    })
+                    .destinations
+                    .push(place.clone());
+                slot.staged = Some(place);
+            }
+        }
+        let jobs: Vec<Unpack> = jobs.into_values().collect();
+        let mut trees = BTreeMap::new();
+        for (job, tree) in jobs.iter().zip(self.sources.unpack(&jobs)?) {
+            trees.insert(
+                job.id,
+                stage::complete(tree, &job.skill.folder, &job.destinations)?,
+            );
+        }
+        for slot in slots.iter_mut() {
+            slot.tree = slot
+                .wanted
+                .map(|(id, _)| trees[id].clone())
+                .unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    fn decide(&self, slot: &Slot) -> Result<Action> {
+        let Some(found) = slot.found.as_ref().filter(|found| !found.is_empty()) else {
+            return Ok(Action::Swap);
+        };
+        let from_wanted = found.edits(&slot.tree);
+        if slot.wanted.is_some() && from_wanted.is_empty() {
+            return Ok(if found.is_link {
+                Action::Swap
+            } else {
+                Action::Keep(Vec::new())
+            });
+        }
+        if slot
+            .previous
+            .is_some_and(|(_, previous)| found.is_exactly(previous.tree))
+        {
+            return Ok(Action::Swap);
+        }
+        let is_unchanged = slot
+            .wanted
+            .zip(slot.current())
+            .is_some_and(|((_, wanted), (_, current))| wanted.tree == current.tree);
+        let edits = match (slot.recorded, slot.previous) {
+            (Some(recorded), _) => found.edits(&recorded.tree()),
+            (None, Some(_)) if is_unchanged => from_wanted.clone(),
+            // What the lock had may be gone from its source; then nothing shows that the folder is ours.
+            (None, Some(previous)) => found.edits(
+                &self
+                    .original(previous)
+                    .map(|(_, tree)| tree)
+                    .unwrap_or_default(),
+            ),
+            (None, None) => from_wanted.clone(),
+        };
+        let (options, is_ours) = (&self.intent.options, slot.current().is_some());
+        let may_stay = is_unchanged && (slot.recorded.is_some() || options.merge);
+        Ok(if edits.is_empty() {
+            Action::Swap
+        } else if slot.wanted.is_some()
+            && ((may_stay && !self.intent.resets(slot.id())) || self.intent.adopts)
+        {
+            self.keep_edited(slot, found, from_wanted)?
+        } else if options.force {
+            Action::SwapWithBackup
+        } else if let (true, Some(staged), Some(current)) =
+            (options.merge, &slot.staged, slot.current())
+        {
+            let (base, _) = self.original(current)?;
+            match merge::merge(Some(&base), found, &edits, staged)? {
+                conflicts if conflicts.is_empty() => Action::SwapMerged,
+                conflicts => Action::Blocked(self.conflict(slot, &conflicts)),
+            }
+        } else {
+            Action::Blocked(self.obstacle(slot, &edits, is_ours))
+        })
+    }
+
+    /// A link has to become a real copy, with the same edits.
+    fn keep_edited(&self, slot: &Slot, found: &Snapshot, edits: Vec<Edit>) -> Result<Action> {
+        match slot.staged.as_ref().filter(|_| found.is_link) {
+            Some(staged) => merge::merge(None, found, &edits, staged).map(|_| Action::SwapMerged),
+            None => Ok(Action::Keep(edits)),
+        }
+    }
+
+    fn original(&self, skill: Named) -> Result<(SkillFiles, Tree)> {
+        Ok(super::as_installed(self.sources, &[skill])?.remove(0))
+    }
+
+    fn obstacle(&self, slot: &Slot, edits: &[Edit], is_ours: bool) -> Error {
+        let (path, id) = (
+            self.project.show(self.sources.context, &slot.path()),
+            slot.id(),
+        );
+        if !is_ours {
+            return Error::new(
+                "unmanaged_folder",
+                format!("`{path}` is in the way of `{id}`, and skillpkg did not install it"),
+                "It was left alone. Choose another folder with `--as NAME`, or pass `--force` to back it up and replace it.",
+            );
+        }
+        let suggestion = match slot.wanted {
+            Some(_) => format!(
+                "They were left alone; `skillpkg diff {id}` shows them. Pass `--merge` to keep them, or `--force` to back them up and replace them."
+            ),
+            None => "They were left alone. Pass `--force` to back them up and remove the skill."
+                .to_owned(),
+        };
+        Error::new(
+            "local_edits",
+            format!(
+                "`{id}` has local edits in `{path}`: {}",
+                words::list(edits, 20)
+            ),
+            suggestion,
+        )
+    }
+
+    fn conflict(&self, slot: &Slot, files: &[String]) -> Error {
+        let id = slot.id();
+        Error::new(
+            "merge_conflict",
+            format!(
+                "your edits to `{id}` conflict with its new version in: {}",
+                words::list(files, 20)
+            ),
+            format!(
+                "It was left as it is; `skillpkg diff {id}` shows your edits. Undo the conflicting ones, or pass `--force` to back them up and take the new version."
+            ),
+        )
+    }
+}

@@ -1,0 +1,284 @@
+//! Shows what an install changes and what the skills can do, and applies policy, before anything is written.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde::Serialize;
+use skillpkg_formats::capabilities::Capabilities;
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::lock::{Lock, LockedSkill, LockedSource};
+use skillpkg_formats::manifest::{Location, Source};
+use skillpkg_formats::{Digest, Result, SkillId, TreeDigest, Version};
+
+use super::plan::{Action, Slot};
+use crate::project::Project;
+use crate::source::Sources;
+use crate::ui::{Tone, Ui, words};
+
+/// What `--json` says of a locked skill.
+#[derive(Serialize)]
+pub struct Described {
+    pub name: SkillId,
+    pub version: Option<Version>,
+    pub source: String,
+    pub commit: Option<String>,
+    pub tree: TreeDigest,
+    pub digest: Option<Digest>,
+    pub signer: Option<String>,
+}
+
+impl Described {
+    pub fn of(id: &SkillId, skill: &LockedSkill) -> Self {
+        Self {
+            name: id.clone(),
+            version: skill.version.clone(),
+            source: skill.source.to_string(),
+            commit: skill.commit.clone(),
+            tree: skill.tree,
+            digest: skill.blob,
+            signer: skill.signer.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    Installed,
+    Updated,
+    Removed,
+    Unchanged,
+    Skipped,
+}
+
+/// What happens to one skill, across its skills folders.
+#[derive(Serialize)]
+pub struct Outcome {
+    #[serde(flatten)]
+    pub skill: Described,
+    pub action: Verb,
+    pub paths: Vec<String>,
+    /// The revision that an update replaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<String>,
+    /// All that a new skill can do, or what an update adds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    capabilities: Option<Capabilities>,
+    #[serde(skip)]
+    revision: String,
+    #[serde(skip)]
+    needs_consent: bool,
+}
+
+pub struct Review<'a> {
+    pub sources: &'a Sources<'a>,
+    pub project: &'a Project,
+    pub previous: &'a Lock,
+    pub lock: &'a Lock,
+}
+
+impl Review<'_> {
+    /// Policy holds for every locked skill, however it got into the lock.
+    pub fn check_origins(&self) -> Result<()> {
+        let index = &self.sources.index;
+        for (id, skill) in &self.lock.skills {
+            index.gate.check_signer(id, skill.signer.as_deref())?;
+            match &skill.source {
+                LockedSource::Local if index.local.contains(&id.package()?) => {
+                    index.gate.check_source(index.registries.embedded().key())
+                }
+                LockedSource::Registry | LockedSource::Local => index
+                    .gate
+                    .check_source(index.registries.of(&id.package()?.namespace()).key()),
+                LockedSource::Direct(
+                    Source::Git { url, .. }
+                    | Source::Site { url, .. }
+                    | Source::Archive {
+                        location: Location::Url(url),
+                        ..
+                    },
+                ) => index.gate.check_source(url.as_str()),
+                LockedSource::Direct(Source::Archive {
+                    location: Location::File(file),
+                    ..
+                }) => index.gate.check_source(
+                    &super::roots::real_path(&self.project.root.join(file)).to_string_lossy(),
+                ),
+                // A folder was checked when it was read.
+                LockedSource::Direct(_) => Ok(()),
+            }?;
+        }
+        Ok(())
+    }
+
+    pub fn outcomes(&self, slots: &[Slot]) -> Result<Vec<Outcome>> {
+        let gate = &self.sources.index.gate;
+        if gate.has_rules() {
+            let wanted: BTreeMap<_, _> = slots.iter().filter_map(|slot| slot.wanted).collect();
+            let wanted: Vec<_> = wanted.into_iter().collect();
+            for ((id, skill), files) in wanted.iter().zip(self.sources.files_of(&wanted)?) {
+                gate.check_rules(id, skill.tree, &files)?;
+            }
+        }
+        let mut by_skill: BTreeMap<&SkillId, Vec<&Slot>> = BTreeMap::new();
+        for slot in slots {
+            by_skill.entry(slot.id()).or_default().push(slot);
+        }
+        let mut outcomes = by_skill
+            .par_iter()
+            .map(|(id, slots)| self.outcome(id, slots))
+            .collect::<Result<Vec<_>>>()?;
+        self.compare_updates(&mut outcomes);
+        Ok(outcomes)
+    }
+
+    fn outcome(&self, id: &SkillId, slots: &[&Slot]) -> Result<Outcome> {
+        let wanted = slots.iter().find_map(|slot| slot.wanted);
+        let (_, skill) = wanted.or(slots[0].current()).expect("a slot has a skill");
+        let before = slots
+            .iter()
+            .find_map(|slot| slot.current())
+            .map(|(_, before)| before)
+            .filter(|before| before.tree != skill.tree);
+        let staged = slots
+            .iter()
+            .filter(|slot| slot.swaps())
+            .find_map(|slot| Some(SkillFiles::unpacked(slot.staged.as_ref()?, &slot.tree)));
+        let action = match (wanted, &staged, before) {
+            _ if slots
+                .iter()
+                .any(|slot| matches!(slot.action, Action::Blocked(_))) =>
+            {
+                Verb::Skipped
+            }
+            (None, ..) => Verb::Removed,
+            (_, None, _) => Verb::Unchanged,
+            (_, _, Some(_)) => Verb::Updated,
+            (_, _, None) => Verb::Installed,
+        };
+        let shown = slots
+            .iter()
+            .filter(|slot| slot.wanted.is_some() == wanted.is_some());
+        Ok(Outcome {
+            skill: Described::of(id, skill),
+            action,
+            paths: shown
+                .map(|slot| self.project.show(self.sources.context, &slot.path()))
+                .collect(),
+            from: before.map(LockedSkill::revision),
+            capabilities: staged
+                .map(|files| {
+                    Capabilities::of(&files).map_err(|error| error.about(format!("`{id}`")))
+                })
+                .transpose()?,
+            revision: skill.revision(),
+            needs_consent: false,
+        })
+    }
+
+    /// Narrows an update's capabilities to those it adds. Those, and its new dependencies', need consent.
+    fn compare_updates(&self, outcomes: &mut [Outcome]) {
+        let is_replaced = |id: &SkillId| {
+            self.previous
+                .skills
+                .get(id)
+                .zip(self.lock.skills.get(id))
+                .is_some_and(|(old, new)| old.tree != new.tree)
+        };
+        let has_update = self.lock.skills.keys().any(is_replaced);
+        let can_act = |outcome: &&mut Outcome| {
+            outcome
+                .capabilities
+                .as_ref()
+                .is_some_and(|capabilities| !capabilities.is_empty())
+        };
+        let (mut updates, others): (Vec<&mut Outcome>, Vec<_>) = outcomes
+            .iter_mut()
+            .filter(can_act)
+            .partition(|outcome| is_replaced(&outcome.skill.name));
+        for outcome in others {
+            let id = &outcome.skill.name;
+            outcome.needs_consent = has_update
+                && !self.previous.skills.contains_key(id)
+                && !self.project.manifest.dependencies.contains_key(id);
+        }
+        let old: Vec<_> = updates
+            .iter()
+            .filter_map(|outcome| self.previous.skills.get_key_value(&outcome.skill.name))
+            .collect();
+        // If the old versions cannot be had, everything counts as added.
+        let old = self.sources.files_of(&old).unwrap_or_default();
+        for (index, outcome) in updates.iter_mut().enumerate() {
+            let before = old
+                .get(index)
+                .and_then(|files| Capabilities::of(files).ok())
+                .unwrap_or_default();
+            outcome.capabilities = outcome
+                .capabilities
+                .as_ref()
+                .map(|now| now.added_since(&before));
+            outcome.needs_consent = outcome
+                .capabilities
+                .as_ref()
+                .is_some_and(|added| !added.is_empty());
+        }
+    }
+}
+
+pub fn show(ui: &Ui, outcomes: &[Outcome]) {
+    for outcome in outcomes {
+        let Outcome {
+            skill, revision, ..
+        } = outcome;
+        let signature = skill
+            .signer
+            .as_deref()
+            .map_or("unsigned".to_owned(), |key| {
+                format!("signed by {}", words::short_key(key))
+            });
+        let (tone, mark, change) = match (outcome.action, &outcome.from) {
+            (Verb::Unchanged | Verb::Skipped, _) => continue,
+            (Verb::Removed, _) => (Tone::Bad, " - ", format!(" {revision}")),
+            (_, Some(from)) => (
+                Tone::Warning,
+                " ~ ",
+                format!(" {from} -> {revision} ({signature})"),
+            ),
+            (_, None) => (Tone::Good, " + ", format!(" {revision} ({signature})")),
+        };
+        // What the user is asked to consent to is shown even under `--quiet`.
+        let print = if outcome.needs_consent {
+            Ui::message
+        } else {
+            Ui::status_in
+        };
+        let lead = if outcome.needs_consent { "new " } else { "" };
+        let lines = outcome.capabilities.iter().flat_map(Capabilities::lines);
+        let details: String = lines.map(|line| format!("\n     {lead}{line}")).collect();
+        print(
+            ui,
+            &[
+                (tone, &mark),
+                (Tone::Strong, &skill.name),
+                (Tone::Plain, &change),
+                (Tone::Dim, &details),
+            ],
+        );
+    }
+}
+
+pub fn ask_consent(ui: &Ui, outcomes: &[Outcome]) -> Result<()> {
+    let names: Vec<String> = outcomes
+        .iter()
+        .filter(|outcome| outcome.needs_consent)
+        .map(|outcome| format!("`{}`", outcome.skill.name))
+        .collect();
+    if names.is_empty() {
+        Ok(())
+    } else {
+        ui.consent(&format!(
+            "this update adds to what {} can do",
+            words::list(names, 10)
+        ))
+    }
+}

@@ -1,0 +1,151 @@
+//! Chooses the skills folders that an install writes.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use skillpkg_formats::{Error, Result};
+
+use crate::agents::{self, Agent, SHARED_FOLDER, Scope};
+use crate::context::Context;
+use crate::project::Project;
+use crate::trust::Reach;
+
+/// The folders that the user asked for in this command.
+#[derive(clap::Args, Clone, Default)]
+pub struct Places {
+    /// Install for this agent; repeat it, or separate ids with commas [default: those in use]
+    #[arg(short, long = "agent", value_name = "ID", value_delimiter = ',')]
+    pub agents: Vec<String>,
+    /// Install into any other skills folder
+    #[arg(long = "dir", value_name = "PATH")]
+    pub dirs: Vec<String>,
+}
+
+impl Places {
+    pub fn is_empty(&self) -> bool {
+        self.agents.is_empty() && self.dirs.is_empty()
+    }
+}
+
+pub fn scope<'a>(context: &'a Context, project: &'a Project) -> Scope<'a> {
+    Scope {
+        home: &context.home.user,
+        project: (!project.global).then_some(&project.root),
+    }
+}
+
+/// Adds `places` to the manifest. One that names no place yet gets those in use on this machine.
+pub fn record(
+    context: &Context,
+    project: &mut Project,
+    reach: &Reach,
+    places: &Places,
+) -> Result<()> {
+    let (scope, mut install) = (scope(context, project), project.manifest.install.clone());
+    for id in &places.agents {
+        let agent = agents::find(id)?;
+        if agent.folders(scope).is_empty() {
+            return Err(Error::usage(
+                format!("{} has no skills folder for a user", agent.name),
+                "Leave out `-g`.",
+            ));
+        }
+        install.agents.push(agent.id.to_owned());
+    }
+    for typed in &places.dirs {
+        let path = real_path(&std::path::absolute(context.home.expand(typed)).unwrap_or_default());
+        reach.grant(&path);
+        install.dirs.push(project.show(context, &path));
+    }
+    if install.agents.is_empty() && install.dirs.is_empty() {
+        install.agents = agents::detect(scope)
+            .iter()
+            .map(|agent| agent.id.to_owned())
+            .collect();
+        install.dirs.extend(
+            install
+                .agents
+                .is_empty()
+                .then(|| project.show(context, &default_root(scope))),
+        );
+    }
+    let lists = [
+        (
+            "agents",
+            &mut install.agents,
+            &project.manifest.install.agents,
+        ),
+        ("dirs", &mut install.dirs, &project.manifest.install.dirs),
+    ];
+    for (key, list, before) in lists {
+        let mut seen = BTreeSet::new();
+        list.retain(|item| seen.insert(item.clone()));
+        if list != before {
+            project.editor.set("install", key, &*list);
+        }
+    }
+    project.manifest.install = install;
+    Ok(())
+}
+
+/// The manifest's folders, and then any more that this machine's agents need, with links resolved.
+pub fn choose(
+    context: &Context,
+    project: &Project,
+    reach: &Reach,
+    detect: bool,
+) -> Result<BTreeSet<PathBuf>> {
+    let (scope, install) = (scope(context, project), &project.manifest.install);
+    let named: Vec<&Agent> = install
+        .agents
+        .iter()
+        .map(|id| agents::find(id))
+        .collect::<Result<_>>()?;
+    let mut folders: Vec<PathBuf> = install
+        .dirs
+        .iter()
+        .map(|dir| project.root.join(context.home.expand(dir)))
+        .collect();
+    agents::cover(&named, scope, &mut folders);
+    if detect {
+        agents::cover(&agents::detect(scope), scope, &mut folders);
+    }
+    folders.extend(folders.is_empty().then(|| default_root(scope)));
+    let checked = folders.iter().map(|folder| real_path(folder)).map(|root| {
+        if root.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+            return Err(Error::new(
+                "unsafe_path",
+                format!(
+                    "`{}` is inside a git repository's own folder",
+                    root.display()
+                ),
+                "Choose another skills folder.",
+            ));
+        }
+        reach.require("write skills into", &root).map(|()| root)
+    });
+    checked.collect()
+}
+
+fn default_root(scope: Scope) -> PathBuf {
+    scope.project.unwrap_or(scope.home).join(SHARED_FOLDER)
+}
+
+/// Resolves links and `..` in a path whose end need not exist.
+pub fn real_path(path: &Path) -> PathBuf {
+    fn resolve(path: &Path, links_left: u32) -> PathBuf {
+        let (Err(_), Some(parent)) = (path.canonicalize(), path.parent()) else {
+            return path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        };
+        let mut parent = resolve(parent, links_left);
+        let Some(name) = path.file_name() else {
+            parent.pop();
+            return parent;
+        };
+        match parent.join(name).read_link() {
+            Ok(target) if links_left > 0 => resolve(&parent.join(target), links_left - 1),
+            _ => parent.join(name),
+        }
+    }
+    path.canonicalize().unwrap_or_else(|_| resolve(path, 8))
+}

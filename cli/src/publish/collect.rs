@@ -1,0 +1,180 @@
+//! Finds, lints and names the skills under the paths that the user gave.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use skillpkg_formats::files::{FileSource, Folder, SkillFiles};
+use skillpkg_formats::manifest::{self, Source};
+use skillpkg_formats::skill::{SKILL_MD, Skill};
+use skillpkg_formats::{Error, Namespace, PackageName, Range, Result, lint};
+
+use crate::context::Context;
+use crate::source::catalog::catalog;
+
+#[derive(clap::Args, Clone, Default)]
+pub struct Naming {
+    /// The package's name [default: from skillpkg.toml, else the skill's own]
+    #[arg(long, value_name = "NAME")]
+    pub name: Option<PackageName>,
+    /// Put every unscoped name under this scope
+    #[arg(long, value_name = "@SCOPE", value_parser = |text: &str| format!("@{}", text.trim_start_matches('@')).parse::<Namespace>())]
+    pub scope: Option<Namespace>,
+}
+
+/// A skill that passed lint.
+pub struct Draft {
+    /// Where it is, starting from what the user typed.
+    pub path: PathBuf,
+    pub files: SkillFiles,
+    pub skill: Skill,
+    pub name: PackageName,
+    /// A sibling that is named only by its path has no range yet.
+    pub dependencies: BTreeMap<PackageName, Option<Range>>,
+}
+
+impl Draft {
+    pub fn label(&self) -> String {
+        format!("`{}`", self.path.display())
+    }
+}
+
+/// The skills that can be released, and why each other one cannot.
+pub fn collect(
+    context: &Context,
+    paths: &[PathBuf],
+    naming: &Naming,
+) -> Result<(Vec<Draft>, Vec<Error>)> {
+    let mut found = paths
+        .par_iter()
+        .map(|path| skills_under(path))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
+    if naming.name.is_some() && found.len() > 1 {
+        return Err(Error::usage(
+            "`--name` names one package, and several skills were found",
+            "Name one skill's folder.",
+        ));
+    }
+    let is_alone = found.len() == 1;
+    let lint = |(path, loaded): (PathBuf, Result<SkillFiles>)| {
+        let draft = loaded.and_then(|files| {
+            let skill = lint::gate(&files)?;
+            let name = match naming.name.clone().map_or_else(|| skill.package_name(), Ok) {
+                Err(_) if is_alone && context.ui.is_interactive() => context
+                    .ui
+                    .ask(&format!("Package name for `{}`", skill.name))?
+                    .trim()
+                    .parse(),
+                other => other,
+            }?;
+            Ok(Draft {
+                path: path.clone(),
+                files,
+                skill,
+                name,
+                dependencies: BTreeMap::new(),
+            })
+        });
+        draft.map_err(|error| error.about(format!("`{}`", path.display())))
+    };
+    let (drafts, mut failures) = super::split(found.par_drain(..).map(lint).collect());
+
+    let own_names: Vec<PackageName> = drafts.iter().map(|draft| draft.name.clone()).collect();
+    let scoped = |name: PackageName| match &naming.scope {
+        Some(scope) if own_names.contains(&name) && !name.namespace().is_scope() => {
+            format!("{scope}/{name}").parse()
+        }
+        _ => Ok(name),
+    };
+    let mut by_name: BTreeMap<PackageName, Vec<Draft>> = BTreeMap::new();
+    for mut draft in drafts {
+        draft.name = scoped(draft.name)?;
+        match dependencies(&draft.skill, scoped) {
+            Ok(dependencies) => by_name.entry(draft.name.clone()).or_default().push(Draft {
+                dependencies,
+                ..draft
+            }),
+            Err(error) => failures.push(error.about(draft.label())),
+        }
+    }
+    let (drafts, clashes) = super::split(by_name.into_values().map(only).collect());
+    failures.extend(clashes);
+    Ok((drafts, failures))
+}
+
+fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
+    let is_skill_md = typed
+        .file_name()
+        .is_some_and(|name| name.eq_ignore_ascii_case(SKILL_MD))
+        && typed.is_file();
+    let typed = if is_skill_md {
+        &typed.with_file_name(".")
+    } else {
+        typed
+    };
+    let (folder, start) = Folder::around(typed)?;
+    let source: Arc<dyn FileSource> = Arc::new(folder);
+    let entries = catalog(&source, &start)?
+        .into_iter()
+        .filter(|entry| !entry.only_by_name);
+    let place = |path: &str| {
+        typed
+            .join(path[start.len()..].trim_start_matches('/'))
+            .components()
+            .collect()
+    };
+    let found: Vec<_> = entries
+        .map(|entry| (place(&entry.path), entry.loaded.map(|(files, _)| files)))
+        .collect();
+    if found.is_empty() {
+        let message = format!("`{}` has no `{SKILL_MD}` or card", typed.display());
+        return Err(Error::new(
+            "no_skill",
+            message,
+            "Name a skill's folder, or start one with `skillpkg new NAME`.",
+        ));
+    }
+    Ok(found)
+}
+
+fn dependencies(
+    skill: &Skill,
+    scoped: impl Fn(PackageName) -> Result<PackageName>,
+) -> Result<BTreeMap<PackageName, Option<Range>>> {
+    manifest::check_dependency_count(skill.manifest.dependencies.len())?;
+    let entries = skill.manifest.dependencies.iter().map(|(id, dependency)| {
+        let range = match &dependency.source {
+            Source::Registry { range } => Some(range.clone()),
+            Source::Path { published, .. } => published.clone(),
+            other => {
+                return Err(Error::new(
+                    "unsigned_dependency",
+                    format!("its dependency `{id}` comes from {other}, and a release can depend only on releases"),
+                    "Publish that skill too, and depend on it by a version range.",
+                ));
+            }
+        };
+        Ok((scoped(id.package()?)?, range))
+    });
+    entries.collect()
+}
+
+/// The one skill of a name. The same files given twice are one skill.
+fn only(mut namesakes: Vec<Draft>) -> Result<Draft> {
+    namesakes.dedup_by(|a, b| a.files.tree().ok() == b.files.tree().ok());
+    if let [first, second, ..] = &namesakes[..] {
+        return Err(Error::new(
+            "name_conflict",
+            format!(
+                "{} and {} are both called `{}`",
+                first.label(),
+                second.label(),
+                first.name
+            ),
+            "Give one of them another `name` under `[package]` in its `skillpkg.toml`.",
+        ));
+    }
+    Ok(namesakes.remove(0))
+}

@@ -1,0 +1,102 @@
+//! Ties each of a release's dependencies to the owners that its publisher means.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use skillpkg_formats::statement::SignedDependency;
+use skillpkg_formats::{Error, Namespace, PackageName, Range, Result};
+use skillpkg_keys::OwnerChain;
+
+use super::{Draft, Release};
+use crate::resolve;
+use crate::source::Sources;
+
+/// The other skills of the same command.
+pub(super) struct Batch<'a> {
+    pub names: &'a BTreeSet<PackageName>,
+    /// Those that have no version yet.
+    pub undecided: &'a BTreeSet<PackageName>,
+    pub releases: &'a [Release],
+    pub chains: &'a BTreeMap<Namespace, Result<(Arc<OwnerChain>, bool)>>,
+    /// Archives can depend on each other with no registry between them.
+    pub may_be_unpublished: bool,
+}
+
+impl Batch<'_> {
+    pub fn signed_dependencies(
+        &self,
+        sources: &Sources,
+        draft: &Draft,
+    ) -> Result<BTreeMap<PackageName, SignedDependency>> {
+        let sign = |(name, range): (&PackageName, &Option<Range>)| {
+            Ok((
+                name.clone(),
+                self.signed(sources, draft, name, range.as_ref())?,
+            ))
+        };
+        draft.dependencies.iter().map(sign).collect()
+    }
+
+    fn signed(
+        &self,
+        sources: &Sources,
+        draft: &Draft,
+        name: &PackageName,
+        range: Option<&Range>,
+    ) -> Result<SignedDependency> {
+        let refuse = |why: &str, suggestion: &str| {
+            Err(Error::new(
+                "unresolved_dependency",
+                format!("its dependency `{name}` {why}"),
+                suggestion,
+            ))
+        };
+        let (index, namespace) = (&sources.index, name.namespace());
+        let sibling = self
+            .releases
+            .iter()
+            .find(|release| release.claims.name == *name)
+            .map(|release| &release.claims);
+        let range = match (range, sibling) {
+            _ if *name == draft.name => {
+                return refuse("is the skill itself", "Remove it from `[dependencies]`.");
+            }
+            (Some(range), _) => range.clone(),
+            (None, Some(sibling)) => Range::compatible_with(&sibling.version),
+            (None, None) => {
+                return refuse(
+                    "has a path and no version",
+                    "Add `version = \"^1\"` beside its `path`, or publish both skills in one command.",
+                );
+            }
+        };
+        let chain = if let Some(sibling) = sibling.filter(|sibling| range.matches(&sibling.version))
+        {
+            sibling.chain
+        } else if self.undecided.contains(name) {
+            self.chains[&namespace].clone()?.0.id()
+        } else if self.names.contains(name) && sibling.is_none() {
+            return refuse("could not be published", "Fix that skill first.");
+        } else {
+            match (
+                index.listing(name)?,
+                index
+                    .pins
+                    .stored(index.registries.of(&namespace).key(), &namespace)?,
+            ) {
+                // It was packed here, and never published.
+                (None, Some(trusted)) if self.may_be_unpublished => trusted.chain,
+                _ => {
+                    let listed = resolve::best_release(index, name, Some(&range))
+                        .map_err(|error| error.about("a dependency cannot be met"))?;
+                    sources.rely_on(
+                        index.registry_of(&listed.listing).key(),
+                        &listed.listing.chain,
+                    );
+                    listed.verified()?.claims().chain
+                }
+            }
+        };
+        Ok(SignedDependency { range, chain })
+    }
+}

@@ -1,0 +1,123 @@
+//! Sends releases to their registries, many in one streamed request.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::PathBuf;
+
+use axum::http::Method;
+use bytes::Bytes;
+use skillpkg_formats::wire::{self, Access, PublishReply, PublishRequest, Upload};
+use skillpkg_formats::{Result, limits};
+
+use super::Release;
+use crate::net::Body;
+use crate::source::Sources;
+use crate::source::registry::Registry;
+
+/// A request is filled up to this, so that a failure late in a large publish loses little.
+const BATCH_BYTES: u64 = 64 * limits::MIB;
+
+/// Uploads in order, and stops at the first refusal. `sent` counts the releases that are now published.
+pub fn upload(
+    sources: &Sources,
+    releases: &[&Release],
+    access: Option<Access>,
+    sent: &mut usize,
+) -> Result<()> {
+    let registry_of = |release: &Release| sources.index.registries.of(release.chain.namespace());
+    let progress = sources.context.ui.progress_in_bytes(
+        "Uploading",
+        releases.iter().map(|release| release.claims.size).sum(),
+    );
+    while let Some(first) = releases.get(*sent) {
+        let registry = registry_of(first);
+        let mut size = 0;
+        let fits = |release: &&&Release| {
+            size += release.claims.size;
+            registry_of(release).key() == registry.key() && size <= BATCH_BYTES
+        };
+        let count = releases[*sent..]
+            .iter()
+            .take(wire::BATCH_ITEMS)
+            .take_while(fits)
+            .count()
+            .max(1);
+        let batch = &releases[*sent..*sent + count];
+        send(sources, registry, batch, access, &progress)?;
+        for release in batch {
+            sources.rely_on(registry.key(), &release.chain);
+        }
+        *sent += count;
+    }
+    Ok(())
+}
+
+fn send(
+    sources: &Sources,
+    registry: &Registry,
+    batch: &[&Release],
+    access: Option<Access>,
+    progress: &crate::ui::Progress,
+) -> Result<()> {
+    let upload = |release: &&Release| Upload {
+        name: release.claims.name.clone(),
+        version: release.claims.version.clone(),
+        envelope: release.envelope.clone(),
+        access: access.or(release.draft.skill.manifest.package.access),
+    };
+    let new_chains = batch
+        .iter()
+        .filter(|release| release.starts_chain)
+        .map(|release| &release.chain);
+    let request = PublishRequest {
+        releases: batch.iter().map(upload).collect(),
+        chains: new_chains
+            .map(|chain| (chain.namespace().clone(), chain.envelopes().to_vec()))
+            .collect(),
+    };
+    let header = serde_json::to_vec(&request).expect("wire types are JSON");
+    let header = Bytes::from([&(header.len() as u64).to_be_bytes()[..], &header].concat());
+    let blobs: Vec<(PathBuf, u64)> = batch
+        .iter()
+        .map(|release| (release.archive(sources), release.claims.size))
+        .collect();
+    let length = header.len() as u64 + blobs.iter().map(|(_, size)| 8 + size).sum::<u64>();
+    let progress = progress.clone();
+    let open = move || -> Box<dyn Read + Send> {
+        let frames = Frames {
+            blobs: blobs.clone().into_iter(),
+            current: Box::new(io::empty()),
+        };
+        Box::new(Cursor::new(header.clone()).chain(progress.counting(frames)))
+    };
+    let reply = registry.send(
+        Method::POST,
+        "/v1/publish",
+        Body::Stream {
+            length,
+            open: Box::new(open),
+        },
+    )?;
+    registry.json::<PublishReply>(reply).map(drop)
+}
+
+/// Each archive behind its length, with one file open at a time.
+struct Frames {
+    blobs: std::vec::IntoIter<(PathBuf, u64)>,
+    current: Box<dyn Read + Send>,
+}
+
+impl Read for Frames {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.current.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let Some((path, size)) = self.blobs.next() else {
+                return Ok(0);
+            };
+            self.current = Box::new(Cursor::new(size.to_be_bytes()).chain(File::open(path)?));
+        }
+    }
+}

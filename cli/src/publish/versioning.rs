@@ -1,0 +1,233 @@
+//! Decides a release's version, and whether it is a new release at all.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use skillpkg_formats::bump::{Change, Interface, Level};
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::statement::ReleaseClaims;
+use skillpkg_formats::{Error, PackageName, Range, Result, SkillId, Version, version};
+
+use super::{Draft, Packed};
+use crate::source::Sources;
+use crate::source::registry::Listed;
+
+pub(super) const FIRST: Version = Version::new(0, 1, 0);
+
+#[derive(clap::Args, Clone, Default)]
+pub struct Versioning {
+    /// Use this version, whatever the skill declares
+    #[arg(long, value_name = "VERSION", value_parser = version::parse_lenient)]
+    pub version: Option<Version>,
+    /// Give each changed skill the next version: auto, patch, minor or major
+    #[arg(long, value_name = "LEVEL", conflicts_with = "version")]
+    pub bump: Option<Bump>,
+    /// Accept a declared version that hides a breaking change
+    #[arg(long, visible_alias = "force")]
+    pub allow_breaking: bool,
+    /// An archive is not checked against the registry's releases until it is published.
+    #[arg(skip)]
+    pub is_pack: bool,
+}
+
+/// `None` is `auto`: the level that the change calls for.
+#[derive(Clone, Copy)]
+pub struct Bump(Option<Level>);
+
+impl FromStr for Bump {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        (text != "auto").then(|| text.parse()).transpose().map(Self)
+    }
+}
+
+/// The version that a draft asks for, if it is to be taken as it is, and the release before it.
+struct Footing {
+    fixed: Option<Version>,
+    same: Option<Listed>,
+    previous: Option<Listed>,
+}
+
+impl Versioning {
+    fn footing(&self, sources: &Sources, draft: &Draft) -> Result<Footing> {
+        let declared = self.version.clone().map_or_else(
+            || draft.skill.declared_version(),
+            |version| Ok(Some(version)),
+        )?;
+        let Some(listing) = sources.index.listing(&draft.name)? else {
+            let after_reset = sources
+                .index
+                .ownerless_version(&draft.name)
+                .map(|taken| Level::Major.apply(&taken));
+            return Ok(Footing {
+                fixed: declared.or(after_reset),
+                same: None,
+                previous: None,
+            });
+        };
+        let versions = || listing.releases.iter().map(|release| &release.version);
+        // Under `--bump`, a declared version counts only while it is ahead of every release.
+        let fixed = declared
+            .filter(|declared| self.bump.is_none() || versions().all(|version| version < declared));
+        let at = |position| Listed {
+            listing: listing.clone(),
+            position,
+        };
+        let precedence =
+            |version: &Version| fixed.as_ref().map(|fixed| version.cmp_precedence(fixed));
+        Ok(Footing {
+            same: versions()
+                .position(|version| precedence(version).is_some_and(|order| order.is_eq()))
+                .map(at),
+            previous: versions()
+                .rposition(|version| precedence(version).is_none_or(|order| order.is_lt()))
+                .map(at),
+            fixed,
+        })
+    }
+
+    /// The files of the releases that the drafts will be compared with, fetched together.
+    pub(super) fn previous_files(
+        &self,
+        sources: &Sources,
+        drafts: &[Packed],
+    ) -> BTreeMap<PackageName, SkillFiles> {
+        let needed = |packed: &Packed| {
+            let Footing {
+                same: None,
+                previous: Some(previous),
+                ..
+            } = self.footing(sources, &packed.draft).ok()?
+            else {
+                return None;
+            };
+            let locked = previous
+                .locked()
+                .ok()
+                .filter(|locked| locked.tree != packed.tree.digest() && !previous.hints().yanked)?;
+            Some((
+                packed.draft.name.clone(),
+                SkillId::from(&packed.draft.name),
+                locked,
+            ))
+        };
+        let needed: Vec<_> = drafts.iter().filter_map(needed).collect();
+        let files = sources.files_of(
+            &needed
+                .iter()
+                .map(|(_, id, locked)| (id, locked))
+                .collect::<Vec<_>>(),
+        );
+        needed
+            .into_iter()
+            .map(|(name, ..)| name)
+            .zip(files.unwrap_or_default())
+            .collect()
+    }
+
+    /// Sets the version in `claims`, and returns whether the registry has this very release.
+    pub(super) fn decide(
+        &self,
+        sources: &Sources,
+        claims: &mut ReleaseClaims,
+        draft: &Draft,
+        fetched: &BTreeMap<PackageName, SkillFiles>,
+    ) -> Result<bool> {
+        let Footing {
+            fixed,
+            same,
+            previous,
+        } = self.footing(sources, draft)?;
+        claims.version = fixed.clone().unwrap_or(FIRST);
+        let is_identical = |listed: &Listed| {
+            listed
+                .verified()
+                .is_ok_and(|release| release.claims().is_same_content(claims))
+        };
+        let current = previous
+            .clone()
+            .filter(|previous| fixed.is_none() && !previous.hints().yanked);
+        if let Some(existing) = same.clone().or(current).filter(is_identical) {
+            let existing = existing.verified()?.claims();
+            claims.version = existing.version.clone();
+            if !self.is_pack {
+                claims.clone_from(existing);
+            }
+            return Ok(true);
+        }
+        if self.is_pack && fixed.is_some() {
+            return Ok(false);
+        }
+        if same.is_some() {
+            return Err(Error::new(
+                "version_exists",
+                format!(
+                    "`{}` {} is already published with other content, and a release never changes",
+                    claims.name, claims.version
+                ),
+                "Raise the version with `skillpkg version auto`, or publish with `--bump auto`.",
+            ));
+        }
+        let Some(previous) = previous else {
+            return Ok(false);
+        };
+        let last = &previous.hints().version;
+        let change = || {
+            let files = match fetched.get(&draft.name) {
+                Some(files) => files.clone(),
+                None => match baseline(&previous) {
+                    Some(listed) => {
+                        sources
+                            .browse_locked(&(&draft.name).into(), listed.locked()?)?
+                            .files
+                    }
+                    None => draft.files.clone(),
+                },
+            };
+            Ok::<_, Error>(Change::between(
+                &Interface::of(&files)?,
+                &Interface::of(&draft.files)?,
+            ))
+        };
+        if fixed.is_none() {
+            let level = self
+                .bump
+                .and_then(|bump| bump.0)
+                .map_or_else(|| change().map(|change| change.level), Ok)?;
+            claims.version = level.apply(last);
+        }
+        if !self.allow_breaking
+            && last.pre.is_empty()
+            && Range::compatible_with(last).matches(&claims.version)
+        {
+            let change = change()?;
+            if change.level == Level::Major {
+                return Err(Error::new(
+                    "hidden_breaking_change",
+                    format!(
+                        "{} hides a major change since {last}: {}",
+                        claims.version,
+                        change.reasons.join("; ")
+                    ),
+                    format!(
+                        "Use {}, which `skillpkg version major` sets, or pass `--allow-breaking`.",
+                        Level::Major.apply(last)
+                    ),
+                ));
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The nearest release that is not yanked: a yanked one's archive or signature may be gone.
+fn baseline(previous: &Listed) -> Option<Listed> {
+    let position = previous.listing.releases[..=previous.position]
+        .iter()
+        .rposition(|release| !release.yanked)?;
+    Some(Listed {
+        listing: previous.listing.clone(),
+        position,
+    })
+}

@@ -1,0 +1,106 @@
+//! The newest revisions, whatever the manifest's ranges say.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skillpkg_formats::manifest::{Dependency, GitRef, Source};
+use skillpkg_formats::{Range, Result, SkillId, Version, version};
+
+use super::best_release;
+use crate::project::Project;
+use crate::source::Sources;
+use crate::source::git::Repository;
+
+/// The highest version of each skill whose source has versions: a package, or git tags.
+pub fn latest_versions<'s>(
+    sources: &Sources,
+    skills: impl Iterator<Item = (&'s SkillId, &'s Source)> + Clone,
+) -> Result<BTreeMap<SkillId, (String, Version)>> {
+    let packages = skills
+        .clone()
+        .filter(|(_, source)| matches!(source, Source::Registry { .. }));
+    sources.index.load(
+        &packages
+            .map(|(id, _)| id.package())
+            .collect::<Result<Vec<_>>>()?,
+        true,
+    )?;
+    let (mut latest, mut tags) = (BTreeMap::new(), BTreeMap::new());
+    for (id, source) in skills {
+        let highest = match source {
+            Source::Registry { .. } => match best_release(&sources.index, &id.package()?, None) {
+                Err(error) if error.reason == "no_matching_version" => None,
+                listed => Some((String::new(), listed?.hints().version.clone())),
+            },
+            Source::Git { url, reference, .. } if is_versioned(reference) => {
+                if !tags.contains_key(url.as_str()) {
+                    sources.index.gate.check_source(url.as_str())?;
+                    tags.insert(
+                        url.as_str(),
+                        Repository::new(sources.context, url).versions(sources.context)?,
+                    );
+                }
+                tags[url.as_str()]
+                    .iter()
+                    .rfind(|(_, version)| version.pre.is_empty())
+                    .cloned()
+            }
+            _ => None,
+        };
+        latest.extend(highest.map(|highest| (id.clone(), highest)));
+    }
+    Ok(latest)
+}
+
+fn is_versioned(reference: &GitRef) -> bool {
+    match reference {
+        GitRef::Head => false,
+        GitRef::Named(name) => {
+            (name.starts_with('v') || name.contains('.')) && version::parse_lenient(name).is_ok()
+        }
+        GitRef::Tags(_) => true,
+    }
+}
+
+/// The manifest's entries among `chosen` that must change to admit their latest version.
+pub fn widen_to_latest(
+    sources: &Sources,
+    project: &Project,
+    chosen: &BTreeSet<SkillId>,
+) -> Result<Vec<(SkillId, Dependency)>> {
+    let entries = project
+        .manifest
+        .dependencies
+        .iter()
+        .filter(|(id, _)| chosen.contains(*id));
+    let latest = latest_versions(
+        sources,
+        entries
+            .clone()
+            .map(|(id, dependency)| (id, &dependency.source)),
+    )?;
+    let widen = |(id, dependency): (&SkillId, &Dependency)| {
+        let (tag, latest) = latest.get(id)?;
+        let locked = project
+            .find(id.as_str())
+            .and_then(|(_, skill)| skill.version.as_ref());
+        let mut widened = dependency.clone();
+        match &mut widened.source {
+            Source::Registry { range }
+            | Source::Git {
+                reference: GitRef::Tags(range),
+                ..
+            } if !range.matches(latest) && Some(latest) > locked => {
+                *range = Range::compatible_with(latest);
+            }
+            Source::Git {
+                reference: GitRef::Named(name),
+                ..
+            } if version::parse_lenient(name).is_ok_and(|named| named < *latest) => {
+                name.clone_from(tag)
+            }
+            _ => return None,
+        }
+        Some((id.clone(), widened))
+    };
+    Ok(entries.filter_map(widen).collect())
+}

@@ -1,0 +1,396 @@
+//! Turns a manifest's dependencies into a lock, changing as little of the old lock as it can.
+
+mod explain;
+mod latest;
+mod solver;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use latest::{latest_versions, widen_to_latest};
+use skillpkg_formats::lock::{Lock, LockedSkill, LockedSource};
+use skillpkg_formats::manifest::{self, Dependency, Source};
+use skillpkg_formats::statement::ReleaseClaims;
+use skillpkg_formats::{Error, FolderName, PackageName, Range, Result, SkillId};
+pub use solver::best_release;
+
+use crate::source::{Signed, Sources, signature_gone};
+
+pub struct Request<'a> {
+    pub dependencies: &'a BTreeMap<SkillId, Dependency>,
+    pub previous: &'a Lock,
+    /// The skills that take the newest revision allowed, rather than the locked one.
+    pub unlocked: &'a BTreeSet<SkillId>,
+    /// An update never lowers a version that the project still allows.
+    pub is_update: bool,
+}
+
+/// A range that the project, or a skill that is not from a registry, asks of a package.
+struct Requirement {
+    /// `None` is the project.
+    by: Option<SkillId>,
+    name: PackageName,
+    range: Range,
+}
+
+pub fn resolve(sources: &Sources, request: &Request) -> Result<Lock> {
+    let mut resolver = Resolver {
+        sources,
+        request,
+        lock: Lock::default(),
+        requirements: Vec::new(),
+        signed: Vec::new(),
+    };
+    resolver.pin_direct()?;
+    if !resolver.keep_locked_releases() {
+        resolver.solve()?;
+    }
+    resolver.check_dependency_chains()?;
+    resolver.name_folders()?;
+    Ok(resolver.lock)
+}
+
+struct Resolver<'a> {
+    sources: &'a Sources<'a>,
+    request: &'a Request<'a>,
+    lock: Lock,
+    requirements: Vec<Requirement>,
+    /// The releases that were newly verified.
+    signed: Vec<ReleaseClaims>,
+}
+
+impl Resolver<'_> {
+    /// Pins every git, path, archive and site skill, level by level, and gathers their ranges.
+    fn pin_direct(&mut self) -> Result<()> {
+        let mut level: Vec<(Option<SkillId>, SkillId, Dependency)> = self
+            .request
+            .dependencies
+            .iter()
+            .map(|(id, d)| (None, id.clone(), d.clone()))
+            .collect();
+        while !level.is_empty() {
+            let mut wanted: Vec<(SkillId, Source)> = Vec::new();
+            let mut pinned: Vec<(SkillId, LockedSkill)> = Vec::new();
+            for (by, id, dependency) in level.drain(..) {
+                match (&dependency.source, self.reusable(&id, &dependency.source)) {
+                    (Source::Registry { range }, _) => self.requirements.push(Requirement { by, name: id.package()?, range: range.clone() }),
+                    (source, _) if self.lock.skills.get(&id).is_some_and(|taken| matches!(&taken.source, LockedSource::Direct(taken) if taken.is_same_place(source))) => {}
+                    (_, Some(locked)) => pinned.push((id, locked.clone())),
+                    (_, None) => wanted.push((id, dependency.source)),
+                }
+            }
+            let obtained = self.sources.obtain_all(
+                &wanted
+                    .iter()
+                    .map(|(id, source)| (id, source, None))
+                    .collect::<Vec<_>>(),
+            );
+            for ((id, _), obtained) in wanted.into_iter().zip(obtained) {
+                let obtained = obtained?;
+                pinned.push((
+                    id.clone(),
+                    self.accept(&id, obtained.locked, obtained.signed)?,
+                ));
+            }
+            for (id, locked) in pinned {
+                if let Some(taken) = self.lock.skills.get(&id) {
+                    if taken.tree == locked.tree {
+                        continue;
+                    }
+                    return Err(folder_conflict(
+                        &locked.folder,
+                        (&id, taken),
+                        (&id, &locked),
+                    ));
+                }
+                level.extend(
+                    locked
+                        .dependencies
+                        .iter()
+                        .map(|(name, d)| (Some(id.clone()), name.clone(), d.clone())),
+                );
+                self.keep_pin(&id, &locked);
+                self.lock.skills.insert(id, locked);
+            }
+        }
+        Ok(())
+    }
+
+    /// A folder is read again each time; anything else stays as locked while it is asked for alike.
+    fn reusable(&self, id: &SkillId, source: &Source) -> Option<&LockedSkill> {
+        let locked = self.request.previous.skills.get(id)?;
+        let is_same = matches!(&locked.source, LockedSource::Direct(locked) if locked == source);
+        (is_same
+            && !matches!(source, Source::Path { .. })
+            && !self.request.unlocked.contains(id)
+            && self.keeps_folder(id, locked))
+        .then_some(locked)
+    }
+
+    /// A signed skill whose `as` was dropped needs its own folder's name from its signature again.
+    fn keeps_folder(&self, id: &SkillId, locked: &LockedSkill) -> bool {
+        !locked.renamed
+            || self
+                .request
+                .dependencies
+                .get(id)
+                .is_some_and(|dependency| dependency.rename.is_some())
+    }
+
+    fn accept(
+        &mut self,
+        id: &SkillId,
+        mut locked: LockedSkill,
+        signed: Option<Signed>,
+    ) -> Result<LockedSkill> {
+        let previous = self
+            .request
+            .previous
+            .skills
+            .get(id)
+            .filter(|previous| previous.source == locked.source);
+        if let Some(Signed { release, chain }) = signed {
+            self.lock
+                .namespaces
+                .insert(chain.namespace().clone(), chain.pin());
+            self.signed.push(release.claims().clone());
+        } else if let Some(previous) = previous {
+            if previous.signer.is_some() {
+                return Err(signature_gone().about(format!("`{id}`")));
+            }
+            let follows_tags = matches!(
+                &locked.source,
+                LockedSource::Direct(Source::Git {
+                    reference: manifest::GitRef::Tags(_),
+                    ..
+                })
+            );
+            // A commit elsewhere in the repository is no change, and a deleted tag is no update.
+            if (previous.tree == locked.tree && previous.version == locked.version)
+                || (follows_tags && self.request.is_update && locked.version < previous.version)
+            {
+                locked = LockedSkill {
+                    folder: locked.folder,
+                    renamed: false,
+                    ..previous.clone()
+                };
+            }
+        }
+        Ok(locked)
+    }
+
+    fn keep_pin(&mut self, id: &SkillId, locked: &LockedSkill) {
+        let namespace = id
+            .package()
+            .ok()
+            .filter(|_| locked.signer.is_some())
+            .map(|name| name.namespace());
+        if let Some((namespace, pin)) = namespace
+            .and_then(|namespace| self.request.previous.namespaces.get_key_value(&namespace))
+        {
+            self.lock
+                .namespaces
+                .entry(namespace.clone())
+                .or_insert(*pin);
+        }
+    }
+
+    /// Whether a skill from elsewhere stands in for the package that `by` needs.
+    fn is_supplied(&self, by: Option<&SkillId>, name: &PackageName, range: &Range) -> Result<bool> {
+        let Some(direct) = self
+            .lock
+            .skills
+            .get(&name.into())
+            .filter(|skill| !skill.is_from_registry())
+        else {
+            return Ok(false);
+        };
+        let is_by_release = by.is_some_and(|by| {
+            self.lock
+                .skills
+                .get(by)
+                .is_none_or(|skill| skill.signer.is_some())
+        });
+        let is_deliberate = direct.signer.is_some()
+            || matches!(direct.source, LockedSource::Direct(Source::Path { .. }))
+            || !is_by_release;
+        if by.is_some()
+            && is_deliberate
+            && direct
+                .version
+                .as_ref()
+                .is_none_or(|version| range.matches(version))
+        {
+            return Ok(true);
+        }
+        let by = by.map_or("the project".to_owned(), |by| format!("`{by}`"));
+        Err(Error::new(
+            "folder_conflict",
+            format!(
+                "two skills want the name `{name}`: the package {range}, for {by}, and {} from {}",
+                direct.revision(),
+                direct.source
+            ),
+            "Remove the second, or install it under another name with `--as NAME`.",
+        ))
+    }
+
+    /// Takes the locked releases if they satisfy every range, which needs no request.
+    fn keep_locked_releases(&mut self) -> bool {
+        let previous = self.request.previous;
+        let mut kept = BTreeMap::new();
+        let mut pending: Vec<_> = self
+            .requirements
+            .iter()
+            .map(|r| (r.by.clone(), r.name.clone(), &r.range))
+            .collect();
+        while let Some((by, name, range)) = pending.pop() {
+            let id = SkillId::from(&name);
+            match self.is_supplied(by.as_ref(), &name, range) {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(_) => return false,
+            }
+            let satisfies = |locked: &&LockedSkill| {
+                locked.is_from_registry()
+                    && locked
+                        .version
+                        .as_ref()
+                        .is_some_and(|version| range.matches(version))
+                    && previous.namespaces.contains_key(&name.namespace())
+                    && self.keeps_folder(&id, locked)
+            };
+            let Some(locked) = previous
+                .skills
+                .get(&id)
+                .filter(satisfies)
+                .filter(|_| !self.request.unlocked.contains(&id))
+            else {
+                return false;
+            };
+            if kept.insert(id.clone(), locked).is_none() {
+                for (dependency, details) in &locked.dependencies {
+                    let (Ok(name), Source::Registry { range }) =
+                        (dependency.package(), &details.source)
+                    else {
+                        return false;
+                    };
+                    pending.push((Some(id.clone()), name, range));
+                }
+            }
+        }
+        for (id, locked) in kept {
+            self.keep_pin(&id, locked);
+            self.lock.skills.insert(id, locked.clone());
+        }
+        true
+    }
+
+    fn solve(&mut self) -> Result<()> {
+        for listed in solver::solve(self)? {
+            let (id, mut locked) = (SkillId::from(&listed.listing.name), listed.locked()?);
+            let previous = self
+                .request
+                .previous
+                .skills
+                .get(&id)
+                .filter(|p| p.is_from_registry() && p.version == locked.version);
+            if let Some(previous) = previous {
+                if previous.tree != locked.tree {
+                    let suggestion = format!(
+                        "A release never changes. Ask the publisher; `skillpkg remove {id}` forgets the locked one."
+                    );
+                    return Err(skillpkg_formats::digest::mismatch(
+                        "locked tree",
+                        previous.tree,
+                        locked.tree,
+                    )
+                    .about(format!("`{id}` {}", locked.revision()))
+                    .suggest(suggestion));
+                }
+                if !self.request.unlocked.contains(&id) {
+                    locked.source = previous.source.clone();
+                }
+            }
+            let chain = &listed.listing.chain;
+            self.lock
+                .namespaces
+                .insert(chain.namespace().clone(), chain.pin());
+            self.sources
+                .rely_on(self.sources.index.registry_of(&listed.listing).key(), chain);
+            self.signed.push(listed.verified()?.claims().clone());
+            self.lock.skills.insert(id, locked);
+        }
+        Ok(())
+    }
+
+    /// A dependency must come from the owners that its dependent's publisher meant.
+    fn check_dependency_chains(&self) -> Result<()> {
+        let index = &self.sources.index;
+        for claims in &self.signed {
+            for (name, dependency) in &claims.dependencies {
+                let namespace = name.namespace();
+                let Some(pin) = self
+                    .lock
+                    .namespaces
+                    .get(&namespace)
+                    .filter(|pin| pin.chain != dependency.chain)
+                else {
+                    continue;
+                };
+                let trusted = index
+                    .pins
+                    .stored(index.registries.of(&namespace).key(), &namespace)?;
+                if !trusted.is_some_and(|trusted| trusted.confirmed && trusted.chain == pin.chain) {
+                    return Err(Error::integrity(
+                        "chain_replaced",
+                        format!(
+                            "`{}` {} depends on a `{name}` with another owner chain\n  expected: {}\n  found:    {}",
+                            claims.name, claims.version, dependency.chain, pin.chain
+                        ),
+                        format!(
+                            "Check which registry `{namespace}` maps to. If its owners confirm the new chain id, run `skillpkg trust add {namespace} CHAIN_ID`."
+                        ),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn name_folders(&mut self) -> Result<()> {
+        for (id, skill) in &mut self.lock.skills {
+            if let Some(folder) = self
+                .request
+                .dependencies
+                .get(id)
+                .and_then(|dependency| dependency.rename.clone())
+            {
+                (skill.folder, skill.renamed) = (folder, true);
+            }
+        }
+        let mut taken = BTreeMap::new();
+        for (id, skill) in &self.lock.skills {
+            if let Some(other) = taken.insert(&skill.folder, (id, skill)) {
+                return Err(folder_conflict(&skill.folder, other, (id, skill)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn folder_conflict(
+    folder: &FolderName,
+    first: (&SkillId, &LockedSkill),
+    second: (&SkillId, &LockedSkill),
+) -> Error {
+    let describe = |(id, skill): (&SkillId, &LockedSkill)| format!("`{id}` from {}", skill.source);
+    Error::new(
+        "folder_conflict",
+        format!(
+            "two skills want the folder `{folder}`: {} and {}",
+            describe(first),
+            describe(second)
+        ),
+        "Install one of them into another folder with `--as NAME`.",
+    )
+}

@@ -1,0 +1,146 @@
+//! Archives in a file or at a URL, with the `.sig` beside them if there is one.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use skillpkg_formats::limits::{self, MIB};
+use skillpkg_formats::manifest::Location;
+use skillpkg_formats::skill::SKILL_MD;
+use skillpkg_formats::statement::DetachedSignature;
+use skillpkg_formats::{Error, IoContext, Result, archive};
+use skillpkg_keys::{OwnerChain, VerifiedRelease, unverified_claims};
+use tempfile::NamedTempFile;
+use url::Url;
+
+use super::scratch::Scratch;
+use super::{Opened, Sources};
+use crate::disk;
+use crate::net::{Reply, Request};
+use crate::trust::ARCHIVES;
+
+/// A release that came with its `.sig`.
+#[derive(Clone)]
+pub struct Signed {
+    pub release: VerifiedRelease,
+    pub chain: Arc<OwnerChain>,
+}
+
+impl Sources<'_> {
+    pub(super) fn open_archive(&self, location: &Location) -> Result<Opened> {
+        let (download, signature);
+        let (path, name): (PathBuf, String) = match location {
+            Location::File(path) => {
+                let file = self.local_path(path)?;
+                signature = disk::read_if_present(&file.with_added_extension("sig"))?;
+                (file, path.clone())
+            }
+            Location::Url(remote) => {
+                self.index.gate.check_source(remote.as_str())?;
+                let mut url =
+                    Url::parse(remote.with_credentials()).expect("it was parsed as a URL");
+                let name = url.path().to_owned();
+                download = self.download(&url)?;
+                url.set_path(&format!("{name}.sig"));
+                let reply = if name.ends_with(".tar.gz") {
+                    self.get_if_present(&url)?
+                } else {
+                    None
+                };
+                signature = reply.map(|mut reply| reply.bytes(16 * MIB)).transpose()?;
+                (download.path().to_owned(), name)
+            }
+        };
+        let folder = self.cache.scratch()?;
+        let file = File::open(&path).cannot("open", &path)?;
+        let about = |error: Error| error.about(format!("`{location}`"));
+        let signed = signature
+            .map(|bytes| self.verify_detached(&bytes, &format!("{location}.sig")))
+            .transpose()?;
+        match &signed {
+            Some(signed) => drop(
+                archive::verify(file, signed.release.claims().digests(), &[folder.path()])
+                    .map_err(about)?,
+            ),
+            None if name.to_lowercase().ends_with(".md") => {
+                drop(fs::copy(&path, folder.path().join(SKILL_MD)).cannot("copy", &path)?)
+            }
+            None => drop(archive::unpack_foreign(file, folder.path()).map_err(about)?),
+        }
+        let stem = name
+            .rsplit(['/', '\\'])
+            .find(|part| !part.eq_ignore_ascii_case(SKILL_MD))
+            .and_then(|file| file.split('.').next());
+        Ok(Opened {
+            signed,
+            ..Opened::of(Scratch::new(folder, stem.unwrap_or_default()))
+        })
+    }
+
+    fn verify_detached(&self, bytes: &[u8], file: &str) -> Result<Signed> {
+        let DetachedSignature {
+            envelope, chain, ..
+        } = DetachedSignature::parse(bytes, file)?;
+        let claims = unverified_claims(&envelope)?;
+        let namespace = claims.name.namespace();
+        let pinned = |chain: Arc<OwnerChain>| {
+            self.index
+                .pins
+                .check(self.index.registries.of(&namespace).key(), &chain)?;
+            self.index.pins.check(ARCHIVES, &chain).map(|()| chain)
+        };
+        let chain = match pinned(Arc::new(OwnerChain::verify(&namespace, chain)?)) {
+            // The owners have changed since it was packed; their current chain says if it still holds.
+            Err(error) if error.reason == "chain_diverged" => {
+                let current = self
+                    .index
+                    .load([&claims.name], false)
+                    .and_then(|()| self.index.chain(&namespace));
+                pinned(current.ok().flatten().ok_or(error)?)?
+            }
+            other => other?,
+        };
+        let release = VerifiedRelease::verify(&envelope, &chain, &claims.name, &claims.version)?;
+        Ok(Signed { release, chain })
+    }
+
+    pub(super) fn download(&self, url: &Url) -> Result<NamedTempFile> {
+        let shown = format!("{}{}", crate::net::origin(url), url.path());
+        let _spinner = self.context.ui.spinner(&format!("Downloading {shown}"));
+        let reply = self.context.net.send(&Request::get(url.clone()))?;
+        if !reply.status.is_success() || reply.is_html() {
+            let answer = if reply.status.is_success() {
+                "an HTML page".to_owned()
+            } else {
+                format!("HTTP {}", reply.status)
+            };
+            return Err(Error::new(
+                "download_failed",
+                format!("{shown} answered with {answer}"),
+                "Check the URL, and that it needs no sign-in.",
+            ));
+        }
+        let mut body = reply.body.take(limits::ARCHIVE_BYTES + 1);
+        let file = self.cache.download(&mut body)?;
+        if body.limit() == 0 {
+            Err(limits::too_large())
+        } else {
+            Ok(file)
+        }
+    }
+
+    /// `None` where a site has no such file, which some say with a 403 or a page.
+    pub(super) fn get_if_present(&self, url: &Url) -> Result<Option<Reply>> {
+        let reply = self.context.net.send(&Request::get(url.clone()))?;
+        if matches!(reply.status.as_u16(), 408 | 429 | 502..=504) {
+            let message = format!(
+                "{} answered with HTTP {}",
+                crate::net::origin(url),
+                reply.status
+            );
+            return Err(Error::new("download_failed", message, "Try again later."));
+        }
+        Ok((reply.status.is_success() && !reply.is_html()).then_some(reply))
+    }
+}

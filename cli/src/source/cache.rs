@@ -1,0 +1,136 @@
+//! The cache. Nothing in it is trusted: whatever is read from it is verified again.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, BufWriter, Read};
+use std::path::{Path, PathBuf};
+
+use skillpkg_formats::archive::{self, Compression};
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::lock::LockedSkill;
+use skillpkg_formats::tree::Tree;
+use skillpkg_formats::{Digest, IoContext, Namespace, Result, TreeDigest};
+use tempfile::{NamedTempFile, TempDir, TempPath};
+
+use crate::disk::{self, Worth};
+use crate::home::Home;
+
+/// On skills, level 3 is within a few percent of level 6's size at about twice its speed.
+const RELEASE_COMPRESSION: Compression = Compression::new(3);
+
+#[derive(Clone)]
+pub struct Cache {
+    pub root: PathBuf,
+}
+
+impl Cache {
+    pub fn new(home: &Home) -> Self {
+        Self {
+            root: home.cache.join("v1"),
+        }
+    }
+
+    /// A release's archive.
+    pub fn blob(&self, digest: Digest) -> PathBuf {
+        self.root
+            .join("archives")
+            .join(format!("{}.tar.gz", digest.hex()))
+    }
+
+    /// An unsigned skill, archived in the same form so that one path installs both.
+    pub fn tree(&self, digest: TreeDigest) -> PathBuf {
+        self.root
+            .join("archives")
+            .join(format!("tree-{}.tar.gz", digest.hex()))
+    }
+
+    pub fn archive_of(&self, skill: &LockedSkill) -> PathBuf {
+        skill
+            .blob
+            .map_or_else(|| self.tree(skill.tree), |blob| self.blob(blob))
+    }
+
+    /// A namespace's owner chain, with the signatures of its cached releases.
+    pub fn signatures(&self, registry: &str, namespace: &Namespace) -> PathBuf {
+        self.root
+            .join("signatures")
+            .join(short_hash(&format!("{registry} {namespace}")) + ".json")
+    }
+
+    pub fn repository(&self, url: &str) -> PathBuf {
+        self.root.join("git").join(short_hash(url))
+    }
+
+    pub fn scratch(&self) -> Result<TempDir> {
+        let folder = self.root.join("scratch");
+        fs::create_dir_all(&folder)
+            .and_then(|()| TempDir::new_in(&folder))
+            .cannot("write in", &folder)
+    }
+
+    pub fn temporary_file(&self) -> Result<NamedTempFile> {
+        let folder = self.root.join("archives");
+        disk::temporary_in(&folder, Worth::Secret).cannot("write in", &folder)
+    }
+
+    pub fn keep(&self, file: TempPath, path: &Path) -> Result<()> {
+        file.persist(path)
+            .map_err(io::Error::from)
+            .cannot("write", path)
+    }
+
+    pub fn download(&self, mut content: impl Read) -> Result<NamedTempFile> {
+        let mut file = self.temporary_file()?;
+        let mut writer = BufWriter::with_capacity(64 * 1024, file.as_file_mut());
+        let copied = io::copy(&mut content, &mut writer)
+            .and_then(|_| writer.into_inner().map(drop).map_err(io::Error::from));
+        copied.cannot("write", file.path())?;
+        Ok(file)
+    }
+
+    pub fn store_tree(&self, files: &SkillFiles) -> Result<Tree> {
+        let mut file = self.temporary_file()?;
+        let (tree, _) = archive::write(
+            files,
+            Compression::none(),
+            BufWriter::with_capacity(64 * 1024, file.as_file_mut()),
+        )?;
+        self.keep(file.into_temp_path(), &self.tree(tree.digest()))?;
+        Ok(tree)
+    }
+
+    /// Packs a release, and gives its tree, blob digest and size.
+    pub fn store_release(&self, files: &SkillFiles) -> Result<(Tree, Digest, u64)> {
+        let mut file = self.temporary_file()?;
+        let (tree, blob) = archive::write(files, RELEASE_COMPRESSION, file.as_file_mut())?;
+        let size = file.as_file().metadata().cannot("read", file.path())?.len();
+        self.keep(file.into_temp_path(), &self.blob(blob))?;
+        Ok((tree, blob, size))
+    }
+
+    /// Notes that a project uses this cache, so that `prune` spares what its lock needs.
+    pub fn add_project(&self, root: &Path) -> Result<()> {
+        let root = root.to_string_lossy();
+        let path = self.root.join("projects").join(short_hash(&root));
+        if path.exists() {
+            Ok(())
+        } else {
+            disk::write(&path, &*root, Worth::Disposable)
+        }
+    }
+
+    pub fn projects(&self) -> BTreeSet<PathBuf> {
+        let notes = fs::read_dir(self.root.join("projects"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        notes
+            .filter_map(|note| fs::read_to_string(note.path()).ok())
+            .map(PathBuf::from)
+            .collect()
+    }
+}
+
+pub fn short_hash(text: &str) -> String {
+    Digest::of(text).hex()[..32].to_owned()
+}

@@ -1,0 +1,139 @@
+//! Sites that list their skills in a well-known index.
+
+use std::fs;
+use std::sync::Arc;
+
+use skillpkg_formats::limits::{self, MIB};
+use skillpkg_formats::path::PathSet;
+use skillpkg_formats::remote::Remote;
+use skillpkg_formats::site::{self, Artifact, SiteIndex};
+use skillpkg_formats::skill::SKILL_MD;
+use skillpkg_formats::{Digest, Error, IoContext, Result, archive, digest};
+use url::Url;
+
+use super::scratch::Scratch;
+use super::{Opened, Sources};
+
+pub struct Site {
+    /// The index's own URL, which its links are relative to.
+    base: Url,
+    pub index: SiteIndex,
+}
+
+impl Sources<'_> {
+    /// `None` if the site has no index.
+    pub(super) fn site(&self, remote: &Remote) -> Result<Option<Arc<Site>>> {
+        self.sites.get(remote.as_str(), || {
+            self.index.gate.check_source(remote.as_str())?;
+            let given = Url::parse(remote.with_credentials())
+                .ok()
+                .filter(|_| remote.is_http());
+            let given = given.ok_or_else(|| {
+                Error::new(
+                    "invalid_url",
+                    format!("{remote} is not a web address"),
+                    "Use an https URL.",
+                )
+            })?;
+            let root = given
+                .path()
+                .split("/.well-known/")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('/');
+            for location in site::INDEX_PATHS {
+                let mut base = given.clone();
+                base.set_path(&format!("{root}/{location}"));
+                if let Some(mut reply) = self.get_if_present(&base)? {
+                    let index = SiteIndex::parse(&reply.bytes(64 * MIB)?)
+                        .map_err(|error| error.about(remote))?;
+                    return Ok(Some(Arc::new(Site { base, index })));
+                }
+            }
+            Ok(None)
+        })
+    }
+
+    pub(super) fn open_site(&self, remote: &Remote, skill: &str) -> Result<Opened> {
+        let missing = || {
+            Error::new(
+                "not_found",
+                format!("{remote} does not list `{skill}`"),
+                format!("See what it has with `skillpkg install {remote} --list`."),
+            )
+        };
+        let site = self.site(remote)?.ok_or_else(missing)?;
+        let entry = site
+            .index
+            .skills
+            .iter()
+            .find(|entry| entry.name == skill)
+            .ok_or_else(missing)?;
+        let download = |link: &str| {
+            let url = site
+                .base
+                .join(link)
+                .ok()
+                .filter(|url| matches!(url.scheme(), "http" | "https"));
+            let url = url.ok_or_else(|| {
+                Error::new(
+                    "invalid_url",
+                    format!("{remote} has a bad link for `{skill}`"),
+                    "Tell the site's owner.",
+                )
+            })?;
+            self.index
+                .gate
+                .check_source(url.as_str().parse::<Remote>()?.as_str())?;
+            self.download(&url)
+        };
+        let folder = self.cache.scratch()?;
+        let place = |file: &tempfile::NamedTempFile, path: &str| {
+            fs::copy(file, folder.path().join(path)).cannot("write", path)
+        };
+        match entry.artifact()? {
+            Artifact::Single {
+                url,
+                digest: expected,
+                is_archive,
+            } => {
+                let file = download(url)?;
+                let found = file
+                    .reopen()
+                    .and_then(Digest::of_reader)
+                    .cannot("read", file.path())?;
+                if found != expected {
+                    return Err(
+                        digest::mismatch("download's", expected, found).about(format!("`{skill}`"))
+                    );
+                }
+                match is_archive {
+                    true => drop(archive::unpack_foreign(
+                        file.reopen().cannot("read", file.path())?,
+                        folder.path(),
+                    )?),
+                    false => drop(place(&file, SKILL_MD)?),
+                }
+            }
+            Artifact::Files(files) => {
+                let (mut paths, mut size) = (PathSet::default(), 0);
+                for path in files {
+                    for parent in paths.insert(path)? {
+                        fs::create_dir(folder.path().join(parent)).cannot("create", parent)?;
+                    }
+                    size += place(
+                        &download(&format!(
+                            "./{skill}/{}",
+                            path.replace('%', "%25").replace('#', "%23")
+                        ))?,
+                        path,
+                    )?;
+                    if size > limits::UNPACKED_BYTES {
+                        return Err(limits::too_large());
+                    }
+                }
+            }
+        }
+        Ok(Opened::of(Scratch::new(folder, skill)))
+    }
+}

@@ -1,0 +1,121 @@
+//! Owner chains are pinned on first use, in the lock and in the user's trust store. Both must hold.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use skillpkg_formats::lock::{self, Lock, Pin};
+use skillpkg_formats::{Digest, Error, Namespace, Result};
+use skillpkg_keys::OwnerChain;
+
+use crate::home::{Home, Stored};
+
+/// Where chains from `.sig` files are pinned, so that a file cannot set a registry's pin.
+pub const ARCHIVES: &str = "archives";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct TrustStore {
+    pub registries: BTreeMap<String, BTreeMap<Namespace, Trusted>>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Trusted {
+    pub chain: Digest,
+    pub head: Digest,
+    /// The user named this chain with `trust add`, rather than met it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub confirmed: bool,
+}
+
+impl Stored for TrustStore {
+    const FILE: &'static str = "trust.json";
+    const FORMAT: u32 = 1;
+}
+
+impl Trusted {
+    pub fn pin(&self) -> Pin {
+        Pin {
+            chain: self.chain,
+            head: self.head,
+        }
+    }
+}
+
+pub struct Pins<'a> {
+    home: &'a Home,
+    store: OnceLock<Result<TrustStore>>,
+    locked: BTreeMap<Namespace, Pin>,
+}
+
+impl<'a> Pins<'a> {
+    pub fn new(home: &'a Home, lock: Option<&Lock>) -> Self {
+        let locked = lock.map(|lock| lock.namespaces.clone()).unwrap_or_default();
+        Self {
+            home,
+            store: OnceLock::new(),
+            locked,
+        }
+    }
+
+    pub fn stored(&self, registry: &str, namespace: &Namespace) -> Result<Option<Trusted>> {
+        let store = self
+            .store
+            .get_or_init(|| self.home.load())
+            .as_ref()
+            .map_err(Error::clone)?;
+        Ok(store
+            .registries
+            .get(registry)
+            .and_then(|pins| pins.get(namespace))
+            .copied())
+    }
+
+    pub fn check(&self, registry: &str, chain: &OwnerChain) -> Result<()> {
+        if let Some(pin) = self.locked.get(chain.namespace()) {
+            chain
+                .satisfies(pin)
+                .map_err(|error| error.about(format!("against `{}`", lock::FILE)))?;
+        }
+        match self.stored(registry, chain.namespace())? {
+            Some(trusted) => chain
+                .satisfies(&trusted.pin())
+                .map_err(|error| error.about("against your trust store")),
+            None => Ok(()),
+        }
+    }
+
+    /// Pins chains that passed [`Self::check`], or moves their pins forward.
+    pub fn remember<'c>(
+        &self,
+        chains: impl IntoIterator<Item = (&'c str, &'c OwnerChain)>,
+    ) -> Result<()> {
+        let mut news = Vec::new();
+        for (registry, chain) in chains {
+            if self
+                .stored(registry, chain.namespace())?
+                .is_none_or(|trusted| trusted.pin() != chain.pin())
+            {
+                news.push((registry, chain));
+            }
+        }
+        if news.is_empty() {
+            return Ok(());
+        }
+        self.home.update(|store: &mut TrustStore| {
+            for (registry, chain) in news {
+                let Pin { chain: id, head } = chain.pin();
+                let pins = store.registries.entry(registry.to_owned()).or_default();
+                let trusted = pins.entry(chain.namespace().clone()).or_insert(Trusted {
+                    chain: id,
+                    head,
+                    confirmed: false,
+                });
+                // Another command may have seen further in the meantime.
+                if chain.satisfies(&trusted.pin()).is_ok() {
+                    trusted.head = head;
+                }
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! The key that this user signs with.
+
+use std::path::{Path, PathBuf};
+
+use skillpkg_formats::{Error, IoContext, Result, text};
+use skillpkg_keys::SigningKey;
+
+use crate::context::{Context, variable};
+use crate::disk::{self, Worth};
+
+pub fn default_path(context: &Context) -> PathBuf {
+    context.home.data.join("signing-key")
+}
+
+/// The key in `SKILLPKG_SIGNING_KEY`, else the one in the user's home.
+pub fn find(context: &Context) -> Result<Option<SigningKey>> {
+    let about = |error: Error| error.about("`SKILLPKG_SIGNING_KEY`");
+    match variable("SKILLPKG_SIGNING_KEY") {
+        Some(text) if text.contains("-----") => parse(context, &text).map(Some).map_err(about),
+        Some(path) if context.home.expand(&path).exists() => {
+            read(context, &context.home.expand(&path))
+                .map(Some)
+                .map_err(about)
+        }
+        // The value is not quoted: it may be a key that lost its first line.
+        Some(_) => Err(about(Error::new(
+            "invalid_key",
+            "it is neither a private key's text nor the path of a file",
+            "Set it to the whole content of the key file, or to its path.",
+        ))),
+        None => {
+            let path = default_path(context);
+            path.exists().then(|| read(context, &path)).transpose()
+        }
+    }
+}
+
+pub fn require(context: &Context) -> Result<SigningKey> {
+    find(context)?.ok_or_else(|| {
+        Error::new(
+            "no_signing_key",
+            "there is no signing key on this machine",
+            "Make one with `skillpkg key new`, or set `SKILLPKG_SIGNING_KEY`.",
+        )
+    })
+}
+
+pub fn read(context: &Context, path: &Path) -> Result<SigningKey> {
+    let bytes = std::fs::read(path).cannot("read", path)?;
+    parse(context, text::decode(&bytes, &path.to_string_lossy())?)
+}
+
+fn parse(context: &Context, text: &str) -> Result<SigningKey> {
+    SigningKey::from_openssh(text, || match std::env::var("SKILLPKG_KEY_PASSPHRASE") {
+        Ok(passphrase) => Ok(passphrase),
+        Err(_) if context.ui.is_interactive() => {
+            context.ui.ask_secret("Passphrase for the signing key")
+        }
+        Err(_) => Err(Error::new(
+            "passphrase_needed",
+            "the signing key has a passphrase, and there is no terminal to ask on",
+            "Set `SKILLPKG_KEY_PASSPHRASE`.",
+        )),
+    })
+}
+
+/// Makes a key at `path`, or gives `None` if a file is there already.
+pub fn create(context: &Context, path: &Path) -> Result<Option<SigningKey>> {
+    let key = SigningKey::generate();
+    if !disk::write_new(path, key.to_openssh(), Worth::Secret)? {
+        return Ok(None);
+    }
+    context.ui.status(format!(
+        "Created the signing key {}",
+        key.public().fingerprint()
+    ));
+    context.ui.note(format!(
+        "Back up `{}` somewhere private, such as a password manager.\nWithout it, or another owner's key, you cannot publish new versions.",
+        path.display()
+    ));
+    Ok(Some(key))
+}
+
+/// The first publish's key. If two race to make it, both get the winner's.
+pub fn create_default(context: &Context) -> Result<SigningKey> {
+    create(context, &default_path(context))?.map_or_else(|| require(context), Ok)
+}

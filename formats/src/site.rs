@@ -1,0 +1,74 @@
+//! The well-known index in which a site lists its skills, in versions 0.1 and 0.2.
+
+use serde::Deserialize;
+
+use crate::{Digest, Error, Result, text};
+
+/// Where an index is looked for, below the site's URL, in this order.
+pub const INDEX_PATHS: [&str; 2] = [
+    ".well-known/agent-skills/index.json",
+    ".well-known/skills/index.json",
+];
+
+#[derive(Deserialize)]
+pub struct SiteIndex {
+    pub skills: Vec<Entry>,
+}
+
+/// Every field is optional here, so that one bad entry does not hide the others.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    pub name: String,
+    pub description: String,
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    url: Option<String>,
+    digest: Option<String>,
+    files: Vec<String>,
+}
+
+pub enum Artifact<'a> {
+    /// An archive, or else a lone `SKILL.md`.
+    Single {
+        url: &'a str,
+        digest: Digest,
+        is_archive: bool,
+    },
+    /// Version 0.1: paths below the skill's own folder, beside the index.
+    Files(&'a [String]),
+}
+
+impl SiteIndex {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        serde_json::from_str(text::decode(bytes, "index.json")?)
+            .map_err(|cause| invalid(&cause.to_string()))
+    }
+}
+
+impl Entry {
+    pub fn artifact(&self) -> Result<Artifact<'_>> {
+        match (self.kind.as_deref(), &self.url, &self.digest) {
+            (Some(kind @ ("archive" | "skill-md")), Some(url), Some(digest)) => {
+                Ok(Artifact::Single {
+                    url,
+                    digest: digest.parse()?,
+                    is_archive: kind == "archive",
+                })
+            }
+            (None, None, _) if !self.files.is_empty() => Ok(Artifact::Files(&self.files)),
+            _ => Err(invalid(&format!(
+                "`{}` lacks a known `type`, a `url` or a `digest`",
+                self.name
+            ))),
+        }
+    }
+}
+
+fn invalid(why: &str) -> Error {
+    Error::new(
+        "invalid_index",
+        format!("the site's index is not valid: {why}"),
+        "Tell the site's owner.",
+    )
+}
