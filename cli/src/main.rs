@@ -18,14 +18,11 @@ mod ui;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use crate::commands::Cli;
 use crate::context::Context;
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match commands::parse_arguments() {
         Ok(cli) => cli,
         Err(error) => return ui::report_usage(&error),
     };

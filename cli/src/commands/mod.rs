@@ -8,6 +8,7 @@ mod running;
 mod using;
 
 use clap::{Args, Parser, Subcommand};
+pub use running::parse_arguments;
 use skillpkg_formats::Result;
 
 use crate::context::Context;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Card, Input, Type, Values};
+use super::{Card, Input, Output, Type, Values};
 use crate::FolderName;
 
 /// The long options of `skillpkg run`. An input with one of these names goes after `--`.
@@ -49,6 +49,13 @@ impl Input {
     }
 }
 
+impl Output {
+    /// Its description and type, on one line.
+    pub fn summary(&self) -> String {
+        one_line(&format!("{} ({})", self.description, self.kind.name()))
+    }
+}
+
 impl Card {
     /// The command that runs the card with its required inputs.
     pub fn usage(&self, called: &str) -> String {
@@ -81,10 +88,10 @@ impl Card {
         let inputs =
             inputs.map(|input| format!("`{}`: {}", input.usage(), inert(&input.summary())));
         section("Inputs", inputs.collect());
-        let outputs = self.outputs.iter().map(|output| {
-            let summary = format!("{} ({})", output.description, output.kind.name());
-            format!("`{}`: {}", output.name, inert(&summary))
-        });
+        let outputs = self
+            .outputs
+            .iter()
+            .map(|output| format!("`{}`: {}", output.name, inert(&output.summary())));
         section("Outputs", outputs.collect());
         let hosts = self.hosts.iter().map(|host| format!("the host {host}"));
         let variables = self.env.iter().map(|name| format!("the variable {name}"));

@@ -47,7 +47,19 @@ pub struct Process {
     pub write: Vec<PathBuf>,
     /// Folders that stay closed even inside the system's, but for what `read` and `write` list.
     pub closed: Vec<PathBuf>,
-    pub stdin: String,
+    /// Whether it reads the caller's standard input; otherwise that is empty.
+    pub stdin: bool,
+    /// Whether it is known to need `hosts`, so that running it with no network would be wrong.
+    pub needs_hosts: bool,
+}
+
+impl Process {
+    /// The entries of `read` that lie below one of `write`, and yet are to stay as they are.
+    pub fn read_only_within_writable(&self) -> impl Iterator<Item = &PathBuf> {
+        let is_below =
+            |path: &PathBuf, folder: &PathBuf| path != folder && path.starts_with(folder);
+        (self.read.iter()).filter(move |path| self.write.iter().any(|w| is_below(path, w)))
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -1,0 +1,121 @@
+//! `SKILL.md` skills as MCP prompts, and their files as resources at `skill://NAME/PATH`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use percent_encoding::percent_decode_str;
+use rmcp::ErrorData;
+use rmcp::model::{
+    GetPromptResult, Prompt, PromptMessage, ReadResourceResult, Resource, ResourceContents, Role,
+};
+use skillpkg_formats::Result;
+use skillpkg_formats::files::{Folder, SkillFiles, read_document};
+use skillpkg_formats::skill::{SKILL_MD, Skill};
+use url::Url;
+
+use crate::executor::catalog::Runnable;
+
+#[derive(Default)]
+pub struct Documents {
+    skills: BTreeMap<String, Document>,
+}
+
+struct Document {
+    skill: Skill,
+    files: SkillFiles,
+    /// Keeps a temporary copy alive.
+    _source: Arc<Runnable>,
+}
+
+impl Documents {
+    pub fn add(&mut self, name: &str, source: &Arc<Runnable>) -> Result<()> {
+        if !source.owns_folder || !source.has(SKILL_MD) {
+            return Ok(());
+        }
+        let files = SkillFiles::select(Arc::new(Folder::unpacked(&source.folder)), "")?;
+        let text = files.read_text(SKILL_MD)?.unwrap_or_default();
+        // The generated one only says how to call what is already a tool.
+        if (source.card.as_ref()).is_none_or(|card| card.skill_md(name) != text) {
+            let document = Document {
+                skill: Skill::parse(text, name)?,
+                files,
+                _source: source.clone(),
+            };
+            self.skills.insert(name.to_owned(), document);
+        }
+        Ok(())
+    }
+
+    pub fn prompts(&self) -> Vec<Prompt> {
+        let prompt = |(name, document): (&String, &Document)| {
+            Prompt::new(name, Some(&document.skill.description), None)
+        };
+        self.skills.iter().map(prompt).collect()
+    }
+
+    pub fn prompt(&self, name: &str) -> Result<GetPromptResult, ErrorData> {
+        let unknown = || ErrorData::invalid_params(format!("there is no prompt `{name}`"), None);
+        let document = self.skills.get(name).ok_or_else(unknown)?;
+        let mut text = document.skill.body().trim().to_owned();
+        if document.files.files.len() > 1 {
+            text += &format!(
+                "\n\nThis skill's files are the resources under {}",
+                uri(name, "")
+            );
+        }
+        let result = GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]);
+        Ok(result.with_description(&document.skill.description))
+    }
+
+    pub fn resources(&self) -> Vec<Resource> {
+        let mut resources = Vec::new();
+        for (name, document) in &self.skills {
+            for path in document.files.files.iter().map(|file| &file.path) {
+                let mut resource = Resource::new(uri(name, path), format!("{name}/{path}"));
+                if path == SKILL_MD {
+                    resource = resource.with_description(&document.skill.description);
+                }
+                resource.mime_type = media_type(path).map(str::to_owned);
+                resources.push(resource);
+            }
+        }
+        resources
+    }
+
+    /// Only a listed file can be read, so no address leads out of a skill.
+    pub fn resource(&self, address: &str) -> Result<ReadResourceResult, ErrorData> {
+        let decoded = percent_decode_str(address).decode_utf8_lossy();
+        let place = decoded
+            .strip_prefix("skill://")
+            .and_then(|rest| rest.split_once('/'));
+        let found = place.and_then(|(name, path)| {
+            let files = &self.skills.get(name)?.files;
+            Some((files, files.get(path)?))
+        });
+        let (files, file) = found.ok_or_else(|| {
+            ErrorData::resource_not_found(format!("there is no resource `{address}`"), None)
+        })?;
+        let bytes = read_document(&**files.source(), &file.origin)
+            .map_err(|error| ErrorData::internal_error(error.message, None))?;
+        let contents = match String::from_utf8(bytes) {
+            Ok(text) => ResourceContents::text(text, address)
+                .with_mime_type(media_type(&file.path).unwrap_or("text/plain")),
+            Err(binary) => ResourceContents::blob(STANDARD.encode(binary.as_bytes()), address),
+        };
+        Ok(ReadResourceResult::new(vec![contents]))
+    }
+}
+
+fn uri(name: &str, path: &str) -> String {
+    let mut url = Url::parse(&format!("skill://{name}/")).expect("a folder's name is a valid host");
+    (url.path_segments_mut().expect("it has a host"))
+        .pop()
+        .extend(path.split('/'));
+    url.into()
+}
+
+fn media_type(path: &str) -> Option<&'static str> {
+    path.ends_with(".md").then_some("text/markdown")
+}

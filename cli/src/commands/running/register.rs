@@ -1,0 +1,80 @@
+use std::collections::BTreeMap;
+
+use clap::Args;
+use skillpkg_formats::{Error, FolderName, Result};
+
+use crate::context::Context;
+use crate::executor::catalog::{self, Registered};
+
+#[derive(Args)]
+pub struct Register {
+    /// A card's file, or a folder of cards. They stay where they are, so edits count at once
+    #[arg(default_value = ".")]
+    path: String,
+    /// The name to run it by, in place of its own
+    #[arg(long = "as", value_name = "NAME")]
+    name: Option<FolderName>,
+    /// Replace another card that is registered under the name
+    #[arg(long)]
+    force: bool,
+}
+
+impl Register {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let mut cards = BTreeMap::new();
+        for skill in catalog::in_place(&context.home.expand(&self.path))? {
+            let (Some(card), Some(file)) = (&skill.card, &skill.card_file) else {
+                return Err(Error::new(
+                    "no_card",
+                    format!("`{}` has no card", self.path),
+                    "Install a skill that has only a `SKILL.md`, with `skillpkg install`.",
+                ));
+            };
+            card.script_path()
+                .map(|path| skill.file(&path))
+                .transpose()?;
+            let name = self
+                .name
+                .clone()
+                .or_else(|| FolderName::from_skill_name(&card.name));
+            let name = name.ok_or_else(|| {
+                let message = format!("the name `{}` has no letter or digit", card.name);
+                Error::new("invalid_name", message, "Pass `--as NAME`.")
+            })?;
+            if cards
+                .insert(name.to_string(), skill.folder.join(file))
+                .is_some()
+            {
+                let message = format!("two cards would be called `{name}`");
+                return Err(Error::new(
+                    "name_taken",
+                    message,
+                    "Register each by its file.",
+                ));
+            }
+        }
+        context.home.update(|registered: &mut Registered| {
+            for (name, path) in &cards {
+                let other = registered.cards.insert(name.clone(), path.clone());
+                if let Some(other) = other.filter(|o| o != path && o.exists() && !self.force) {
+                    return Err(Error::new(
+                        "name_taken",
+                        format!("`{name}` is already registered, for `{}`", other.display()),
+                        "Pass `--as NAME` to keep both, or `--force` to replace it.",
+                    ));
+                }
+            }
+            Ok(())
+        })?;
+        for (name, path) in &cards {
+            let path = path.display();
+            (context.ui).status(format!(
+                "Registered `{path}`; run it with `skillpkg run {name}`"
+            ));
+        }
+        context
+            .ui
+            .report(serde_json::json!({ "registered": cards }));
+        Ok(())
+    }
+}

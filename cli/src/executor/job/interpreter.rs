@@ -1,0 +1,92 @@
+//! The command that runs a script. We read the shebang as the kernel would, so that a script needs
+//! no exec bit and its folder may be mounted `noexec`.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use skillpkg_formats::files::is_executable;
+use skillpkg_formats::{Error, IoContext, Result};
+
+const BY_EXTENSION: &[(&str, &str)] = &[
+    ("py", "python3"),
+    ("sh", "bash"),
+    ("bash", "bash"),
+    ("zsh", "zsh"),
+    ("js", "node"),
+    ("mjs", "node"),
+    ("cjs", "node"),
+    ("ts", "node"),
+    ("rb", "ruby"),
+    ("pl", "perl"),
+    ("php", "php"),
+    ("ps1", "pwsh"),
+    ("r", "Rscript"),
+];
+const LONGEST_LINE: u64 = 1024;
+
+pub fn by_shebang(script: &Path) -> Result<Vec<String>> {
+    shebang(script)?.ok_or_else(|| no_shebang(script))
+}
+
+/// By its shebang, else by its extension, else as a compiled program.
+pub fn for_any_file(script: &Path) -> Result<Vec<String>> {
+    if let Some(command) = shebang(script)? {
+        return Ok(command);
+    }
+    let path = script.to_string_lossy().into_owned();
+    let extension = script.extension().unwrap_or_default();
+    let known = (BY_EXTENSION.iter()).find(|(known, _)| extension.eq_ignore_ascii_case(known));
+    match known {
+        Some((_, program)) => Ok(vec![(*program).to_owned(), path]),
+        None if is_executable(&script.metadata().cannot("read", script)?) == Some(true) => {
+            Ok(vec![path])
+        }
+        None => Err(no_shebang(script)),
+    }
+}
+
+fn shebang(script: &Path) -> Result<Option<Vec<String>>> {
+    let mut line = Vec::new();
+    File::open(script)
+        .and_then(|file| BufReader::new(file.take(LONGEST_LINE)).read_until(b'\n', &mut line))
+        .cannot("read", script)?;
+    let line = String::from_utf8_lossy(&line);
+    let rest = line.trim_start_matches('\u{feff}').strip_prefix("#!");
+    let Some(rest) = rest.map(str::trim).filter(|rest| !rest.is_empty()) else {
+        return Ok(None);
+    };
+    let (program, argument) = rest.split_once([' ', '\t']).unwrap_or((rest, ""));
+    let words = match argument.trim() {
+        "" => vec![program],
+        // Doing `env`'s search ourselves saves a process, and names a missing interpreter.
+        name if program.ends_with("/env") && !name.contains([' ', '\t', '=']) && !name.starts_with('-') => vec![name],
+        argument => vec![program, argument],
+    };
+    if words[0].ends_with("sh") && (line.ends_with("\r\n") || !line.starts_with('#')) {
+        return Err(Error::new(
+            "invalid_script",
+            format!(
+                "`{}` has Windows line endings or a byte order mark, which a shell cannot run",
+                script.display()
+            ),
+            "Save it as UTF-8 with LF line endings.",
+        ));
+    }
+    let script = script.to_string_lossy();
+    Ok(Some(
+        words
+            .into_iter()
+            .chain([&*script])
+            .map(str::to_owned)
+            .collect(),
+    ))
+}
+
+fn no_shebang(script: &Path) -> Error {
+    Error::new(
+        "invalid_script",
+        format!("`{}` has no shebang to say what runs it", script.display()),
+        "Start it with a line such as `#!/usr/bin/env python3`.",
+    )
+}
