@@ -81,10 +81,7 @@ fn values_come_from_pipes_and_json_files() {
         user.run_with_input(&[&["run", &echo], flags].concat(), input)
     };
     assert_eq!(piped(&[], "一\n二\n").succeeds().stdout, "一\n二\n");
-    assert_eq!(
-        piped(&["--text", "-"], "{\"a\": 1}").stdout,
-        "{\"a\": 1}\n"
-    );
+    assert_eq!(piped(&["--text", "-"], "{\"a\": 1}").stdout, "{\"a\": 1}\n");
     assert_eq!(piped(&["--input-json", "-"], "{\"text\": 1}").stdout, "1\n");
 
     let result = user.run(&["run", &echo, "--text", "chained", "--json"]);

@@ -42,14 +42,15 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         is_pack: true,
         ..Versioning::default()
     };
-    let (releases, refused) = publish::prepare(&sources, drafts, &key, &versioning).map_err(
-        |error| match &*error.reason {
+    let (releases, refused) =
+        publish::prepare(&sources, drafts, &key, &versioning).map_err(|error| {
+            match &*error.reason {
             "network" | "timeout" => error.suggest(
                 "It is asked who owns the name. `--offline` packs with what this machine knows.",
             ),
             _ => error,
-        },
-    )?;
+        }
+        })?;
     failures.extend(refused);
     let mut reports = Vec::new();
     for release in &releases {

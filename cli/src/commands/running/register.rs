@@ -22,7 +22,9 @@ pub struct Register {
 impl Register {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut cards = BTreeMap::new();
-        for skill in catalog::in_place(&context.home.expand(&self.path))? {
+        let typed = context.home.expand(&self.path);
+        let skills = catalog::in_place(&typed)?;
+        for skill in &skills {
             let (Some(card), Some(file)) = (&skill.card, &skill.card_file) else {
                 return Err(Error::new(
                     "no_card",
@@ -41,10 +43,11 @@ impl Register {
                 let message = format!("the name `{}` has no letter or digit", card.name);
                 Error::new("invalid_name", message, "Pass `--as NAME`.")
             })?;
-            if cards
-                .insert(name.to_string(), skill.folder.join(file))
-                .is_some()
-            {
+            let path = match skills.len() == 1 && typed.is_dir() {
+                true => skill.folder.clone(),
+                false => skill.folder.join(file),
+            };
+            if cards.insert(name.to_string(), path).is_some() {
                 let message = format!("two cards would be called `{name}`");
                 return Err(Error::new(
                     "name_taken",

@@ -60,7 +60,12 @@ fn shebang(script: &Path) -> Result<Option<Vec<String>>> {
     let words = match argument.trim() {
         "" => vec![program],
         // Doing `env`'s search ourselves saves a process, and names a missing interpreter.
-        name if program.ends_with("/env") && !name.contains([' ', '\t', '=']) && !name.starts_with('-') => vec![name],
+        name if program.ends_with("/env")
+            && !name.contains([' ', '\t', '='])
+            && !name.starts_with('-') =>
+        {
+            vec![name]
+        }
         argument => vec![program, argument],
     };
     if words[0].ends_with("sh") && (line.ends_with("\r\n") || !line.starts_with('#')) {

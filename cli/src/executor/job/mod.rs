@@ -234,7 +234,10 @@ impl Job<'_> {
         let mut read = [&grants.read[..], &workspace.read, &toolchain.read].concat();
         read.retain(|path| !is_writable(path));
         // The skill stays read-only even inside a folder that may be written.
-        read.extend(self.skill.readable(script));
+        read.extend(self.skill.owns_folder.then(|| self.skill.folder.clone()));
+        if !self.skill.owns_folder || !script.starts_with(&self.skill.folder) {
+            read.push(script.to_owned());
+        }
         read.sort();
         read.dedup();
         let cwd = grants.cwd.as_ref().or(workspace.cwd.as_ref());

@@ -3,7 +3,6 @@
 mod documents;
 mod tools;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use clap::Args;
@@ -40,10 +39,8 @@ impl Mcp {
         // Standard output is the protocol's, so there is no JSON report.
         context.ui.raw(b"");
         let mut tools = Tools::new(Runner::new(context, &self.options)?);
-        let (mut documents, mut seen) = (Documents::default(), HashSet::new());
-        let mut entries = catalog::entries(context)?;
-        entries.retain(|entry| seen.insert(entry.name.clone()));
-        for entry in entries {
+        let mut documents = Documents::default();
+        for entry in catalog::entries(context)? {
             let served = entry.load(context).and_then(|skills| {
                 let skills: Vec<_> = skills.into_iter().map(Arc::new).collect();
                 skills.iter().for_each(|skill| tools.add(skill));

@@ -1,0 +1,111 @@
+//! Finds the files of a skill that is to be run or served: by its name, its path or its source.
+
+mod names;
+mod runnable;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use names::{Registered, entries, registered, unregister};
+pub use runnable::{Runnable, copied, in_place};
+use skillpkg_formats::card::is_card_file;
+use skillpkg_formats::files::{Folder, SkillFiles};
+use skillpkg_formats::spec::Target;
+use skillpkg_formats::{Error, Result, path};
+
+use self::names::Entry;
+use crate::context::Context;
+use crate::project::{self, Project};
+use crate::source::{self, Sources};
+use crate::ui::words;
+
+/// The skills that a word of the command line means. Only a folder can hold several.
+pub fn find(context: &Context, word: &str) -> Result<Vec<Runnable>> {
+    let path = context.home.expand(word);
+    let is_card = is_card_file(path::file_name(word)) && !word.contains(':');
+    let is_nested = word.contains(['/', '\\']) && path.exists();
+    let target = source::parse_spec(word).map(|spec| spec.target);
+    let is_archive = matches!(target, Ok(Target::Archive(_)));
+    if (is_card || is_nested || matches!(target, Ok(Target::Path(_)))) && !is_archive {
+        return at(context, &path);
+    }
+    let unscoped = word.strip_prefix('@').and_then(|rest| rest.split_once('/'));
+    if is_archive
+        || unscoped
+            .map_or(word, |(_, name)| name)
+            .contains(['@', '/', ':'])
+    {
+        return fetch(context, word);
+    }
+    // A bare name is never fetched: a slip of the finger must not run a stranger's code.
+    let entry = names::look_up(context, word)?.ok_or_else(|| {
+        Error::new(
+            "not_installed",
+            format!("no skill called `{word}` is installed or registered"),
+            match path.exists() {
+                true => format!("For the folder of that name, write `./{word}`."),
+                false => format!("See `skillpkg list`, or run a release with `{word}@latest`."),
+            },
+        )
+    })?;
+    entry.load(context)
+}
+
+impl Entry {
+    pub fn load(&self, context: &Context) -> Result<Vec<Runnable>> {
+        if !self.path.exists() {
+            let (name, path) = (&self.name, self.path.display());
+            return Err(Error::new(
+                "not_found",
+                format!("`{name}` should be at `{path}`, which is gone"),
+                format!("Install or register it again, or run `skillpkg remove {name}`."),
+            ));
+        }
+        let mut skills = at(context, &self.path)?;
+        if let [only] = &mut skills[..] {
+            only.name.clone_from(&self.name);
+        }
+        Ok(skills)
+    }
+}
+
+/// Like [`in_place`], but never with a whole project or home folder open as the skill's own.
+pub fn at(context: &Context, path: &Path) -> Result<Vec<Runnable>> {
+    let mut skills = in_place(path)?;
+    let Some(folder) = skills
+        .iter()
+        .find(|s| s.owns_folder)
+        .map(|s| s.folder.clone())
+    else {
+        return Ok(skills);
+    };
+    if (context.home.user.canonicalize()).is_ok_and(|home| home.starts_with(&folder)) {
+        skills
+            .iter_mut()
+            .for_each(|skill| skill.owns_folder = false);
+    } else if folder.join(".git").exists() || project::locate(context, false)?.starts_with(&folder)
+    {
+        // It gets the files that would be packed, without `.git`, `.env` and the like.
+        let (source, inside) = Folder::around(&folder)?;
+        let only_card = skills[0].card_file.as_deref().filter(|_| skills.len() == 1);
+        return copied(&SkillFiles::select(Arc::new(source), &inside)?, only_card);
+    }
+    Ok(skills)
+}
+
+/// Verifies a skill as an install would, under the same policy, and installs nothing.
+fn fetch(context: &Context, spec: &str) -> Result<Vec<Runnable>> {
+    let project = Project::open(context, false)?;
+    let sources = Sources::new(context, &project)?;
+    let found = source::browse(&sources, &project, spec, &[])?;
+    let [skill] = &found[..] else {
+        let names = words::list(found.iter().map(|skill| &skill.id), 20);
+        let message = format!("that source has several skills: {names}");
+        return Err(Error::usage(message, "Pick one by adding `@NAME` to it."));
+    };
+    let (gate, locked) = (&sources.index.gate, &skill.locked);
+    gate.check_signer(&skill.id, locked.signer.as_deref())?;
+    gate.check_rules(&skill.id, locked.tree, &skill.files)?;
+    sources.commit()?;
+    copied(&skill.files, None)
+}

@@ -1,0 +1,135 @@
+//! A skill whose files are on disk, in their own place or in a temporary copy.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use skillpkg_formats::card::{Card, is_card_file};
+use skillpkg_formats::files::{Folder, SkillFiles, read_document};
+use skillpkg_formats::skill::SKILL_MD;
+use skillpkg_formats::{Error, IoContext, Result, path, text};
+use tempfile::TempDir;
+
+use crate::executor::job::private_folder;
+
+#[derive(Clone)]
+pub struct Runnable {
+    pub name: String,
+    /// Absolute, with links followed.
+    pub folder: PathBuf,
+    /// The card's file in that folder.
+    pub card_file: Option<String>,
+    pub card: Option<Card>,
+    /// False for a card that merely lies in the folder, and has no file there but its script.
+    pub owns_folder: bool,
+    copy: Option<Arc<TempDir>>,
+}
+
+/// One for each card of a folder or file, or else one for the folder's `SKILL.md`.
+pub fn in_place(path: &Path) -> Result<Vec<Runnable>> {
+    let real = path.canonicalize().cannot("open", path)?;
+    match (real.is_dir(), real.parent(), real.file_name()) {
+        (false, Some(folder), Some(name)) if name == SKILL_MD => load(folder, None),
+        (false, Some(folder), Some(name)) => load(folder, Some(&name.to_string_lossy())),
+        _ => load(&real, None),
+    }
+}
+
+/// Writes the files to a temporary folder, which lasts as long as the skills do.
+pub fn copied(files: &SkillFiles, card_file: Option<&str>) -> Result<Vec<Runnable>> {
+    files.check()?;
+    let copy = Arc::new(private_folder()?);
+    for file in &files.files {
+        let (target, (_, mut content)) = (copy.path().join(&file.path), files.open(file)?);
+        let mut options = fs::File::options();
+        #[cfg(unix)]
+        if file.executable {
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
+        }
+        fs::create_dir_all(target.parent().unwrap_or(&target))
+            .and_then(|()| options.write(true).create_new(true).open(&target))
+            .and_then(|mut written| std::io::copy(&mut content, &mut written))
+            .cannot("write", &target)?;
+    }
+    let mut skills = load(copy.path(), card_file)?;
+    for skill in &mut skills {
+        (skill.copy, skill.owns_folder) = (Some(copy.clone()), true);
+        if skill.card.is_none() {
+            files.folder_name().clone_into(&mut skill.name);
+        }
+    }
+    Ok(skills)
+}
+
+fn load(folder: &Path, named_file: Option<&str>) -> Result<Vec<Runnable>> {
+    let entries = fs::read_dir(folder).cannot("list", folder)?.flatten();
+    let mut names: Vec<String> = entries
+        .filter_map(|e| e.file_name().into_string().ok())
+        .collect();
+    let has_skill_md = names.iter().any(|name| name.eq_ignore_ascii_case(SKILL_MD));
+    names.retain(|name| is_card_file(name));
+    names.sort();
+    let is_folders_own = |file: &str| file.split('.').count() == 2 && is_card_file(file);
+    let whole = Runnable {
+        name: folder
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
+        folder: folder.to_owned(),
+        card_file: None,
+        card: None,
+        owns_folder: has_skill_md || (names.len() == 1 && named_file.is_none_or(is_folders_own)),
+        copy: None,
+    };
+
+    let (source, mut skills) = (Folder::unpacked(folder), Vec::new());
+    for file in named_file.map_or(names, |file| vec![file.to_owned()]) {
+        let bytes = read_document(&source, &file)?;
+        let text = text::decode(&bytes, &file)?;
+        // Beside a `SKILL.md`, a file such as `skill.json` may be another tool's.
+        if has_skill_md && named_file.is_none() && !text.contains("execution") {
+            continue;
+        }
+        let card = Card::parse(text, &file)?;
+        skills.push(Runnable {
+            name: card.name.clone(),
+            card_file: Some(file),
+            card: Some(card),
+            ..whole.clone()
+        });
+    }
+    match (skills.is_empty(), has_skill_md) {
+        (false, _) => Ok(skills),
+        (true, true) => Ok(vec![whole]),
+        (true, false) => Err(Error::new(
+            "no_skill",
+            format!("`{}` has no card and no `{SKILL_MD}`", folder.display()),
+            "Name a skill's folder, or a card: `skill.yaml` or `NAME.skill.yaml`.",
+        )),
+    }
+}
+
+impl Runnable {
+    /// Where a path from the skill's folder really is, if it exists and stays inside.
+    fn inside(&self, path: &str) -> Option<PathBuf> {
+        let real = self.folder.join(path::resolve("", path)?).canonicalize();
+        real.ok().filter(|real| real.starts_with(&self.folder))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.inside(path).is_some()
+    }
+
+    pub fn file(&self, path: &str) -> Result<PathBuf> {
+        self.inside(path)
+            .filter(|real| real.is_file())
+            .ok_or_else(|| {
+                Error::new(
+                    "not_found",
+                    format!("`{}` has no file `{path}`", self.name),
+                    "Give a path inside the skill's folder, such as `scripts/run.py`.",
+                )
+            })
+    }
+}
