@@ -1,7 +1,7 @@
 //! Turns a skill, its inputs and the user's grants into a request, and the outcome into a result.
 
 mod grants;
-mod interpreter;
+pub mod interpreter;
 mod toolchain;
 mod workspace;
 
