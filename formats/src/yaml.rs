@@ -73,13 +73,27 @@ impl Node {
         }
     }
 
-    /// Where a one-line scalar's text is in the file that it was read from, inside any quotes.
-    pub fn find_in(&self, file: &str) -> Option<std::ops::Range<usize>> {
+    /// The line of a map's key, or the first line if it has no such key.
+    pub fn line_of(&self, key: &str) -> usize {
+        let mut keys = self.entries().iter().map(|(key, _)| key);
+        keys.find(|found| found.text() == Some(key))
+            .map_or(1, |found| found.line)
+    }
+
+    /// Where it starts in the file that it was read from.
+    pub fn offset_in(&self, file: &str) -> Option<usize> {
         let line = crate::lint::lines::start_of(file, self.line);
-        let (column, _) = file[line..]
-            .char_indices()
-            .nth(self.column.checked_sub(1)?)?;
-        let (from, text) = (line + column, self.text()?.trim());
+        Some(
+            line + file[line..]
+                .char_indices()
+                .nth(self.column.checked_sub(1)?)?
+                .0,
+        )
+    }
+
+    /// Where a one-line scalar's text is in that file, inside any quotes.
+    pub fn find_in(&self, file: &str) -> Option<std::ops::Range<usize>> {
+        let (from, text) = (self.offset_in(file)?, self.text()?.trim());
         let start = from + file[from..].lines().next()?.find(text)?;
         Some(start..start + text.len())
     }

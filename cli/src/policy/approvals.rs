@@ -8,8 +8,10 @@ use skillpkg_formats::capabilities::Capabilities;
 use skillpkg_formats::files::SkillFiles;
 use skillpkg_formats::policy::Declared;
 use skillpkg_formats::skill::Skill;
-use skillpkg_formats::{Error, Result, SkillId, TreeDigest};
+use skillpkg_formats::{Result, SkillId, TreeDigest};
 
+use super::AdapterFile;
+use super::subject::find_one;
 use crate::context::Context;
 use crate::home::Stored;
 use crate::project::Project;
@@ -34,6 +36,10 @@ impl Stored for Approvals {
 }
 
 impl Approvals {
+    pub fn is_empty(&self) -> bool {
+        self.approved.is_empty()
+    }
+
     pub fn covers(&self, tree: TreeDigest) -> bool {
         self.approved.contains_key(&tree)
     }
@@ -59,6 +65,10 @@ impl Review {
         })
     }
 
+    fn of_files(files: &SkillFiles) -> Result<Self> {
+        Self::of(&Skill::load(files)?, files, files.tree()?.digest())
+    }
+
     /// Remembers that this content waits for approval under `id` in this project.
     pub fn hold(self, context: &Context, id: &SkillId) -> Result<()> {
         let key = waiting_key(context, id.as_str())?;
@@ -74,21 +84,24 @@ fn waiting_key(context: &Context, name: &str) -> Result<String> {
     Ok(format!("{} in {}", name.to_lowercase(), root.display()))
 }
 
-/// `trust approve`: records a review of what policy holds back under this name.
+/// `trust approve`. `target` is, in this order: a name that policy last held back here, an
+/// Adapter's file, or anything that `export` takes.
 pub fn approve(context: &Context, target: &str) -> Result<()> {
-    let key = waiting_key(context, target)?;
-    let review = context
+    let waiting = context
         .home
         .load::<Approvals>()?
         .waiting
-        .remove(&key)
-        .ok_or_else(|| {
-            Error::new(
-                "not_found",
-                format!("`{target}` does not wait for approval"),
-                "Install it first.",
-            )
-        })?;
+        .remove(&waiting_key(context, target)?);
+    let review = match waiting {
+        Some(review) => review,
+        None if AdapterFile::is_at(&context.home.expand(target)) => {
+            let adapter = AdapterFile::open(&context.home.expand(target))?;
+            let review = Review::of_files(&adapter.source(context)?.files)?;
+            adapter.mark_reviewed()?;
+            review
+        }
+        None => Review::of_files(&find_one(context, target)?)?,
+    };
     context.home.update(|approvals: &mut Approvals| {
         approvals
             .waiting

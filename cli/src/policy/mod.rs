@@ -1,11 +1,14 @@
-//! Applies the user's policy and the project's. No flag overrides either.
+//! Applies the user's policy and the project's, which no flag overrides, and records reviews.
 
+mod adapter;
 mod approvals;
+pub mod subject;
 
 use std::time::Duration;
 
-pub use approvals::approve;
-use approvals::{Approvals, Review};
+pub use adapter::AdapterFile;
+use approvals::Review;
+pub use approvals::{Approvals, approve};
 use skillpkg_formats::files::SkillFiles;
 use skillpkg_formats::manifest::{self, Manifest};
 use skillpkg_formats::policy::{Declared, Effect, Policy, UNKNOWN};
@@ -123,7 +126,7 @@ impl<'a> Gate<'a> {
                     "approval_needed",
                     format!("the policy in `{file}` requires approval of `{id}` ({tree}): {cause}"),
                     format!(
-                        "Review it with `skillpkg info`, then run `skillpkg trust approve {id}`."
+                        "Review it with `skillpkg info SOURCE`, or `skillpkg diff` for an update, then run `skillpkg trust approve {id}`."
                     ),
                 ))
             }

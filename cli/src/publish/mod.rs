@@ -16,7 +16,7 @@ use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result};
 use skillpkg_keys::{OwnerChain, Role, SigningKey, sign_release};
 pub use upload::upload;
-pub use versioning::Versioning;
+pub use versioning::*;
 
 use crate::source::Sources;
 

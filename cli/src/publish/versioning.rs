@@ -38,7 +38,10 @@ impl FromStr for Bump {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        (text != "auto").then(|| text.parse()).transpose().map(Self)
+        (!text.eq_ignore_ascii_case("auto"))
+            .then(|| text.parse())
+            .transpose()
+            .map(Self)
     }
 }
 
@@ -173,23 +176,7 @@ impl Versioning {
             return Ok(false);
         };
         let last = &previous.hints().version;
-        let change = || {
-            let files = match fetched.get(&draft.name) {
-                Some(files) => files.clone(),
-                None => match baseline(&previous) {
-                    Some(listed) => {
-                        sources
-                            .browse_locked(&(&draft.name).into(), listed.locked()?)?
-                            .files
-                    }
-                    None => draft.files.clone(),
-                },
-            };
-            Ok::<_, Error>(Change::between(
-                &Interface::of(&files)?,
-                &Interface::of(&draft.files)?,
-            ))
-        };
+        let change = || change_since(sources, &previous, draft, fetched.get(&draft.name));
         if fixed.is_none() {
             let level = self
                 .bump
@@ -219,6 +206,68 @@ impl Versioning {
         }
         Ok(false)
     }
+}
+
+/// What `version auto` finds.
+pub struct Proposal {
+    pub version: Version,
+    /// The highest release, and how the draft differs from it, if it does.
+    pub since: Option<(Version, Option<Change>)>,
+}
+
+/// The version that a draft's change calls for, or its own if that is already far enough ahead.
+pub fn propose(sources: &Sources, draft: &Draft) -> Result<Proposal> {
+    let auto = Versioning {
+        bump: Some(Bump(None)),
+        ..Versioning::default()
+    };
+    let Footing {
+        fixed, previous, ..
+    } = auto.footing(sources, draft)?;
+    let Some(previous) = previous else {
+        return Ok(Proposal {
+            version: fixed.unwrap_or(FIRST),
+            since: None,
+        });
+    };
+    let last = previous.hints().version.clone();
+    if !previous.hints().yanked && previous.locked()?.tree == draft.files.tree()?.digest() {
+        return Ok(Proposal {
+            version: last.clone(),
+            since: Some((last, None)),
+        });
+    }
+    let change = change_since(sources, &previous, draft, None)?;
+    let needed = change.level.apply(&last);
+    // A prerelease of the needed version is ahead enough.
+    let version =
+        fixed.filter(|fixed| Version::new(fixed.major, fixed.minor, fixed.patch) >= needed);
+    Ok(Proposal {
+        version: version.unwrap_or(needed),
+        since: Some((last, Some(change))),
+    })
+}
+
+/// `fetched` is the files of `previous`, if the caller has them.
+fn change_since(
+    sources: &Sources,
+    previous: &Listed,
+    draft: &Draft,
+    fetched: Option<&SkillFiles>,
+) -> Result<Change> {
+    let old = match (fetched, baseline(previous)) {
+        (Some(files), _) => files.clone(),
+        (None, Some(listed)) => {
+            sources
+                .browse_locked(&(&draft.name).into(), listed.locked()?)?
+                .files
+        }
+        (None, None) => draft.files.clone(),
+    };
+    Ok(Change::between(
+        &Interface::of(&old)?,
+        &Interface::of(&draft.files)?,
+    ))
 }
 
 /// The nearest release that is not yanked: a yanked one's archive or signature may be gone.

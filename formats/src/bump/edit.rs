@@ -1,66 +1,100 @@
 //! Writes a version where the skill already keeps it.
 
+use std::ops::Range;
+
 use toml_edit::Document;
 
 use crate::files::{SkillFiles, read_document};
 use crate::manifest::{self, ManifestEditor};
 use crate::skill::{SKILL_MD, Skill};
-use crate::{Error, Result, Version, path};
+use crate::yaml::{self, Value};
+use crate::{Error, Result, Version, path, text};
 
-/// The file to rewrite, as a path in the skill's source, and its new bytes. A skill with no
-/// version gets one in `skillpkg.toml`, since the specification has no top-level key for it.
+/// The file to rewrite, as a path in the skill's source, and its new bytes.
+///
+/// A card with no version gets the key. Any other skill gets one in `skillpkg.toml`, since the
+/// specification has no top-level key for it.
 pub fn set_version(
     skill: &Skill,
     files: &SkillFiles,
     version: &Version,
 ) -> Result<(String, Vec<u8>)> {
-    let read = |name: &str| -> Result<(String, Vec<u8>)> {
-        match files.get(name) {
-            Some(file) => Ok((
-                file.origin.clone(),
-                read_document(&**files.source(), &file.origin)?,
-            )),
-            None => Ok((path::join(&files.folder, name), Vec::new())),
-        }
-    };
     let in_manifest = skill.manifest.package.version.is_some();
-    let node = skill.property("version").filter(|_| !in_manifest);
-    let name = if node.is_some() {
-        SKILL_MD
-    } else {
-        manifest::FILE
+    let (name, node) = match (skill.property("version"), &skill.card) {
+        _ if in_manifest => (manifest::FILE, None),
+        (Some(node), _) => (SKILL_MD, Some(node)),
+        (None, Some((name, _))) => (&**name, None),
+        (None, None) => (manifest::FILE, None),
     };
-    let (file, mut bytes) = read(name)?;
-    let text = crate::text::decode(&bytes, name)?;
-    let range = match node {
-        Some(node) => node.find_in(text),
-        None if in_manifest => span_in_manifest(text),
-        None => {
+    let (file, mut bytes) = match files.get(name) {
+        Some(file) => (
+            file.origin.clone(),
+            read_document(&**files.source(), &file.origin)?,
+        ),
+        None => (path::join(&files.folder, name), Vec::new()),
+    };
+    let refuse =
+        |fault: &str, remedy| Error::new("invalid_version", format!("`{name}` {fault}"), remedy);
+    if files.left_out.iter().any(|left_out| left_out.path == name) {
+        return Err(refuse(
+            "is not packed, so a version there would not count",
+            "Stop ignoring the file.",
+        ));
+    }
+    let text = text::decode(&bytes, name)?;
+    let edit = match (name, node) {
+        (_, Some(node)) => node.find_in(text).map(|range| (range, version.to_string())),
+        (manifest::FILE, _) if in_manifest => {
+            in_manifest_text(text).map(|range| (range, version.to_string()))
+        }
+        (manifest::FILE, _) => {
             let mut editor = ManifestEditor::of_valid_toml(&bytes);
             editor.set("package", "version", version);
             return Ok((file, editor.changed_text().unwrap_or_default().into_bytes()));
         }
+        _ => in_card(text, name, version),
     };
-    let range = range.ok_or_else(|| {
-        Error::new(
-            "invalid_version",
-            format!("the version in `{name}` is not a plain value on one line"),
+    let (range, replacement) = edit.ok_or_else(|| {
+        refuse(
+            "has a version that is not a plain value on one line",
             "Write it as `version: \"1.2.0\"`. Nothing was changed.",
         )
     })?;
     let bom = bytes.len() - text.len();
-    bytes.splice(
-        bom + range.start..bom + range.end,
-        version.to_string().into_bytes(),
-    );
+    bytes.splice(bom + range.start..bom + range.end, replacement.into_bytes());
     Ok((file, bytes))
 }
 
 /// Where `[package] version` is, inside its quotes.
-fn span_in_manifest(text: &str) -> Option<std::ops::Range<usize>> {
+fn in_manifest_text(text: &str) -> Option<Range<usize>> {
     let document = Document::parse(text).ok()?;
     let value = document.get("package")?.get("version")?;
     let (span, written) = (value.span()?, value.as_str()?);
     let start = span.start + text[span].find(written)?;
     Some(start..start + written.len())
+}
+
+fn in_card(text: &str, name: &str, version: &Version) -> Option<(Range<usize>, String)> {
+    let root = yaml::parse(text, name).ok()?;
+    let is_json = text.trim_start().starts_with('{');
+    if let Some(node) = root.get("version") {
+        let quote = if is_json && matches!(node.value, Value::Number(_)) {
+            "\""
+        } else {
+            ""
+        };
+        return Some((node.find_in(text)?, format!("{quote}{version}{quote}")));
+    }
+    // The new key goes before the second, laid out as that one is.
+    let at = root.entries().get(1)?.0.offset_in(text)?;
+    let gap = &text[text[..at].trim_end().len()..at];
+    let gap = gap
+        .rfind("\r\n")
+        .or(gap.rfind('\n'))
+        .map_or(gap, |line_end| &gap[line_end..]);
+    let entry = match is_json {
+        true => format!("\"version\": \"{version}\",{gap}"),
+        false => format!("version: {version}{gap}"),
+    };
+    Some((at..at, entry))
 }

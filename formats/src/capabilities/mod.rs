@@ -5,14 +5,17 @@
 mod hosts;
 mod mechanisms;
 mod scripts;
+mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use mechanisms::{Mechanism, mechanisms};
 pub use scripts::Language;
 use serde::{Deserialize, Serialize};
+pub use tokens::TokenCost;
 
 use crate::Result;
+use crate::card::Execution;
 use crate::files::SkillFiles;
 use crate::skill::Skill;
 
@@ -29,6 +32,7 @@ pub enum Kind {
     ToolDispatch,
     RubyTemplates,
     SecretVariables,
+    RequestedVariables,
     Hosts,
 }
 
@@ -45,6 +49,7 @@ impl Kind {
             Self::ToolDispatch => "OpenClaw tool dispatch",
             Self::RubyTemplates => "Ruby that Clacky evaluates",
             Self::SecretVariables => "secrets that Clacky expands",
+            Self::RequestedVariables => "variables that it asks for",
             Self::Hosts => "hosts",
         }
     }
@@ -66,6 +71,15 @@ impl Capabilities {
             found.add(kind, [detail]);
         }
         found.add(Kind::Hosts, hosts::in_instructions(skill.body()));
+        if let Some((file, card)) = &skill.card {
+            found.add(Kind::Hosts, card.hosts.iter().cloned());
+            found.add(Kind::RequestedVariables, card.env.iter().cloned());
+            if let Execution::Script(code) = &card.execution {
+                found.add(Kind::Hosts, hosts::in_code(code));
+                found.add(Kind::Scripts, [file.clone()]);
+            }
+            found.add(Kind::Scripts, card.script_path());
+        }
         for file in &files.files {
             if let Some(code) = scripts::read(files, file)? {
                 found.add(Kind::Scripts, [file.path.clone()]);
@@ -81,8 +95,8 @@ impl Capabilities {
         }
     }
 
-    pub fn get(&self, kind: Kind) -> impl Iterator<Item = &String> {
-        self.0.get(&kind).into_iter().flatten()
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.0.keys().copied()
     }
 
     pub fn added_since(&self, old: &Self) -> Self {

@@ -27,17 +27,8 @@ pub struct Upload<'a> {
 }
 
 impl<'a> Upload<'a> {
-    /// Refuses, with every reason, a skill that only its author can make fit.
-    pub fn of(files: &'a SkillFiles, rename: Option<&str>) -> Result<Self> {
-        let mut skill = lint::gate(files)?;
-        let refuse = |message: String, remedy: &str| Error::new("not_exportable", message, remedy);
-        if files.get(SKILL_MD).is_none() {
-            let message = format!(
-                "`{}` is a flash card, which claude.ai cannot run",
-                skill.name
-            );
-            return Err(refuse(message, "Add a `SKILL.md` beside it."));
-        }
+    /// The skill's name, or `rename`, in the form that claude.ai takes.
+    pub fn name_for(skill: &Skill, rename: Option<&str>) -> Result<String> {
         let written = rename.unwrap_or(&skill.name);
         let name = PackageName::from_skill_name(written).map(|name| name.to_string());
         let name = name
@@ -48,6 +39,19 @@ impl<'a> Upload<'a> {
                 );
                 refuse(message, "Give it another with `--as NAME`.")
             })?;
+        Ok(name)
+    }
+
+    /// Refuses, with every reason, a skill that only its author can make fit.
+    pub fn of(files: &'a SkillFiles, name: String) -> Result<Self> {
+        let mut skill = lint::gate(files)?;
+        if files.get(SKILL_MD).is_none() {
+            let message = format!(
+                "`{}` is a flash card, which claude.ai cannot run",
+                skill.name
+            );
+            return Err(refuse(message, "Add a `SKILL.md` beside it."));
+        }
         skill.name.clone_from(&name);
 
         let mut faults =
@@ -118,6 +122,10 @@ impl<'a> Upload<'a> {
             .map_err(io::Error::from)
             .cannot("export", &self.name)
     }
+}
+
+fn refuse(message: String, remedy: &str) -> Error {
+    Error::new("not_exportable", message, remedy)
 }
 
 /// The text with only the specification's keys at the top, and those that had to move.

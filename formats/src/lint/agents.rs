@@ -19,11 +19,7 @@ pub fn check(document: &mut Document, skill: &Skill, profile: Profile) {
     };
     let mut limit = |key, is_passed: bool, message: &str| {
         if is_passed {
-            document.report_line(
-                Rule::AgentLimit,
-                root.get(key).map_or(1, |node| node.line),
-                message,
-            );
+            document.report_line(Rule::AgentLimit, root.line_of(key), message);
         }
     };
     match profile {

@@ -11,13 +11,14 @@ use super::finding::Document;
 use super::imports::Provided;
 use super::settings::Settings;
 use super::{
-    Finding, Profile, Rule, agents, commands, description, gate, grants, hidden, lines, links,
-    scripts, secrets, spec,
+    Finding, Profile, Rule, agents, card, commands, description, gate, grants, hidden, lines,
+    links, scripts, secrets, spec,
 };
 use crate::capabilities::{Language, Mechanism, mechanisms};
+use crate::card::{Card, is_card_file};
 use crate::files::{SelectedFile, SkillFiles};
 use crate::skill::{SKILL_MD, Skill};
-use crate::yaml::Value;
+use crate::yaml::{self, Node, Value};
 use crate::{Error, IoContext, Result, limits, manifest, path, text};
 
 const BODY_LINES: usize = 500;
@@ -203,15 +204,15 @@ impl Checker<'_> {
         }
         hidden::check(document);
         let language = Language::of(&file.path, text);
-        commands::check(document, language.is_some());
+        let is_card = is_card_file(&file.path) && !file.path.contains('/');
+        commands::check(document, language.is_some() || is_card);
         grants::check(document, &self.mechanisms);
         if let Some(language) = language {
-            let provided = self.provided.get_or_init(|| Provided::by(self.files));
             let imported = || {
                 self.imported
                     .get_or_init(|| scripts::imported_names(self.files))
             };
-            scripts::check(document, language, provided, |stem| {
+            scripts::check(document, language, self.provided(), |stem| {
                 imported().contains(stem)
             });
         }
@@ -219,6 +220,7 @@ impl Checker<'_> {
             Some(skill) if file.path == SKILL_MD && skill.text == text => {
                 self.definition(document, skill)
             }
+            Some(skill) if is_card => self.card(document, skill),
             _ if is_markdown => links::check(document, self.files, 0),
             _ => {}
         }
@@ -228,6 +230,30 @@ impl Checker<'_> {
                 0,
                 format!("`{}` is a skill inside a skill", file.path),
             );
+        }
+    }
+
+    fn provided(&self) -> &Provided {
+        self.provided.get_or_init(|| Provided::by(self.files))
+    }
+
+    fn card(&self, document: &mut Document, skill: &Skill) {
+        let (file, text) = (document.file, document.text);
+        match Card::parse(text, &file.path) {
+            Ok(card) => card::check(document, &card, self.provided()),
+            // Beside a `SKILL.md`, a file of this name that runs nothing is another tool's.
+            Err(error) if text.contains("execution") => {
+                let finding =
+                    Finding::of_error(Rule::IgnoredCard, self.files, &file.origin, &error);
+                document.findings.push(finding);
+            }
+            Err(_) => {}
+        }
+        if self.files.get(SKILL_MD).is_none()
+            && let Ok(root) = yaml::parse(text, &file.path)
+        {
+            description::check(document, skill, root.line_of("description"), false);
+            self.package(document, skill, &root);
         }
     }
 
@@ -248,11 +274,7 @@ impl Checker<'_> {
         let is_manual = root
             .get("disable-model-invocation")
             .is_some_and(|node| node.text() == Some("true"));
-        let line = root
-            .entries()
-            .iter()
-            .find(|(key, _)| key.text() == Some("description"))
-            .map_or(1, |(key, _)| key.line);
+        let line = root.line_of("description");
         description::check(
             document,
             skill,
@@ -269,12 +291,12 @@ impl Checker<'_> {
                 format!("the body has {length} lines"),
             );
         }
-        self.package(document, skill);
+        self.package(document, skill, root);
     }
 
     /// What `publish` takes from the skill's definition.
-    fn package(&self, document: &mut Document, skill: &Skill) {
-        let version = skill.property("version");
+    fn package(&self, document: &mut Document, skill: &Skill, root: &Node) {
+        let version = skill.property("version").or(root.get("version"));
         if let Err(error) = skill.declared_version() {
             document.report_line(
                 Rule::InvalidVersion,
@@ -282,6 +304,7 @@ impl Checker<'_> {
                 error.message,
             );
         } else if let Some(node) = version
+            && document.file.path == SKILL_MD
             && let Value::Number(written) = &node.value
             && written
                 .parse::<f64>()
@@ -299,7 +322,7 @@ impl Checker<'_> {
         if skill.license().is_none() && license_file(self.files).is_none() {
             document.report_line(
                 Rule::NoLicense,
-                skill.property("name").map_or(1, |node| node.line),
+                root.line_of("name"),
                 "the skill names no licence and ships none",
             );
         }

@@ -77,7 +77,7 @@ pub fn check(document: &mut Document, mechanisms: &[Mechanism]) {
                 }
                 None => continue,
             },
-            Kind::PluginParts | Kind::Scripts | Kind::Hosts => continue,
+            Kind::PluginParts | Kind::Scripts | Kind::RequestedVariables | Kind::Hosts => continue,
         };
         document.report(rule, *offset, message);
     }

@@ -180,6 +180,9 @@ rules! {
         ScriptCrlf "script-crlf" Warning
             "A script has CRLF line ends, which break its shebang on Linux and macOS."
             "Save the file with LF line ends.";
+        IgnoredCard "ignored-card" Warning
+            "A card beside `SKILL.md` cannot be read, so the skill ships without being runnable."
+            "Correct the line that the message names.";
         CardDescription "card-description" Warning
             "A card's description is over 80 characters, so lists cut it."
             "Shorten it, and describe the details with each input.";

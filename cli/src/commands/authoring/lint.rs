@@ -1,20 +1,17 @@
 //! `skillpkg lint`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 use std::time::Instant;
 
 use clap::{Args, ValueEnum};
 use rayon::prelude::*;
 use serde_json::json;
-use skillpkg_formats::files::{FileSource, Folder, SkillFiles, discover};
 use skillpkg_formats::lint::{self, Edit, Finding, Profile, Rule, Severity};
-use skillpkg_formats::skill::SKILL_MD;
-use skillpkg_formats::{Error, IoContext, Result, path};
+use skillpkg_formats::{Error, IoContext, Result};
 
 use crate::context::Context;
-use crate::disk::{self, Worth};
+use crate::policy::subject::{Local, rewrite};
 use crate::ui::{Tone, Ui, words};
 
 #[derive(Args)]
@@ -25,8 +22,8 @@ pub struct Arguments {
     /// Hold skills to one reader's rules: any, spec, claude, codex or clacky
     #[arg(long, value_name = "NAME")]
     profile: Option<Profile>,
-    #[arg(long, value_enum, default_value = "text")]
     /// How to print the findings
+    #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// Make the safe repairs, and change nothing else
     #[arg(long)]
@@ -48,12 +45,6 @@ enum Format {
     Github,
 }
 
-/// The skills under one path, in the repository or folder at `root`.
-struct Target {
-    root: PathBuf,
-    skills: Vec<SkillFiles>,
-}
-
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let (ui, started) = (context.ui, Instant::now());
     if arguments.rules {
@@ -70,20 +61,19 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let targets = arguments
         .paths
         .par_iter()
-        .map(|path| Target::open(&context.home.expand(path)));
+        .map(|path| Local::open(&context.home.expand(path)));
     let targets = targets.collect::<Result<Vec<_>>>()?;
     let mut fixed = 0;
     if arguments.fix {
         for target in &targets {
-            fixed += target.repair(&target.check(arguments.profile))?;
+            fixed += repair(target, arguments.profile)?;
         }
     }
     let located = targets.par_iter().flat_map_iter(|target| {
         // Code hosts take paths from the repository's root, and people from where they are.
         let is_for_host = arguments.format != Format::Text && target.root.join(".git").exists();
         let base = if is_for_host { &target.root } else { &here };
-        target
-            .check(arguments.profile)
+        check(target, arguments.profile)
             .into_iter()
             .map(move |mut finding| {
                 let file = target.root.join(&finding.file);
@@ -150,64 +140,27 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-impl Target {
-    fn open(path: &Path) -> Result<Self> {
-        let (folder, mut start) = Folder::around(path)?;
-        if path::file_name(&start).eq_ignore_ascii_case(SKILL_MD) {
-            start = path::parent(&start).to_owned();
-        }
-        let root = folder.root().to_owned();
-        let source: Arc<dyn FileSource> = Arc::new(folder);
-        let found = discover(&*source, &start)?;
-        let wanted = found.par_iter().filter(|found| !found.only_by_name);
-        let skills = wanted
-            .map(|found| SkillFiles::select(source.clone(), &found.path))
-            .collect::<Result<Vec<_>>>()?;
-        if skills.is_empty() {
-            return Err(Error::new(
-                "no_skill",
-                format!("there is no `{SKILL_MD}` or card in `{}`", path.display()),
-                "Name a skill or a repository of skills, or start one with `skillpkg new NAME`.",
-            ));
-        }
-        Ok(Self { root, skills })
-    }
-
-    fn check(&self, profile: Option<Profile>) -> Vec<Finding> {
-        self.skills
-            .par_iter()
-            .flat_map_iter(|files| lint::check(files, profile))
-            .collect()
-    }
-
-    /// Makes the findings' edits, and says how many findings had any.
-    fn repair(&self, findings: &[Finding]) -> Result<usize> {
-        let fixable = in_order(
-            findings
-                .iter()
-                .filter(|found| !found.edits.is_empty())
-                .cloned()
-                .collect(),
-        );
-        for in_file in fixable.chunk_by(|a, b| a.file == b.file) {
-            let file = self.root.join(&in_file[0].file);
-            let bytes = fs::read(&file).cannot("read", &file)?;
-            rewrite(
-                &file,
-                &Edit::apply_all(&bytes, in_file.iter().flat_map(|found| &found.edits)),
-            )?;
-        }
-        Ok(fixable.len())
-    }
+fn check(target: &Local, profile: Option<Profile>) -> Vec<Finding> {
+    target
+        .skills
+        .par_iter()
+        .flat_map_iter(|files| lint::check(files, profile))
+        .collect()
 }
 
-/// Replaces an author's file in one step, keeping its permissions.
-pub(super) fn rewrite(file: &Path, bytes: &[u8]) -> Result<()> {
-    let permissions = fs::metadata(file).map(|metadata| metadata.permissions());
-    disk::write(file, bytes, Worth::Durable)?;
-    permissions.map_or(Ok(()), |kept| {
-        fs::set_permissions(file, kept).cannot("write", file)
-    })
+/// Makes the safe repairs, and says how many findings had one.
+fn repair(target: &Local, profile: Option<Profile>) -> Result<usize> {
+    let mut fixable = in_order(check(target, profile));
+    fixable.retain(|found| !found.edits.is_empty());
+    for in_file in fixable.chunk_by(|a, b| a.file == b.file) {
+        let file = target.root.join(&in_file[0].file);
+        let bytes = fs::read(&file).cannot("read", &file)?;
+        rewrite(
+            &file,
+            &Edit::apply_all(&bytes, in_file.iter().flat_map(|found| &found.edits)),
+        )?;
+    }
+    Ok(fixable.len())
 }
 
 /// Sorts by place. A file that several skills share is reported once.

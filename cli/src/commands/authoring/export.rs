@@ -1,0 +1,153 @@
+//! `skillpkg export`.
+
+use std::io::Cursor;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use serde_json::json;
+use skillpkg_formats::export::{self, Component, Upload};
+use skillpkg_formats::skill::Skill;
+use skillpkg_formats::{Error, Result, lock};
+
+use crate::context::Context;
+use crate::disk::{self, Worth};
+use crate::policy::subject::find_one;
+use crate::project::Project;
+use crate::source::Sources;
+use crate::ui::words;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// For a zip: a skill's folder, an installed skill's name, or anything that `install` takes [default: .]
+    skill: Option<String>,
+    /// What to write
+    #[arg(long, value_enum, ignore_case = true, default_value = "zip")]
+    format: Format,
+    /// Where to write it [default: NAME.zip, or stdout for an SBOM]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// The skill's name in the zip, if claude.ai would refuse its own
+    #[arg(long = "as", value_name = "NAME")]
+    name: Option<String>,
+    /// For an SBOM: the user's own skills, in place of the project's
+    #[arg(short, long)]
+    global: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// One skill, as claude.ai and the Skills API take it
+    Zip,
+    /// The project's skills, as a CycloneDX 1.6 SBOM
+    #[value(alias = "sbom")]
+    Cyclonedx,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    match arguments.format {
+        Format::Zip => zip(context, arguments),
+        Format::Cyclonedx if arguments.skill.is_some() || arguments.name.is_some() => {
+            Err(Error::usage(
+                "an SBOM lists all of the project's skills",
+                "Leave out the skill and `--as`.",
+            ))
+        }
+        Format::Cyclonedx => sbom(context, arguments),
+    }
+}
+
+fn zip(context: &Context, arguments: Arguments) -> Result<()> {
+    let mut files = find_one(context, arguments.skill.as_deref().unwrap_or("."))?;
+    let is_zip = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+    };
+    if arguments
+        .out
+        .as_ref()
+        .is_some_and(|out| !is_zip(out) && out.is_file())
+    {
+        return Err(Error::usage(
+            "`--out` names a file that exists and is no `.zip`",
+            "Choose another, or add `--format cyclonedx` for an SBOM.",
+        ));
+    }
+    let name = Upload::name_for(&Skill::load(&files)?, arguments.name.as_deref())?;
+    let default = format!("{name}.zip");
+    let out = match arguments.out {
+        Some(folder) if folder.is_dir() => folder.join(&default),
+        other => other.unwrap_or(default.clone().into()),
+    };
+    // An earlier export in the skill's own folder is no part of the skill.
+    files
+        .files
+        .retain(|file| file.path != default && out.as_os_str() != &*file.path);
+    let upload = Upload::of(&files, name)?;
+    let mut bytes = Cursor::new(Vec::new());
+    upload.write(&mut bytes)?;
+    let size = bytes.get_ref().len() as u64;
+    disk::write(&out, bytes.into_inner(), Worth::Disposable)?;
+
+    let ui = context.ui;
+    upload.warnings.iter().for_each(|warning| ui.warn(warning));
+    ui.status(format!(
+        "Exported `{}` ({}, {})",
+        upload.name,
+        words::count(files.files.len(), "file"),
+        words::size(size)
+    ));
+    ui.result(out.display());
+    ui.report(
+        json!({ "name": upload.name, "path": out, "size": size, "movedKeys": upload.moved_keys }),
+    );
+    Ok(())
+}
+
+fn sbom(context: &Context, arguments: Arguments) -> Result<()> {
+    let project = Project::open(context, arguments.global)?;
+    let lock = project.lock.as_ref().ok_or_else(|| {
+        Error::new(
+            "no_lock",
+            format!("there is no `{}` to list", lock::FILE),
+            "Run `skillpkg install` first.",
+        )
+    })?;
+    let locked = Vec::from_iter(&lock.skills);
+    let files = Sources::new(context, &project)?.files_of(&locked)?;
+    let components = locked.iter().zip(&files).map(|((id, locked), files)| {
+        Ok(Component {
+            id,
+            locked,
+            skill: Skill::load(files)?,
+            is_direct: project.manifest.dependencies.contains_key(id),
+        })
+    });
+    let components = components.collect::<Result<Vec<_>>>()?;
+    let folder = project
+        .root
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let name = project
+        .manifest
+        .package
+        .name
+        .as_ref()
+        .map_or(&*folder, |name| name.as_str());
+    let text = format!("{:#}\n", export::sbom(name, &components));
+    match &arguments.out {
+        None => context.ui.raw(text.as_bytes()),
+        Some(out) => {
+            disk::write(out, text, Worth::Disposable)?;
+            context.ui.status(format!(
+                "Listed {} in `{}`",
+                words::count(components.len(), "skill"),
+                out.display()
+            ));
+            context
+                .ui
+                .report(json!({ "path": out, "skills": components.len() }));
+        }
+    }
+    Ok(())
+}

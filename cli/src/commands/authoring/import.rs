@@ -1,0 +1,164 @@
+//! `skillpkg import`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::huoban::Adapter;
+use skillpkg_formats::skill::{SKILL_MD, Skill};
+use skillpkg_formats::{Error, Result, yaml};
+
+use crate::context::Context;
+use crate::disk::{self, Worth};
+use crate::install::Record;
+use crate::policy::subject::{Local, project_with};
+use crate::policy::{AdapterFile, Approvals};
+use crate::trust::Reach;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A SKILL.md, its folder or an installed skill's name; for `--as Skill`, an Adapter's file
+    source: String,
+    /// The kind of Huoban document to write
+    #[arg(
+        long = "as",
+        value_name = "KIND",
+        ignore_case = true,
+        default_value = "Adapter"
+    )]
+    kind: Kind,
+    /// Where to write it [default: stdout]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Replace a file that has other content or edits of yours
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[value(rename_all = "PascalCase")]
+enum Kind {
+    Adapter,
+    Skill,
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    let (ui, path) = (context.ui, context.home.expand(&arguments.source));
+    let approvals: Approvals = context.home.load()?;
+    let is_approved = |files: &SkillFiles| {
+        Ok::<_, Error>(!approvals.is_empty() && approvals.covers(files.tree()?.digest()))
+    };
+    let (adapter, is_approved) = if arguments.kind == Kind::Skill && AdapterFile::is_at(&path) {
+        let file = AdapterFile::open(&path)?;
+        let is_approved = is_approved(&file.source(context)?.files)?;
+        (file.adapter, is_approved)
+    } else {
+        let (shown, files) = locate(context, &arguments.source)?;
+        let (skill, is_approved) = (
+            Skill::load(&files).map_err(|error| error.about(format!("`{shown}`")))?,
+            is_approved(&files)?,
+        );
+        (
+            Adapter::import(
+                &skill,
+                &shown,
+                &AdapterFile::content_of(&files)?,
+                is_approved,
+            )?,
+            is_approved,
+        )
+    };
+    let document = match arguments.kind {
+        Kind::Adapter => adapter.document().clone(),
+        Kind::Skill => adapter
+            .clone()
+            .promote(is_approved)
+            .map_err(|(missing, error)| {
+                ui.report(json!({ "missing": missing }));
+                error
+            })?,
+    };
+    let text = yaml::to_text(&document);
+    ui.report(json!({ "path": arguments.out, "document": document }));
+    let Some(out) = &arguments.out else {
+        if !ui.is_json() {
+            ui.raw(text.as_bytes());
+        }
+        return Ok(());
+    };
+    if let Some(old) = disk::read_if_present(out)?
+        .filter(|old| !arguments.force && !old.is_empty() && old != text.as_bytes())
+    {
+        let is_replaceable = arguments.kind == Kind::Adapter
+            && Adapter::parse(&old, "").is_ok_and(|old| old.is_unedited(&adapter));
+        if !is_replaceable {
+            return Err(Error::new(
+                "already_exists",
+                format!(
+                    "`{}` has content that this import did not write",
+                    out.display()
+                ),
+                "Choose another `--out`, or pass `--force` to replace it.",
+            ));
+        }
+    }
+    disk::write(out, text, Worth::Durable)?;
+    let text_at = |pointer| {
+        document
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+    };
+    ui.status(format!(
+        "Wrote the {} `{}` to `{}`",
+        text_at("/kind"),
+        text_at("/metadata/name"),
+        out.display()
+    ));
+    if arguments.kind == Kind::Adapter && !is_approved {
+        ui.note(format!(
+            "it is untrusted: review it, then run `skillpkg trust approve {}`",
+            out.display()
+        ));
+    }
+    Ok(())
+}
+
+/// The skill, and the path of its `SKILL.md` as the Adapter records it.
+fn locate(context: &Context, source: &str) -> Result<(String, SkillFiles)> {
+    let typed = context.home.expand(source);
+    if typed.exists() || source.starts_with(['.', '/']) || source.to_lowercase().ends_with(".md") {
+        let (root, files) = Local::only(&typed)?;
+        let origin = root.join(files.get(SKILL_MD).map_or("", |file| &file.origin));
+        let shown = match typed.canonicalize().ok().filter(|typed| typed.is_dir()) {
+            Some(folder) => {
+                Path::new(source).join(origin.strip_prefix(folder).unwrap_or(Path::new(SKILL_MD)))
+            }
+            None => source.into(),
+        };
+        return Ok((
+            shown
+                .to_string_lossy()
+                .replace(std::path::MAIN_SEPARATOR, "/"),
+            files,
+        ));
+    }
+    let project = project_with(context, source)?;
+    let (id, _) = project.require(source)?;
+    let record = Record::load(&project, &Reach::new(context, &project)?)?;
+    let (folder, _) = record
+        .copies()
+        .find(|(folder, copy)| copy.id == *id && folder.exists())
+        .ok_or_else(|| {
+            Error::new(
+                "not_installed",
+                format!("`{id}` is locked, but its files are not here"),
+                "Run `skillpkg install`.",
+            )
+        })?;
+    Ok((
+        project.show(context, &folder.join(SKILL_MD)),
+        Local::only(&folder)?.1,
+    ))
+}

@@ -1,0 +1,215 @@
+//! `skillpkg version`.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+use skillpkg_formats::bump::{self, Change, Level};
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::skill::Skill;
+use skillpkg_formats::{Error, Result, Version, version};
+
+use crate::context::Context;
+use crate::policy::subject::{Local, rewrite};
+use crate::project::Project;
+use crate::publish::{self, Draft, Naming, Proposal};
+use crate::source::Sources;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// major, minor, patch, a version, or auto to compare with the highest release
+    #[arg(value_name = "CHANGE")]
+    request: Request,
+    /// A skill or a card; with auto, also a folder that holds many
+    #[arg(default_value = ".")]
+    path: PathBuf,
+    /// Show the version, and change no file
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    naming: Naming,
+}
+
+#[derive(Clone)]
+enum Request {
+    Auto,
+    Raise(Level),
+    Exactly(Version),
+}
+
+impl FromStr for Request {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.eq_ignore_ascii_case("auto") {
+            return Ok(Self::Auto);
+        }
+        let request = text
+            .parse()
+            .map(Self::Raise)
+            .or_else(|_: Error| version::parse_lenient(text).map(Self::Exactly));
+        request.map_err(|_| {
+            Error::usage(
+                "expected major, minor, patch, auto or a version such as 1.2.0",
+                "Give one of those.",
+            )
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    name: String,
+    /// What the skill declared before.
+    from: Option<Version>,
+    version: Version,
+    /// Under `auto`: the release that it was compared with, and what that showed.
+    since: Option<Version>,
+    level: Option<Level>,
+    reasons: Vec<String>,
+    /// `None` if no file needs to change.
+    file: Option<PathBuf>,
+    #[serde(skip)]
+    bytes: Vec<u8>,
+}
+
+impl Outcome {
+    fn setting(
+        root: &Path,
+        files: &SkillFiles,
+        skill: &Skill,
+        version: Version,
+        is_needed: bool,
+    ) -> Result<Self> {
+        let from = skill.declared_version().ok().flatten();
+        let is_changed = is_needed && from.as_ref() != Some(&version);
+        let (file, bytes) = is_changed
+            .then(|| bump::set_version(skill, files, &version))
+            .transpose()?
+            .unzip();
+        Ok(Self {
+            name: skill.name.clone(),
+            from,
+            version,
+            since: None,
+            level: None,
+            reasons: Vec::new(),
+            file: file.map(|file| root.join(file)),
+            bytes: bytes.unwrap_or_default(),
+        })
+    }
+}
+
+pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    let outcomes = match &arguments.request {
+        Request::Auto => {
+            let root = Local::open(&arguments.path)?.root;
+            let proposals = proposals(context, &arguments)?.into_iter();
+            proposals
+                .map(|(draft, proposal)| compared(&root, &draft, proposal))
+                .collect::<Result<_>>()?
+        }
+        Request::Exactly(version) => vec![for_one(&arguments.path, |_| Ok(version.clone()))?],
+        Request::Raise(level) => vec![for_one(&arguments.path, |skill| {
+            let current = match skill.declared_version()? {
+                Some(declared) => Some(declared),
+                None => proposals(context, &arguments)?
+                    .pop()
+                    .and_then(|(_, proposal)| Some(proposal.since?.0)),
+            };
+            Ok(level.apply(&current.unwrap_or(Version::new(0, 0, 0))))
+        })?],
+    };
+    let here = Path::new(".").canonicalize().unwrap_or_default();
+    let ui = context.ui;
+    for Outcome {
+        name,
+        from,
+        version,
+        since,
+        level,
+        reasons,
+        file,
+        bytes,
+    } in &outcomes
+    {
+        match file {
+            Some(file) => {
+                if !arguments.dry_run {
+                    rewrite(file, bytes)?;
+                }
+                let verb = if arguments.dry_run {
+                    "Would set"
+                } else {
+                    "Set"
+                };
+                let was = from
+                    .as_ref()
+                    .map_or(String::new(), |from| format!(" from {from}"));
+                ui.status(format!(
+                    "{verb} `{name}`{was} to {version} in `{}`",
+                    file.strip_prefix(&here).unwrap_or(file).display()
+                ));
+            }
+            None => ui.status(format!("Kept `{name}` at {version}")),
+        }
+        match (since, level) {
+            (Some(since), Some(level)) => ui.status(format!("  a {level} change since {since}")),
+            (Some(since), None) => ui.status(format!("  unchanged since {since}")),
+            (None, _) => {}
+        }
+        reasons
+            .iter()
+            .for_each(|reason| ui.status(format!("  - {reason}")));
+        ui.result(if outcomes.len() == 1 {
+            version.to_string()
+        } else {
+            format!("{name} {version}")
+        });
+    }
+    ui.report(json!({ "skills": outcomes }));
+    Ok(())
+}
+
+fn for_one(path: &Path, version: impl FnOnce(&Skill) -> Result<Version>) -> Result<Outcome> {
+    let (root, files) = Local::only(path)?;
+    let skill = Skill::load(&files)?;
+    Outcome::setting(&root, &files, &skill, version(&skill)?, true)
+}
+
+fn proposals(context: &Context, arguments: &Arguments) -> Result<Vec<(Draft, Proposal)>> {
+    let sources = Sources::for_publishing(context, &Project::open(context, false)?)?;
+    let (drafts, failures) = publish::collect(
+        context,
+        std::slice::from_ref(&arguments.path),
+        &arguments.naming,
+    )?;
+    Error::combine(failures).map_or(Ok(()), Err)?;
+    sources
+        .index
+        .load(drafts.iter().map(|draft| &draft.name), false)?;
+    let propose = |draft: Draft| {
+        publish::propose(&sources, &draft)
+            .map_err(|error| error.about(draft.label()))
+            .map(|proposal| (draft, proposal))
+    };
+    drafts.into_iter().map(propose).collect()
+}
+
+fn compared(root: &Path, draft: &Draft, Proposal { version, since }: Proposal) -> Result<Outcome> {
+    let (since, change) = since.map_or((None, None), |(since, change)| (Some(since), change));
+    // Writing a version into a skill that equals its release would itself be a change.
+    let is_needed = since.is_none() || change.is_some();
+    let (level, reasons) = change
+        .map(|Change { level, reasons }| (level, reasons))
+        .unzip();
+    let outcome = Outcome::setting(root, &draft.files, &draft.skill, version, is_needed)?;
+    Ok(Outcome {
+        since,
+        level,
+        reasons: reasons.unwrap_or_default(),
+        ..outcome
+    })
+}
