@@ -98,6 +98,26 @@ impl Node {
         Some(start..start + text.len())
     }
 
+    /// The text of one more entry for this map, laid out as the others, and where in `file` it goes.
+    pub fn new_entry(&self, file: &str, key: &str, value: &str) -> Option<(usize, String)> {
+        let entries = self.entries();
+        let at = entries.get(1).or(entries.first())?.0.offset_in(file)?;
+        let before = file[..at].trim_end();
+        let gap = &file[before.len()..at];
+        let gap = gap
+            .rfind("\r\n")
+            .or(gap.rfind('\n'))
+            .map_or(gap, |line_end| &gap[line_end..]);
+        let is_flow = file[self.offset_in(file)?..].starts_with('{');
+        Some((
+            at,
+            match is_flow {
+                true => format!("\"{key}\": \"{value}\",{gap}"),
+                false => format!("{key}: {value}{gap}"),
+            },
+        ))
+    }
+
     fn restore_spelling(&mut self, source: &str) {
         match &mut self.value {
             Value::Number(text) => {

@@ -7,23 +7,24 @@ use skillpkg_formats::card::is_card_file;
 use skillpkg_formats::files::{SkillFiles, read_document};
 use skillpkg_formats::huoban::Adapter;
 use skillpkg_formats::skill::SKILL_MD;
-use skillpkg_formats::{Error, IoContext, Result, text};
+use skillpkg_formats::{Error, IoContext, Result, TreeDigest, text};
 use tempfile::TempDir;
 
+use super::Approvals;
 use super::subject::{Local, rewrite};
 use crate::context::Context;
 
 pub struct AdapterFile {
     path: PathBuf,
     bytes: Vec<u8>,
-    pub adapter: Adapter,
+    adapter: Adapter,
 }
 
 /// What an Adapter's review is of.
 pub struct Wrapped {
     pub files: SkillFiles,
     /// Holds the Adapter's own content, if its source is not on this machine.
-    _folder: Option<TempDir>,
+    stand_in: Option<TempDir>,
 }
 
 impl AdapterFile {
@@ -68,10 +69,12 @@ impl AdapterFile {
             fs::write(folder.path().join(SKILL_MD), content).cannot("write", folder.path())?;
             return Ok(Wrapped {
                 files: Local::only(folder.path())?.1,
-                _folder: Some(folder),
+                stand_in: Some(folder),
             });
         };
-        let (_, files) = Local::only(&found)?;
+        let (root, mut files) = Local::only(&found)?;
+        // An Adapter that is kept in its skill's folder cannot be part of what it vouches for.
+        files.files.retain(|file| root.join(&file.origin) != own);
         if Self::content_of(&files)? != content {
             return Err(Error::new(
                 "stale_adapter",
@@ -85,8 +88,30 @@ impl AdapterFile {
         }
         Ok(Wrapped {
             files,
-            _folder: None,
+            stand_in: None,
         })
+    }
+
+    /// The Adapter with the trust that its source has today: a review of other content has lapsed,
+    /// and one of this content counts.
+    pub fn with_current_trust(
+        mut self,
+        context: &Context,
+        approvals: &Approvals,
+    ) -> Result<Adapter> {
+        let source = self.source(context)?;
+        let tree = source.files.tree()?.digest();
+        if approvals.covers(tree) && self.adapter.reviewed_tree() != Some(tree) {
+            self.adapter.set_trust(Some(tree));
+        } else if source.stand_in.is_none()
+            && self
+                .adapter
+                .reviewed_tree()
+                .is_some_and(|reviewed| reviewed != tree)
+        {
+            self.adapter.set_trust(None);
+        }
+        Ok(self.adapter)
     }
 
     /// A skill's `SKILL.md`, byte for byte.
@@ -103,10 +128,10 @@ impl AdapterFile {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    pub(super) fn mark_reviewed(&self) -> Result<()> {
+    pub(super) fn mark_reviewed(&self, tree: TreeDigest) -> Result<()> {
         rewrite(
             &self.path,
-            &Adapter::mark_reviewed(&self.bytes, &self.path.to_string_lossy())?,
+            &Adapter::mark_reviewed(&self.bytes, &self.path.to_string_lossy(), tree)?,
         )
     }
 }

@@ -11,7 +11,7 @@ use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Result, SkillId, TreeDigest};
 
 use super::AdapterFile;
-use super::subject::find_one;
+use super::subject::{fetch_one, find_one, project_with};
 use crate::context::Context;
 use crate::home::Stored;
 use crate::project::Project;
@@ -85,7 +85,7 @@ fn waiting_key(context: &Context, name: &str) -> Result<String> {
 }
 
 /// `trust approve`. `target` is, in this order: a name that policy last held back here, an
-/// Adapter's file, or anything that `export` takes.
+/// Adapter's file, an installed skill's name, a path, or anything that `install` takes.
 pub fn approve(context: &Context, target: &str) -> Result<()> {
     let waiting = context
         .home
@@ -97,8 +97,11 @@ pub fn approve(context: &Context, target: &str) -> Result<()> {
         None if AdapterFile::is_at(&context.home.expand(target)) => {
             let adapter = AdapterFile::open(&context.home.expand(target))?;
             let review = Review::of_files(&adapter.source(context)?.files)?;
-            adapter.mark_reviewed()?;
+            adapter.mark_reviewed(review.tree)?;
             review
+        }
+        None if project_with(context, target)?.find(target).is_some() => {
+            Review::of_files(&fetch_one(context, target)?)?
         }
         None => Review::of_files(&find_one(context, target)?)?,
     };

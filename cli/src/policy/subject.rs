@@ -98,6 +98,11 @@ pub fn find_one(context: &Context, target: &str) -> Result<SkillFiles> {
         Some(found) => return found.map(|(_, files)| files),
         None => {}
     }
+    fetch_one(context, target)
+}
+
+/// One skill, by an installed skill's name or anything that `install` takes.
+pub fn fetch_one(context: &Context, target: &str) -> Result<SkillFiles> {
     let project = project_with(context, target)?;
     let browsed = browse(&Sources::new(context, &project)?, &project, target, &[])?;
     only(

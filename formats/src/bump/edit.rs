@@ -85,16 +85,6 @@ fn in_card(text: &str, name: &str, version: &Version) -> Option<(Range<usize>, S
         };
         return Some((node.find_in(text)?, format!("{quote}{version}{quote}")));
     }
-    // The new key goes before the second, laid out as that one is.
-    let at = root.entries().get(1)?.0.offset_in(text)?;
-    let gap = &text[text[..at].trim_end().len()..at];
-    let gap = gap
-        .rfind("\r\n")
-        .or(gap.rfind('\n'))
-        .map_or(gap, |line_end| &gap[line_end..]);
-    let entry = match is_json {
-        true => format!("\"version\": \"{version}\",{gap}"),
-        false => format!("version: {version}{gap}"),
-    };
+    let (at, entry) = root.new_entry(text, "version", &version.to_string())?;
     Some((at..at, entry))
 }

@@ -4,7 +4,6 @@ use memchr::memmem;
 
 use super::Kind;
 use crate::files::SkillFiles;
-use crate::lint::lines;
 use crate::skill::{SKILL_MD, Skill};
 use crate::yaml::{self, Node, Value};
 
@@ -16,41 +15,42 @@ pub struct Mechanism {
     /// The command, tool or file.
     pub detail: String,
     pub file: &'static str,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Line(usize),
     /// In bytes, after any byte order mark.
-    pub offset: usize,
+    Offset(usize),
 }
 
 pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Vec<Mechanism> {
     let mut found = Vec::new();
-    let mut add_in = |file, kind, offset, detail: &str| {
+    let mut add_in = |file, kind, place, detail: &str| {
         let detail = detail.trim().replace("\r\n", "\n");
         found.push(Mechanism {
             kind,
             detail,
             file,
-            offset,
+            place,
         });
     };
     in_frontmatter(&skill.frontmatter.root, |kind, node, detail| {
-        add_in(
-            SKILL_MD,
-            kind,
-            lines::start_of(&skill.text, node.line),
-            detail,
-        );
+        add_in(SKILL_MD, kind, Place::Line(node.line), detail);
     });
     in_body(skill.body(), |kind, offset, detail| {
         add_in(
             SKILL_MD,
             kind,
-            skill.frontmatter.body_start + offset,
+            Place::Offset(skill.frontmatter.body_start + offset),
             detail,
         );
     });
     if files.get(PLUGIN_MANIFEST).is_some() {
         let paths = files.files.iter().map(|file| &file.path);
         for part in paths.filter(|path| is_plugin_part(path)) {
-            add_in(PLUGIN_MANIFEST, Kind::PluginParts, 0, part);
+            add_in(PLUGIN_MANIFEST, Kind::PluginParts, Place::Line(1), part);
         }
     }
     // Agents ignore a side file that they cannot read.
@@ -67,7 +67,7 @@ pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Vec<Mechanism> {
             && let Some(declared) = root.get(key)
         {
             actions(declared, &mut |node, action| {
-                add_in(file, kind, lines::start_of(&text, node.line), &action);
+                add_in(file, kind, Place::Line(node.line), &action);
             });
         }
     }
@@ -160,49 +160,51 @@ fn actions(node: &Node, add: &mut dyn FnMut(&Node, String)) {
 }
 
 fn in_body(body: &str, mut add: impl FnMut(Kind, usize, &str)) {
-    // Each search resumes after the last find, so that unclosed markers cost one pass.
-    let mut spans =
-        |open: &str, close: &str, found: &mut dyn FnMut(usize, &str) -> Option<Kind>| {
-            let mut resume = 0;
-            for at in memmem::find_iter(body.as_bytes(), open) {
-                if at < resume {
-                    continue;
-                }
-                let rest = &body[at + open.len()..];
-                let Some(inside) = rest.find(close).map(|end| &rest[..end]) else {
-                    break;
-                };
-                resume = at + open.len() + inside.len();
-                if let Some(kind) = found(at, inside) {
-                    add(kind, at, inside);
-                }
+    // `opens` sees the text on either side of a marker. Resuming after each find keeps it to one pass.
+    let mut spans = |kind, open: &str, close: &str, opens: fn(&str, &str) -> bool| {
+        let mut resume = 0;
+        for at in memmem::find_iter(body.as_bytes(), open) {
+            let rest = &body[at + open.len()..];
+            if at < resume || !opens(&body[..at], rest) {
+                continue;
             }
-        };
-    spans("!`", "`", &mut |at, command| {
-        let stands_alone = body[..at]
-            .chars()
-            .next_back()
-            .is_none_or(char::is_whitespace);
-        (stands_alone && !command.trim().is_empty()).then_some(Kind::InlineCommands)
+            // A code fence that is never closed runs to the end.
+            let Some(end) = rest.find(close).or((open == close).then_some(rest.len())) else {
+                break;
+            };
+            resume = at + open.len() + end;
+            let inside = &rest[..end];
+            let fenced = inside.split_once('!').filter(|_| open == close);
+            add(kind, at, fenced.map_or(inside, |(_, code)| code));
+        }
+    };
+    spans(Kind::InlineCommands, "!`", "`", |before, after| {
+        before.chars().next_back().is_none_or(char::is_whitespace) && !after.starts_with('`')
     });
-    spans("```!", "```", &mut |_, _| Some(Kind::InlineCommands));
-    spans("~~~!", "~~~", &mut |_, _| Some(Kind::InlineCommands));
-    spans("<%", "%>", &mut |_, code| {
-        (!code.starts_with(['%', '#'])).then_some(Kind::RubyTemplates)
+    for fence in ["```", "~~~"] {
+        spans(Kind::InlineCommands, fence, fence, |before, after| {
+            let info = || after.trim_start_matches(['`', '~', ' ']).strip_prefix('!');
+            !before.ends_with(['`', '~'])
+                && info().is_some_and(|rest| rest.starts_with(char::is_whitespace))
+        });
+    }
+    spans(Kind::RubyTemplates, "<%", "%>", |_, after| {
+        !after.starts_with(['%', '#'])
     });
-    spans("${", "}", &mut |_, name| {
-        is_secret_variable(name).then_some(Kind::SecretVariables)
+    spans(Kind::SecretVariables, "${", "}", |_, after| {
+        names_secret(after)
     });
 }
 
-fn is_secret_variable(name: &str) -> bool {
+/// Whether what follows `${` is a name such as `API_TOKEN}`.
+fn names_secret(text: &str) -> bool {
     let is_secret = |word| {
         matches!(
             word,
             "KEY" | "TOKEN" | "SECRET" | "PASSWORD" | "CREDENTIALS"
         )
     };
-    name.bytes()
-        .all(|b| b.is_ascii_uppercase() || b.is_ascii_digit() || b == b'_')
-        && name.split('_').any(is_secret)
+    let rest =
+        text.trim_start_matches(|c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+    rest.starts_with('}') && text[..text.len() - rest.len()].split('_').any(is_secret)
 }

@@ -9,7 +9,7 @@ mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use mechanisms::{Mechanism, mechanisms};
+pub use mechanisms::{Mechanism, Place, mechanisms};
 pub use scripts::Language;
 use serde::{Deserialize, Serialize};
 pub use tokens::TokenCost;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::lint::Edit;
 use crate::policy::{Declared, UNKNOWN};
 use crate::skill::{SKILL_MD, Skill};
-use crate::{Error, Result, text, yaml};
+use crate::{Error, Result, TreeDigest, text, yaml};
 
 const API_VERSION: &str = "huoban.dev/v1alpha1";
 const NAME_SUFFIX: &str = "-adapter";
@@ -17,14 +17,33 @@ const NEEDS_REVIEW: &str = "ImportNeedsReview";
 const REVIEWED_LEVEL: &str = "reviewed";
 const REVIEWED_REASON: &str = "Approved";
 const REVIEWED_MESSAGE: &str = "A review of this content is on record.";
+const UNTRUSTED_LEVEL: &str = "untrusted";
+/// The key of `trust` that says what was reviewed.
+const REVIEWED_TREE: &str = "treeDigest";
+
+fn trust(approved: Option<TreeDigest>) -> Value {
+    match approved {
+        Some(tree) => {
+            json!({ "level": REVIEWED_LEVEL, "reviewRequired": false, REVIEWED_TREE: tree })
+        }
+        None => json!({ "level": UNTRUSTED_LEVEL, "reviewRequired": true }),
+    }
+}
 
 /// The whole document, so that keys which reviewers add are kept.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Adapter(Value);
 
 impl Adapter {
-    /// `content` is the file at `path`, with any byte order mark.
-    pub fn import(skill: &Skill, path: &str, content: &str, is_approved: bool) -> Result<Self> {
+    /// `content` is the file at `path`, with any byte order mark. `approved` is the skill's tree
+    /// digest, if the user has reviewed it.
+    pub fn import(
+        skill: &Skill,
+        path: &str,
+        content: &str,
+        approved: Option<TreeDigest>,
+    ) -> Result<Self> {
+        let is_approved = approved.is_some();
         let declared = Declared::by(skill).side_effects;
         let (reason, message) = match (is_approved, declared.contains(UNKNOWN)) {
             (true, _) => (REVIEWED_REASON, REVIEWED_MESSAGE),
@@ -48,7 +67,7 @@ impl Adapter {
                 "outputMapping": { "artifactKind": "ReviewNotes" },
                 "sideEffects": { "declared": declared },
                 "checkpointBehavior": { "default": "required" },
-                "trust": { "level": if is_approved { REVIEWED_LEVEL } else { "untrusted" }, "reviewRequired": !is_approved },
+                "trust": trust(approved),
                 "content": content,
             },
             "status": {
@@ -96,6 +115,19 @@ impl Adapter {
         self.0["spec"]["content"].as_str()
     }
 
+    /// The tree digest that its review was of, if it says.
+    pub fn reviewed_tree(&self) -> Option<TreeDigest> {
+        self.0["spec"]["trust"][REVIEWED_TREE]
+            .as_str()?
+            .parse()
+            .ok()
+    }
+
+    /// Sets its trust to a review of this tree, or to none.
+    pub fn set_trust(&mut self, approved: Option<TreeDigest>) {
+        self.0["spec"]["trust"] = trust(approved);
+    }
+
     /// Whether it holds nothing but what an import wrote, so that another loses nobody's work.
     pub fn is_unedited(&self, newer: &Self) -> bool {
         let matches = || {
@@ -110,16 +142,13 @@ impl Adapter {
                 skill.manifest.package.side_effects =
                     serde_json::from_value(declared["declared"].clone()).ok();
             }
-            let is_same = |is_approved| {
-                Self::import(&skill, path, content, is_approved).is_ok_and(|fresh| fresh == *self)
-            };
-            Some(is_same(false) || is_same(true))
+            Some(Self::import(&skill, path, content, self.reviewed_tree()).ok()? == *self)
         };
         matches() == Some(true)
     }
 
     /// An Adapter's file with its trust raised, and its comments and every other byte kept.
-    pub fn mark_reviewed(bytes: &[u8], file: &str) -> Result<Vec<u8>> {
+    pub fn mark_reviewed(bytes: &[u8], file: &str, tree: TreeDigest) -> Result<Vec<u8>> {
         let text = text::decode(bytes, file)?;
         let root = yaml::parse(text, file)?;
         let trust = root.get("spec").and_then(|spec| spec.get("trust"));
@@ -129,13 +158,17 @@ impl Adapter {
         let is_about_review =
             |node: &&yaml::Node| node.get("type").and_then(yaml::Node::text) == Some(NEEDS_REVIEW);
         let condition = conditions.and_then(|list| list.items().iter().find(is_about_review));
+        let bom = bytes.len() - text.len();
+        let at = |range: std::ops::Range<usize>, text: String| Edit {
+            range: bom + range.start..bom + range.end,
+            text,
+        };
         let edit = |map: Option<&yaml::Node>, key, value: &str| {
-            let range = map?.get(key)?.find_in(text)?;
-            let bom = bytes.len() - text.len();
-            Some(Edit {
-                range: bom + range.start..bom + range.end,
-                text: value.to_owned(),
-            })
+            Some(at(map?.get(key)?.find_in(text)?, value.to_owned()))
+        };
+        let new_entry = || {
+            let (offset, entry) = trust?.new_entry(text, REVIEWED_TREE, &tree.to_string())?;
+            Some(at(offset..offset, entry))
         };
         let level = edit(trust, "level", REVIEWED_LEVEL).ok_or_else(|| {
             let message = format!("`{file}` has no `spec.trust.level` to raise");
@@ -146,10 +179,11 @@ impl Adapter {
             )
         })?;
         // A reviewer may have granted more by hand.
-        let is_lowest = &bytes[level.range.clone()] == b"untrusted";
+        let is_lowest = &bytes[level.range.clone()] == UNTRUSTED_LEVEL.as_bytes();
         let edits = [
             is_lowest.then_some(level),
             edit(trust, "reviewRequired", "false"),
+            edit(trust, REVIEWED_TREE, &tree.to_string()).or_else(new_entry),
             edit(condition, "status", "False"),
             edit(condition, "reason", REVIEWED_REASON),
             edit(condition, "message", REVIEWED_MESSAGE),
@@ -172,7 +206,7 @@ mod tests {
         fn content_survives_byte_for_byte(body in "([ -~]{0,6}|[\n\r\t \u{1b}\u{85}\u{2028}\u{feff}中]|---|\n\n){0,24}") {
             let content = format!("---\ndescription: Plans a trip\n---\n{body}");
             let skill = Skill::parse(content.clone(), "trip").unwrap();
-            let adapter = Adapter::import(&skill, "trip/SKILL.md", &content, false).unwrap();
+            let adapter = Adapter::import(&skill, "trip/SKILL.md", &content, None).unwrap();
             let read = Adapter::parse(yaml::to_text(adapter.document()).as_bytes(), "a.yaml").unwrap();
             prop_assert_eq!(read.content(), Some(&*content));
             prop_assert!(read.is_unedited(&adapter));

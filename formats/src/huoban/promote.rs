@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Adapter, NAME_SUFFIX, NEEDS_REVIEW, REVIEWED_LEVEL};
+use super::{Adapter, NAME_SUFFIX, NEEDS_REVIEW, UNTRUSTED_LEVEL};
 use crate::Error;
 use crate::policy::UNKNOWN;
 
@@ -28,7 +28,7 @@ fn is_unknown(effect: &Value) -> bool {
 fn is_reviewed(trust: &Value) -> bool {
     let is_raised = trust["level"]
         .as_str()
-        .is_some_and(|level| !level.eq_ignore_ascii_case("untrusted"));
+        .is_some_and(|level| !level.eq_ignore_ascii_case(UNTRUSTED_LEVEL));
     is_raised && trust["reviewRequired"] != true
 }
 
@@ -89,11 +89,7 @@ const REQUIREMENTS: [Requirement; 8] = [
 
 impl Adapter {
     /// The Skill, or else the names of what is missing and an error that explains each.
-    /// `is_approved` says that the user has a review of this content on record.
-    pub fn promote(mut self, is_approved: bool) -> Result<Value, (Vec<&'static str>, Error)> {
-        if is_approved && !is_reviewed(&self.0["spec"]["trust"]) {
-            self.0["spec"]["trust"] = json!({ "level": REVIEWED_LEVEL, "reviewRequired": false });
-        }
+    pub fn promote(mut self) -> Result<Value, (Vec<&'static str>, Error)> {
         let adapter = self.0["metadata"]["name"]
             .as_str()
             .unwrap_or_default()

@@ -2,7 +2,7 @@
 
 use super::Rule;
 use super::finding::Document;
-use crate::capabilities::{Kind, Mechanism};
+use crate::capabilities::{Kind, Mechanism, Place};
 
 /// Programs that reach other machines or run as root, however their arguments are narrowed.
 const FAR_REACHING: [&str; 6] = ["curl", "wget", "nc", "ssh", "scp", "sudo"];
@@ -14,7 +14,7 @@ pub fn check(document: &mut Document, mechanisms: &[Mechanism]) {
     for Mechanism {
         kind,
         detail,
-        offset,
+        place,
         ..
     } in mechanisms
         .iter()
@@ -72,19 +72,26 @@ pub fn check(document: &mut Document, mechanisms: &[Mechanism]) {
                     format!("`{detail}` approves `{command}` without a prompt"),
                 ),
                 Some(_) => {
-                    shell_grants.push((*offset, &**detail));
+                    shell_grants.push((*place, &**detail));
                     continue;
                 }
                 None => continue,
             },
             Kind::PluginParts | Kind::Scripts | Kind::RequestedVariables | Kind::Hosts => continue,
         };
-        document.report(rule, *offset, message);
+        report(document, rule, *place, message);
     }
-    if let [(offset, _), ..] = shell_grants[..] {
+    if let [(place, _), ..] = shell_grants[..] {
         let grants: Vec<&str> = shell_grants.iter().map(|(_, grant)| *grant).collect();
         let message = format!("shell commands run without a prompt: {}", grants.join(", "));
-        document.report(Rule::ShellGrant, offset, message);
+        report(document, Rule::ShellGrant, place, message);
+    }
+}
+
+fn report(document: &mut Document, rule: Rule, place: Place, message: String) {
+    match place {
+        Place::Line(line) => document.report_line(rule, line, message),
+        Place::Offset(offset) => document.report(rule, offset, message),
     }
 }
 

@@ -28,6 +28,7 @@ struct Format {
 const FORMATS: &[Format] = &[
     Format { prefixes: &["AGE-SECRET-KEY-"], what: "an age private key", punctuation: "-", length: 59..=200 },
     Format { prefixes: &["AKIA", "ASIA"], what: "an AWS access key", punctuation: "", length: 16..=16 },
+    Format { prefixes: &["AWS_SECRET_ACCESS_KEY=", "aws_secret_access_key = "], what: "an AWS secret key", punctuation: "+/", length: 40..=40 },
     Format { prefixes: &["AIza"], what: "a Google API key", punctuation: "-_", length: 35..=35 },
     Format { prefixes: &["AccountKey="], what: "an Azure storage key", punctuation: "+/", length: 86..=86 },
     Format { prefixes: &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], what: "a GitHub token", punctuation: "", length: 34..=255 },
@@ -39,6 +40,7 @@ const FORMATS: &[Format] = &[
     Format { prefixes: &["sk-ant-"], what: "an Anthropic API key", punctuation: "-_", length: 40..=300 },
     Format { prefixes: &["sk-"], what: "an API key of OpenAI's form", punctuation: "-_", length: 32..=300 },
     Format { prefixes: &["sk_live_", "rk_live_"], what: "a Stripe key", punctuation: "", length: 24..=255 },
+    Format { prefixes: &["skp_"], what: "a skillpkg registry token", punctuation: "_", length: 40..=255 },
     Format { prefixes: &["xoxb-", "xoxp-", "xoxa-", "xapp-"], what: "a Slack token", punctuation: "-", length: 30..=255 },
 ];
 
@@ -210,7 +212,7 @@ fn key_body(rest: &[u8]) -> Option<Range<usize>> {
     let is_base64 = |b: &u8| b.is_ascii_alphanumeric() || b"+/=".contains(b);
     // Only a few short headers come before the material.
     let mut runs = body[..body.len().min(300)].split(|b| !is_base64(b));
-    let first = runs.find(|run| run.len() >= 60)?;
+    let first = runs.find(|run| run.len() >= 40)?;
     let is_abridged = ["...", "…"]
         .iter()
         .any(|dots| memmem::find(&body[..body.len().min(300)], dots.as_bytes()).is_some());

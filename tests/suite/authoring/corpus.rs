@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 use skillpkg_formats::lint::{Group, Rule};
-use skillpkg_tests::{Outcome, User};
+use skillpkg_tests::User;
 
+use super::judges::{SAME_CONTENT, python};
 use super::rules_found;
 
 fn skills() -> Vec<String> {
@@ -33,15 +34,10 @@ fn skills() -> Vec<String> {
 fn the_spec_profile_agrees_with_the_reference_validator() {
     let (user, skills) = (User::new(), skills());
     let program = "import sys, skills_ref\nfor path in sys.argv[1:]: print(int(bool(skills_ref.validate(path))))";
-    let python = std::env::var_os("SKILLPKG_PYTHON").expect("SKILLPKG_PYTHON is not set");
-    let reference = Outcome::from(
-        user.program(python)
-            .args(["-c", program])
-            .args(&skills)
-            .output()
-            .unwrap(),
-    )
-    .succeeds();
+    let arguments = ["-c", program]
+        .into_iter()
+        .chain(skills.iter().map(String::as_str));
+    let reference = python(&user, &Vec::from_iter(arguments)).succeeds();
     let verdicts: Vec<i32> = reference
         .stdout
         .lines()
@@ -83,4 +79,61 @@ fn safety_rules_flag_under_one_percent() {
         skills.len()
     );
     assert!(flagged * 100 < skills.len());
+}
+
+#[test]
+#[ignore = "needs the corpus, and PyYAML and skills-ref in SKILLPKG_PYTHON"]
+fn every_skill_that_loads_is_described_imported_and_exported() {
+    let (user, skills) = (User::new(), skills());
+    let outcomes = skills.par_iter().enumerate().map(|(index, skill)| {
+        let adapter = format!("adapters/{index}.yaml");
+        let imported = user.run(&["import", skill, "--out", &adapter]);
+        if imported.code != Some(0) {
+            imported.says("has no frontmatter");
+            return None;
+        }
+        user.run(&["info", skill]).succeeds();
+        user.run(&["version", "patch", skill, "--dry-run"])
+            .succeeds();
+        let exported = user
+            .run(&[
+                "export",
+                skill,
+                "--out",
+                &format!("zips/{index}.zip"),
+                "--json",
+            ])
+            .json();
+        assert!(
+            exported["status"] == "ok" || exported["reason"] == "not_exportable",
+            "{exported}"
+        );
+        Some(adapter)
+    });
+    let adapters: Vec<String> = outcomes.flatten().collect();
+    let arguments = ["-c", SAME_CONTENT]
+        .into_iter()
+        .chain(adapters.iter().map(String::as_str));
+    python(&user, &Vec::from_iter(arguments)).succeeds();
+
+    let program = "import glob, shutil, zipfile, skills_ref
+zips = glob.glob('zips/*')
+for path in zips:
+    zipfile.ZipFile(path).extractall('unzipped')
+    [folder] = glob.glob('unzipped/*')
+    assert not skills_ref.validate(folder), (folder, skills_ref.validate(folder))
+    shutil.rmtree('unzipped')
+print(len(zips))";
+    let exported: usize = python(&user, &["-c", program])
+        .succeeds()
+        .stdout
+        .trim()
+        .parse()
+        .unwrap();
+    eprintln!(
+        "of {}, {} were imported and {exported} exported",
+        skills.len(),
+        adapters.len()
+    );
+    assert!(exported * 100 >= skills.len() * 95);
 }

@@ -1,7 +1,7 @@
 //! The `lint` and `new` commands: output, repairs, settings and bad input.
 
 use serde_json::json;
-use skillpkg_tests::{User, files_under};
+use skillpkg_tests::{Server, User, files_under};
 
 use super::{DESCRIPTION, noise, rules_found, skill_with};
 
@@ -24,10 +24,13 @@ fn a_new_skill_lints_clean_and_nothing_is_overwritten() {
         );
     }
     user.run(&["new", "plain"]).succeeds();
+    user.run(&["new", "shout", "--card"]).succeeds();
+    user.run(&["publish"]).exits(1).says("`周报`");
+    user.run(&["publish", "plain", "shout"]).succeeds();
     for profile in ["any", "spec", "claude", "codex"] {
         user.run(&["lint", "--deny-warnings", "--profile", profile])
             .succeeds()
-            .says("4 skills");
+            .says("5 skills");
     }
     let before = files_under(&user.project);
     assert!(
@@ -140,6 +143,7 @@ fn rules_can_be_allowed_for_a_repository_a_skill_or_a_file() {
         "[lint]\nallow = [\"unknown-key\"]\nallow-in = { \"fixtures/\" = [\"secret\"] }\n",
     );
     user.run(&["lint", "--deny-warnings"]).succeeds();
+    user.run(&["publish", "demo"]).succeeds();
     user.write("demo/b.txt", &token);
     user.run(&["lint"])
         .exits(1)
@@ -176,6 +180,21 @@ fn no_format_echoes_a_secret_or_a_control_character() {
 }
 
 #[test]
+fn skillpkgs_own_token_and_key_are_never_published() {
+    let (server, user) = (Server::start(&[]), User::new());
+    user.publish("first", "1.0.0", &[]).succeeds();
+    user.write("demo/SKILL.md", skill_with("", &server.token("alice")));
+    user.write(
+        "demo/key",
+        std::fs::read(user.skillpkg_home().join("signing-key")).unwrap(),
+    );
+    user.run(&["publish", "demo", "-y"])
+        .exits(1)
+        .says("registry token")
+        .says("private key");
+}
+
+#[test]
 fn a_secret_is_found_anywhere_in_a_large_file() {
     let user = User::new();
     user.write("demo/SKILL.md", skill_with("", "Go."));
@@ -196,6 +215,10 @@ fn a_secret_is_found_anywhere_in_a_large_file() {
             ),
         );
         let report = user.run(&["lint", "--json"]).exits(1).json();
+        user.run(&["publish", "demo"])
+            .exits(1)
+            .says(&format!("`data.bin` line {before}:"))
+            .never_says(&noise(8));
         assert_eq!(
             (&report["errors"], &report["findings"][0]["line"]),
             (&json!(1), &json!(before))

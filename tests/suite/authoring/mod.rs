@@ -1,8 +1,15 @@
 //! Writing and reviewing skills: new, lint, version, info, policy, import and export.
 
 mod corpus;
+mod export;
+mod huoban;
+mod info;
+mod judges;
 mod lint;
+mod policy;
+mod properties;
 mod rules;
+mod version;
 
 use std::collections::BTreeSet;
 
@@ -13,6 +20,13 @@ const DESCRIPTION: &str = "Tidies sample CSV files. Use when a test asks for it.
 /// A `SKILL.md` for `demo` that lints clean, with more frontmatter lines and a body.
 fn skill_with(keys: &str, body: &str) -> String {
     format!("---\nname: demo\ndescription: {DESCRIPTION}\nlicense: MIT\n{keys}---\n\n{body}\n")
+}
+
+/// A card for `demo` that lints clean, with more lines before its `execution`.
+fn card_with(keys: &str) -> String {
+    format!(
+        "name: demo\ndescription: Count lines of text\nlicense: MIT\n{keys}execution:\n  script: |\n    #!/bin/sh\n    echo\n"
+    )
 }
 
 /// Random-looking text, made here so that no scanner finds a token in this repository.

@@ -46,38 +46,23 @@ enum Kind {
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let (ui, path) = (context.ui, context.home.expand(&arguments.source));
     let approvals: Approvals = context.home.load()?;
-    let is_approved = |files: &SkillFiles| {
-        Ok::<_, Error>(!approvals.is_empty() && approvals.covers(files.tree()?.digest()))
-    };
-    let (adapter, is_approved) = if arguments.kind == Kind::Skill && AdapterFile::is_at(&path) {
-        let file = AdapterFile::open(&path)?;
-        let is_approved = is_approved(&file.source(context)?.files)?;
-        (file.adapter, is_approved)
+    let adapter = if arguments.kind == Kind::Skill && AdapterFile::is_at(&path) {
+        AdapterFile::open(&path)?.with_current_trust(context, &approvals)?
     } else {
         let (shown, files) = locate(context, &arguments.source)?;
-        let (skill, is_approved) = (
-            Skill::load(&files).map_err(|error| error.about(format!("`{shown}`")))?,
-            is_approved(&files)?,
-        );
-        (
-            Adapter::import(
-                &skill,
-                &shown,
-                &AdapterFile::content_of(&files)?,
-                is_approved,
-            )?,
-            is_approved,
-        )
+        let skill = Skill::load(&files).map_err(|error| error.about(format!("`{shown}`")))?;
+        let tree = (!approvals.is_empty()).then(|| files.tree()).transpose()?;
+        let approved = tree
+            .map(|tree| tree.digest())
+            .filter(|tree| approvals.covers(*tree));
+        Adapter::import(&skill, &shown, &AdapterFile::content_of(&files)?, approved)?
     };
     let document = match arguments.kind {
         Kind::Adapter => adapter.document().clone(),
-        Kind::Skill => adapter
-            .clone()
-            .promote(is_approved)
-            .map_err(|(missing, error)| {
-                ui.report(json!({ "missing": missing }));
-                error
-            })?,
+        Kind::Skill => adapter.clone().promote().map_err(|(missing, error)| {
+            ui.report(json!({ "missing": missing }));
+            error
+        })?,
     };
     let text = yaml::to_text(&document);
     ui.report(json!({ "path": arguments.out, "document": document }));
@@ -116,7 +101,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         text_at("/metadata/name"),
         out.display()
     ));
-    if arguments.kind == Kind::Adapter && !is_approved {
+    if arguments.kind == Kind::Adapter && adapter.reviewed_tree().is_none() {
         ui.note(format!(
             "it is untrusted: review it, then run `skillpkg trust approve {}`",
             out.display()
