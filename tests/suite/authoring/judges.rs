@@ -27,19 +27,28 @@ fn sarif_is_valid() {
     user.write("a b/周报/x.bin", format!("\0ghp_{}", noise(36)));
     user.write("broken/SKILL.md", "");
     let sarif = user.run(&["lint", "--format", "sarif"]).exits(1).stdout;
-    for (text, code) in [(sarif.replace("\"note\"", "\"remark\""), 1), (sarif, 0)] {
+    for (text, code, verdict) in [
+        (
+            sarif.replace("\"note\"", "\"remark\""),
+            1,
+            "'remark' is not one of",
+        ),
+        (sarif, 0, "ok"),
+    ] {
         user.write("lint.json", text);
         python(
             &user,
             &[
                 "-m",
                 "check_jsonschema",
+                "--regex-variant=nonunicode",
                 "--schemafile",
                 &variable("SKILLPKG_SARIF_SCHEMA"),
                 "lint.json",
             ],
         )
-        .exits(code);
+        .exits(code)
+        .says(verdict);
     }
 }
 

@@ -509,7 +509,7 @@ fn the_reference_lists_exactly_the_rules() {
     };
     let page = include_str!("../../../docs/lint-rules.md");
     let is_rule = |line: &&str| {
-        ["| error |", "| warning |", "| note |"]
+        ["` | error |", "` | warning |", "` | note |"]
             .iter()
             .any(|level| line.contains(level))
     };
