@@ -145,7 +145,18 @@ fn conforming_text(skill: &Skill) -> (String, Vec<String>) {
         .into_iter()
         .partition(|(key, _)| is_known(key));
     let text_of = |key| root.get(key).and_then(Node::text);
+    // Strict readers take only text, and a block of text under `metadata`.
+    let is_plain = |(key, value): &(Node, Node)| {
+        let is_block = key.text() == Some("metadata") && value.line > key.line;
+        value.text().is_some()
+            || (is_block
+                && value
+                    .entries()
+                    .iter()
+                    .all(|(_, entry)| entry.text().is_some()))
+    };
     let is_fit = moved.is_empty()
+        && root.entries().iter().all(is_plain)
         && skill.frontmatter.repaired_lines.is_empty()
         && skill.text.starts_with("---")
         && text_of("name") == Some(&skill.name)
