@@ -49,3 +49,9 @@ make_venv() {
 run_ignored() {
   cargo test --workspace --locked --test suite -- --ignored "$@"
 }
+
+# only_loopback COMMAND...: other tools try to call home, so they get a network with nothing else.
+only_loopback() {
+  export -f run_ignored
+  unshare --net --map-root-user bash -c 'ip link set lo up && "$@"' bash "$@"
+}

@@ -195,3 +195,11 @@ pub fn stamp(metadata: &Metadata) -> Stamp {
         }}
     }
 }
+
+/// Whether only its owner can read a file. Windows keeps a user's folders private by itself.
+pub fn is_private(path: &Path) -> bool {
+    cfg_select! {
+        unix => { path.metadata().is_ok_and(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o077 == 0) }
+        _ => { path.exists() }
+    }
+}

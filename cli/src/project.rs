@@ -1,11 +1,11 @@
 //! The project that a command works on, or the user's own under `-g`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use skillpkg_formats::lock::{self, Lock, LockedSkill};
-use skillpkg_formats::manifest::{self, Dependency, Manifest, ManifestEditor};
-use skillpkg_formats::{Error, IoContext, Result, SkillId};
+use skillpkg_formats::manifest::{self, Dependency, Manifest, ManifestEditor, Source};
+use skillpkg_formats::{Error, IoContext, Range, Result, SkillId};
 
 use crate::context::Context;
 use crate::disk::{self, Worth};
@@ -24,6 +24,8 @@ pub struct Project {
     pub is_read_only: bool,
     /// `None` if there is no lockfile.
     pub lock: Option<Lock>,
+    /// The packages that were added with no range. Each is saved with `^` and its locked version.
+    pub unranged: BTreeSet<SkillId>,
     /// What each changed dependency was in the file.
     replaced: BTreeMap<SkillId, Option<Dependency>>,
     /// Keeps other commands out while this one makes changes.
@@ -84,6 +86,7 @@ impl Project {
             has_manifest: bytes.is_some(),
             lock,
             is_read_only: false,
+            unranged: BTreeSet::new(),
             replaced: BTreeMap::new(),
             _guard: guard,
         })
@@ -114,6 +117,21 @@ impl Project {
                 format!("See what is with `skillpkg list`; {other}."),
             )
         })
+    }
+
+    /// The locked skills that `names` means, or all of them if it is empty.
+    pub fn chosen(&self, names: &[String]) -> Result<BTreeSet<SkillId>> {
+        match names {
+            [] => Ok(self
+                .lock
+                .iter()
+                .flat_map(|lock| lock.skills.keys().cloned())
+                .collect()),
+            _ => names
+                .iter()
+                .map(|name| Ok(self.require(name)?.0.clone()))
+                .collect(),
+        }
     }
 
     pub fn state(&self) -> PathBuf {
@@ -147,6 +165,19 @@ impl Project {
     pub fn save(&mut self, lock: &Lock) -> Result<Vec<&'static str>> {
         if self.is_read_only {
             return Ok(Vec::new());
+        }
+        for id in &self.unranged {
+            if let Some((dependency, skill)) = self
+                .manifest
+                .dependencies
+                .get_mut(id)
+                .zip(lock.skills.get(id))
+                && let Some(version) = &skill.version
+            {
+                dependency.source = Source::Registry {
+                    range: Range::compatible_with(version),
+                };
+            }
         }
         for (id, original) in std::mem::take(&mut self.replaced) {
             match self.manifest.dependencies.get(&id) {

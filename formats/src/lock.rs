@@ -118,6 +118,25 @@ impl LockedSkill {
         !matches!(self.source, LockedSource::Direct(_))
     }
 
+    /// Both revisions, told apart by more than the version where that stays the same.
+    pub fn revisions_to(&self, other: &Self) -> (String, String) {
+        let is_ambiguous =
+            self.version.is_some() && self.version == other.version && self.tree != other.tree;
+        let describe = |skill: &Self| match is_ambiguous {
+            true => format!(
+                "{} at {}",
+                skill.revision(),
+                Self {
+                    version: None,
+                    ..skill.clone()
+                }
+                .revision()
+            ),
+            false => skill.revision(),
+        };
+        (describe(self), describe(other))
+    }
+
     /// The version, else the start of the commit, else the start of the tree digest.
     pub fn revision(&self) -> String {
         match (&self.version, &self.commit) {

@@ -131,7 +131,8 @@ fn decode(text: &str) -> String {
 }
 
 fn remote_target(address: &str, reference: GitRef, github_host: &str) -> Result<Target> {
-    let address = address.strip_prefix("git+").unwrap_or(address);
+    let is_git = address.starts_with("git+");
+    let address = address.trim_start_matches("git+");
     let first = address.split('/').next().unwrap_or_default();
     let address = if let Some(rest) = address.strip_prefix("github:") {
         format!("https://{github_host}/{rest}")
@@ -188,7 +189,7 @@ fn remote_target(address: &str, reference: GitRef, github_host: &str) -> Result<
         (2, None)
     } else if let Some(last) = position(&|s| s.ends_with(".git")).filter(|_| !remote.is_file()) {
         (last + 1, None)
-    } else if !remote.is_http() || host == "gitlab.com" || reference != GitRef::Head {
+    } else if is_git || !remote.is_http() || host == "gitlab.com" || reference != GitRef::Head {
         (segments.len(), None)
     } else if url.path().to_ascii_lowercase().ends_with("/skill.md") {
         return Ok(Target::Archive(Location::Url(remote)));

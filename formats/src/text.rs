@@ -41,3 +41,9 @@ pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str, file: &str) -> Res
         )
     })
 }
+
+/// Roughly what text costs in a model's context: four ASCII characters, or one other, to a token.
+pub fn estimated_tokens(text: &str) -> usize {
+    let ascii = text.bytes().filter(u8::is_ascii).count();
+    ascii.div_ceil(4) + (text.chars().count() - ascii)
+}

@@ -1,11 +1,16 @@
 //! The harness: the real binary, in throwaway homes, against the real server.
 
 mod binary;
+mod git;
+pub mod http;
 mod outcome;
 mod server;
+mod terminal;
 mod user;
 
 pub use binary::binary;
+pub use git::{Repository, git_server};
 pub use outcome::Outcome;
 pub use server::Server;
-pub use user::{User, files_under, skill_md, write};
+pub use terminal::Terminal;
+pub use user::{User, corpus, files_under, skill_md, write};

@@ -112,6 +112,43 @@ impl User {
         self.project.join(path).symlink_metadata().is_ok()
     }
 
+    /// The installed `SKILL.md` of `name`, in the default skills folder.
+    #[track_caller]
+    pub fn installed(&self, name: &str) -> String {
+        self.read(&format!(".agents/skills/{name}/SKILL.md"))
+    }
+
+    /// Runs a command that must leave the project and the trust store exactly as they are.
+    #[track_caller]
+    pub fn run_without_change(&self, arguments: &[&str]) -> Outcome {
+        let state = || {
+            let entries = walkdir::WalkDir::new(&self.project)
+                .sort_by_file_name()
+                .into_iter()
+                .flatten();
+            let paths: Vec<PathBuf> = entries.map(walkdir::DirEntry::into_path).collect();
+            (
+                paths,
+                files_under(&self.project),
+                fs::read(self.skillpkg_home().join("trust.json")).ok(),
+            )
+        };
+        let before = state();
+        let outcome = self.run(arguments);
+        let after = state();
+        assert_eq!(before.0, after.0, "{outcome}");
+        assert!(before == after, "a file changed\n{outcome}");
+        outcome
+    }
+
+    /// Gives this user the committed files of another's project.
+    pub fn clone_project(self, from: &Self) -> Self {
+        for file in ["skillpkg.toml", "skillpkg.lock"] {
+            self.write(file, from.read(file));
+        }
+        self
+    }
+
     /// Writes a skill outside the project, with a `SKILL.md` unless `files` has one, and gives its path.
     pub fn skill(&self, name: &str, files: &[(&str, &str)]) -> String {
         let folder = self.root.join("skills").join(name);
@@ -183,4 +220,11 @@ pub fn files_under(folder: impl AsRef<Path>) -> BTreeMap<String, (Vec<u8>, bool)
             )
         });
     files.collect()
+}
+
+/// The folder of real skills, one repository per subfolder.
+pub fn corpus() -> PathBuf {
+    std::env::var_os("SKILLPKG_CORPUS")
+        .expect("SKILLPKG_CORPUS names a folder of repositories")
+        .into()
 }

@@ -3,4 +3,6 @@
 
 mod authoring;
 mod hosting;
+mod installing;
+mod publishing;
 mod running;

@@ -102,7 +102,8 @@ pub fn add(
     Ok((named, skipped))
 }
 
-/// The typed range, else the manifest's, else the newest release and those compatible with it.
+/// The typed range, else the manifest's. A name with neither may take any release for now,
+/// and is narrowed to the one that fits.
 fn range_to_record(
     sources: &Sources,
     project: &mut Project,
@@ -119,11 +120,17 @@ fn range_to_record(
             .map(|dependency| &dependency.source),
     ) {
         (Some(range), _) | (None, Some(Source::Registry { range })) => Ok(range.clone()),
-        _ => Ok(Range::compatible_with(
-            &resolve::best_release(&sources.index, name, None)?
+        _ => {
+            let newest = resolve::best_release(&sources.index, name, None)?
                 .hints()
-                .version,
-        )),
+                .version
+                .clone();
+            if !newest.pre.is_empty() {
+                return Ok(Range::compatible_with(&newest));
+            }
+            project.unranged.insert(name.into());
+            Ok(Range::any())
+        }
     }
 }
 

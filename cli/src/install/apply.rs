@@ -74,7 +74,7 @@ fn stamp(slot: &Slot) -> RecordedFiles {
     let pristine = slot
         .staged
         .as_ref()
-        .filter(|_| !matches!(slot.action, Action::SwapMerged));
+        .filter(|_| !matches!(slot.action, Action::SwapMerged(_)));
     let files = slot.tree.files.iter().map(|(path, file)| {
         let stamp = pristine
             .and_then(|staged| staged.join(path).metadata().ok())

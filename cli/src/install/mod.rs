@@ -2,7 +2,9 @@
 
 mod add;
 mod apply;
+pub mod inventory;
 mod merge;
+mod migrate;
 mod plan;
 mod record;
 mod review;
@@ -14,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 pub use add::{Addition, add};
+pub use migrate::{Migration, migrate};
 pub use record::Record;
 pub use review::Described;
 use serde_json::json;
@@ -54,9 +57,8 @@ pub struct Intent {
     pub unlocked: BTreeSet<SkillId>,
     /// The user named the skills folders, so no agent is detected.
     pub has_places: bool,
-    /// Folders that another installer wrote become ours, with their edits.
-    pub adopts: bool,
-    /// Revisions to take as locked, which another installer's lockfile gave.
+
+    /// Skills that another installer wrote. They count as locked, and their folders become ours, edits and all.
     pub inherited: BTreeMap<SkillId, LockedSkill>,
 }
 
@@ -70,6 +72,8 @@ pub enum Kind {
     Locked,
     /// A skill with edits is held back, and the others go on.
     Update,
+    /// Also empties the skills folders that no agent in use needs.
+    Prune,
 }
 
 impl Intent {
@@ -84,9 +88,16 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
     let (context, started) = (sources.context, Instant::now());
     let record = Record::load(project, &sources.reach)?;
     let mut roots = roots::choose(context, project, &sources.reach, !intent.has_places)?;
-    roots.extend(record.roots.keys().filter(|_| intent.has_places).cloned());
+    // An agent that one shell does not detect may still be in use, so only `prune` gives up a folder.
+    roots.extend(
+        record
+            .roots
+            .keys()
+            .filter(|root| intent.kind != Kind::Prune && root.exists())
+            .cloned(),
+    );
     let mut previous = project.lock.clone().unwrap_or_default();
-    previous.skills.append(&mut intent.inherited);
+    previous.skills.extend(intent.inherited.clone());
     let mut stage = Stage::new(context.ui, project.state());
     let mut held_back = Vec::new();
     loop {
@@ -255,7 +266,7 @@ fn with_working_copies(sources: &Sources, lock: &Lock) -> Result<BTreeMap<SkillI
 fn kept_edits(sources: &Sources, project: &Project, slots: &[Slot], intent: &Intent) -> Vec<Error> {
     let mut errors = Vec::new();
     for slot in slots {
-        if let Action::Keep(edits) = &slot.action
+        if let Action::Keep(edits) | Action::SwapMerged(edits) = &slot.action
             && !edits.is_empty()
         {
             let (id, path) = (slot.id(), project.show(sources.context, &slot.path()));

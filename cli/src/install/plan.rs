@@ -10,7 +10,7 @@ use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Error, FolderName, Result, SkillId};
 
 use super::record::{Installed, Record};
-use super::snapshot::{Edit, Snapshot};
+use super::snapshot::{Change, Edit, Snapshot};
 use super::stage::{self, Stage};
 use super::{Intent, merge};
 use crate::project::Project;
@@ -43,7 +43,7 @@ pub enum Action {
     /// The same, after a backup of the user's files.
     SwapWithBackup,
     /// The same, with the user's edits merged into the staged files.
-    SwapMerged,
+    SwapMerged(Vec<Edit>),
     Blocked(Error),
 }
 
@@ -69,7 +69,7 @@ impl Slot<'_> {
     pub fn swaps(&self) -> bool {
         matches!(
             self.action,
-            Action::Swap | Action::SwapWithBackup | Action::SwapMerged
+            Action::Swap | Action::SwapWithBackup | Action::SwapMerged(_)
         )
     }
 }
@@ -248,6 +248,13 @@ impl<'s> Planner<'_, 's> {
             .wanted
             .zip(slot.current())
             .is_some_and(|((_, wanted), (_, current))| wanted.tree == current.tree);
+        if self.intent.inherited.contains_key(slot.id()) && slot.recorded.is_none() {
+            // The `skills` CLI does not copy this file, so its absence is not the user's doing.
+            let edits = from_wanted
+                .into_iter()
+                .filter(|edit| (&*edit.path, edit.change) != ("metadata.json", Change::Deleted));
+            return self.copy_with_edits(slot, found, &edits.collect::<Vec<_>>());
+        }
         let edits = match (slot.recorded, slot.previous) {
             (Some(recorded), _) => found.edits(&recorded.tree()),
             (None, Some(_)) if is_unchanged => from_wanted.clone(),
@@ -264,10 +271,12 @@ impl<'s> Planner<'_, 's> {
         let may_stay = is_unchanged && (slot.recorded.is_some() || options.merge);
         Ok(if edits.is_empty() {
             Action::Swap
-        } else if slot.wanted.is_some()
-            && ((may_stay && !self.intent.resets(slot.id())) || self.intent.adopts)
-        {
-            self.keep_edited(slot, found, from_wanted)?
+        } else if may_stay && !self.intent.resets(slot.id()) {
+            if found.is_link {
+                self.copy_with_edits(slot, found, &from_wanted)?
+            } else {
+                Action::Keep(from_wanted)
+            }
         } else if options.force {
             Action::SwapWithBackup
         } else if let (true, Some(staged), Some(current)) =
@@ -275,7 +284,7 @@ impl<'s> Planner<'_, 's> {
         {
             let (base, _) = self.original(current)?;
             match merge::merge(Some(&base), found, &edits, staged)? {
-                conflicts if conflicts.is_empty() => Action::SwapMerged,
+                conflicts if conflicts.is_empty() => Action::SwapMerged(edits),
                 conflicts => Action::Blocked(self.conflict(slot, &conflicts)),
             }
         } else {
@@ -283,12 +292,11 @@ impl<'s> Planner<'_, 's> {
         })
     }
 
-    /// A link has to become a real copy, with the same edits.
-    fn keep_edited(&self, slot: &Slot, found: &Snapshot, edits: Vec<Edit>) -> Result<Action> {
-        match slot.staged.as_ref().filter(|_| found.is_link) {
-            Some(staged) => merge::merge(None, found, &edits, staged).map(|_| Action::SwapMerged),
-            None => Ok(Action::Keep(edits)),
-        }
+    /// Replaces what another installer left, such as a link, by a real copy with the same edits.
+    fn copy_with_edits(&self, slot: &Slot, found: &Snapshot, edits: &[Edit]) -> Result<Action> {
+        let staged = slot.staged.as_ref().expect("a wanted skill is staged");
+        merge::merge(None, found, edits, staged)?;
+        Ok(Action::SwapMerged(edits.to_vec()))
     }
 
     fn original(&self, skill: Named) -> Result<(SkillFiles, Tree)> {

@@ -165,13 +165,14 @@ impl Review<'_> {
             paths: shown
                 .map(|slot| self.project.show(self.sources.context, &slot.path()))
                 .collect(),
-            from: before.map(LockedSkill::revision),
+            from: before.map(|before| before.revisions_to(skill).0),
             capabilities: staged
                 .map(|files| {
                     Capabilities::of(&files).map_err(|error| error.about(format!("`{id}`")))
                 })
                 .transpose()?,
-            revision: skill.revision(),
+            revision: before
+                .map_or_else(|| skill.revision(), |before| before.revisions_to(skill).1),
             needs_consent: false,
         })
     }

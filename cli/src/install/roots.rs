@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use skillpkg_formats::manifest::Install;
 use skillpkg_formats::{Error, Result};
 
 use crate::agents::{self, Agent, SHARED_FOLDER, Scope};
@@ -34,11 +35,12 @@ pub fn scope<'a>(context: &'a Context, project: &'a Project) -> Scope<'a> {
     }
 }
 
-/// Adds `places` to the manifest. One that names no place yet gets those in use on this machine.
+/// Adds `places` to the manifest, and with `reach` grants them.
+/// One that names no place yet gets those in use on this machine.
 pub fn record(
     context: &Context,
     project: &mut Project,
-    reach: &Reach,
+    reach: Option<&Reach>,
     places: &Places,
 ) -> Result<()> {
     let (scope, mut install) = (scope(context, project), project.manifest.install.clone());
@@ -53,8 +55,8 @@ pub fn record(
         install.agents.push(agent.id.to_owned());
     }
     for typed in &places.dirs {
-        let path = real_path(&std::path::absolute(context.home.expand(typed)).unwrap_or_default());
-        reach.grant(&path);
+        let path = typed_folder(context, typed);
+        reach.inspect(|reach| reach.grant(&path));
         install.dirs.push(project.show(context, &path));
     }
     if install.agents.is_empty() && install.dirs.is_empty() {
@@ -69,6 +71,11 @@ pub fn record(
                 .then(|| project.show(context, &default_root(scope))),
         );
     }
+    store(project, install);
+    Ok(())
+}
+
+fn store(project: &mut Project, mut install: Install) {
     let lists = [
         (
             "agents",
@@ -85,7 +92,6 @@ pub fn record(
         }
     }
     project.manifest.install = install;
-    Ok(())
 }
 
 /// The manifest's folders, and then any more that this machine's agents need, with links resolved.
@@ -125,6 +131,49 @@ pub fn choose(
         reach.require("write skills into", &root).map(|()| root)
     });
     checked.collect()
+}
+
+/// Every folder that `places` names or that its agents read, with links resolved.
+pub fn named(context: &Context, project: &Project, places: &Places) -> Result<BTreeSet<PathBuf>> {
+    let mut folders: BTreeSet<PathBuf> = places
+        .dirs
+        .iter()
+        .map(|typed| typed_folder(context, typed))
+        .collect();
+    for id in &places.agents {
+        folders.extend(
+            agents::find(id)?
+                .folders(scope(context, project))
+                .iter()
+                .map(|folder| real_path(folder)),
+        );
+    }
+    Ok(folders)
+}
+
+/// Takes `places` out of the manifest.
+pub fn forget(context: &Context, project: &mut Project, places: &Places) -> Result<()> {
+    let (folders, mut install) = (
+        named(context, project, places)?,
+        project.manifest.install.clone(),
+    );
+    let ids = places
+        .agents
+        .iter()
+        .map(|id| Ok(agents::find(id)?.id))
+        .collect::<Result<Vec<_>>>()?;
+    install
+        .agents
+        .retain(|id| !agents::find(id).is_ok_and(|agent| ids.contains(&agent.id)));
+    install
+        .dirs
+        .retain(|dir| !folders.contains(&real_path(&project.root.join(context.home.expand(dir)))));
+    store(project, install);
+    Ok(())
+}
+
+fn typed_folder(context: &Context, typed: &str) -> PathBuf {
+    real_path(&std::path::absolute(context.home.expand(typed)).unwrap_or_default())
 }
 
 fn default_root(scope: Scope) -> PathBuf {

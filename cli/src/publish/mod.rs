@@ -54,10 +54,9 @@ pub fn prepare(
     versioning: &Versioning,
 ) -> Result<(Vec<Release>, Vec<Error>)> {
     let batch: BTreeSet<PackageName> = drafts.iter().map(|draft| draft.name.clone()).collect();
-    let names: BTreeSet<PackageName> = drafts
+    let needed: BTreeSet<PackageName> = drafts
         .iter()
         .flat_map(|draft| draft.dependencies.keys())
-        .chain(&batch)
         .cloned()
         .collect();
     let progress = sources.context.ui.progress("Packing", drafts.len());
@@ -76,7 +75,12 @@ pub fn prepare(
     };
     // The registry answers while the cores compress.
     let (packed, loaded): (Vec<Result<Packed>>, _) = std::thread::scope(|scope| {
-        let loading = scope.spawn(|| sources.index.load(&names, false));
+        let loading = scope.spawn(|| {
+            sources
+                .index
+                .load_own(&batch)
+                .and_then(|()| sources.index.load(&needed, false))
+        });
         (
             drafts.into_par_iter().map(pack).collect(),
             loading.join().expect("no thread panics"),

@@ -315,8 +315,7 @@ impl Resolver<'_> {
             self.lock
                 .namespaces
                 .insert(chain.namespace().clone(), chain.pin());
-            self.sources
-                .rely_on(self.sources.index.registry_of(&listed.listing).key(), chain);
+            self.sources.accept(&listed);
             self.signed.push(listed.verified()?.claims().clone());
             self.lock.skills.insert(id, locked);
         }

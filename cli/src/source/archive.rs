@@ -64,7 +64,9 @@ impl Sources<'_> {
                     .map_err(about)?,
             ),
             None if name.to_lowercase().ends_with(".md") => {
-                drop(fs::copy(&path, folder.path().join(SKILL_MD)).cannot("copy", &path)?)
+                fs::copy(&path, folder.path().join(SKILL_MD))
+                    .map(drop)
+                    .cannot("copy", &path)?
             }
             None => drop(archive::unpack_foreign(file, folder.path()).map_err(about)?),
         }

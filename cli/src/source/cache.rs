@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use skillpkg_formats::archive::{self, Compression};
 use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::lock::LockedSkill;
+use skillpkg_formats::lock::{Lock, LockedSkill, LockedSource};
+use skillpkg_formats::manifest::Source;
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Digest, IoContext, Namespace, Result, TreeDigest};
 use tempfile::{NamedTempFile, TempDir, TempPath};
@@ -17,6 +18,8 @@ use crate::home::Home;
 
 /// On skills, level 3 is within a few percent of level 6's size at about twice its speed.
 const RELEASE_COMPRESSION: Compression = Compression::new(3);
+
+const IN_USE: std::time::Duration = std::time::Duration::from_hours(1);
 
 #[derive(Clone)]
 pub struct Cache {
@@ -52,9 +55,11 @@ impl Cache {
 
     /// A namespace's owner chain, with the signatures of its cached releases.
     pub fn signatures(&self, registry: &str, namespace: &Namespace) -> PathBuf {
-        self.root
-            .join("signatures")
-            .join(short_hash(&format!("{registry} {namespace}")) + ".json")
+        self.root.join("signatures").join(format!(
+            "{}-{}.json",
+            short_hash(namespace.as_str()),
+            short_hash(registry)
+        ))
     }
 
     pub fn repository(&self, url: &str) -> PathBuf {
@@ -119,6 +124,60 @@ impl Cache {
         }
     }
 
+    /// Removes what none of `locks` needs, and gives the number of files and their size.
+    pub fn prune(&self, locks: &[Lock], dry_run: bool) -> Result<(usize, u64)> {
+        let skills = || locks.iter().flat_map(|lock| lock.skills.values());
+        let repositories = skills().filter_map(|skill| match &skill.source {
+            LockedSource::Direct(Source::Git { url, .. }) => Some(self.repository(url.as_str())),
+            _ => None,
+        });
+        let needed: BTreeSet<PathBuf> = skills()
+            .map(|skill| self.archive_of(skill))
+            .chain(repositories)
+            .collect();
+        let namespaces: BTreeSet<String> = locks
+            .iter()
+            .flat_map(|lock| lock.namespaces.keys())
+            .map(|namespace| short_hash(namespace.as_str()))
+            .collect();
+        let is_needed = |path: &Path| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            // Another command may be writing a temporary file right now.
+            let is_fresh = || {
+                path.metadata()
+                    .and_then(|metadata| metadata.modified())
+                    .is_ok_and(|time| time.elapsed().unwrap_or_default() < IN_USE)
+            };
+            needed.contains(path)
+                || name
+                    .split('-')
+                    .next()
+                    .is_some_and(|start| namespaces.contains(start))
+                || (name.starts_with('.') && is_fresh())
+        };
+        let entries = ["archives", "git", "signatures", "scratch"]
+            .into_iter()
+            .flat_map(|part| fs::read_dir(self.root.join(part)))
+            .flatten()
+            .flatten();
+        let mut total = (0, 0);
+        for path in entries
+            .map(|entry| entry.path())
+            .filter(|path| !is_needed(path))
+        {
+            measure(&path, &mut total);
+            if !dry_run {
+                if path.is_dir() {
+                    fs::remove_dir_all(&path)
+                } else {
+                    fs::remove_file(&path)
+                }
+                .cannot("remove", &path)?;
+            }
+        }
+        Ok(total)
+    }
+
     pub fn projects(&self) -> BTreeSet<PathBuf> {
         let notes = fs::read_dir(self.root.join("projects"))
             .into_iter()
@@ -133,4 +192,16 @@ impl Cache {
 
 pub fn short_hash(text: &str) -> String {
     Digest::of(text).hex()[..32].to_owned()
+}
+
+fn measure(path: &Path, total: &mut (usize, u64)) {
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => fs::read_dir(path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|entry| measure(&entry.path(), total)),
+        Ok(metadata) => *total = (total.0 + 1, total.1 + metadata.len()),
+        Err(_) => {}
+    }
 }

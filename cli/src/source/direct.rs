@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use skillpkg_formats::files::{Folder, SkillFiles};
 use skillpkg_formats::lock::{LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{self, Dependency, GitRef, Location, Source};
+use skillpkg_formats::remote::Remote;
 use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Error, IoContext, Result, SkillId, path};
 
@@ -78,6 +79,19 @@ impl Sources<'_> {
             )
         })?;
         Ok((opened, inner))
+    }
+
+    /// The id of the commit that `reference` names now.
+    pub fn commit_of(&self, url: &Remote, reference: &GitRef) -> Result<String> {
+        let (opened, _) = self.open(
+            &Source::Git {
+                url: url.clone(),
+                path: String::new(),
+                reference: reference.clone(),
+            },
+            None,
+        )?;
+        Ok(opened.commit.unwrap_or_default())
     }
 
     /// Opens sources one by one, since each may prompt, and then reads their skills on all cores.
@@ -224,6 +238,10 @@ impl Sources<'_> {
             &path
         };
         self.reach.grant(path);
+        Ok(self.stored_path(path))
+    }
+
+    pub fn stored_path(&self, path: &Path) -> String {
         let shared = self
             .root
             .ancestors()
@@ -235,7 +253,7 @@ impl Sources<'_> {
                 .join(rest),
             None => path.to_owned(),
         };
-        Ok(join_paths("", &stored.to_string_lossy()))
+        join_paths("", &stored.to_string_lossy())
     }
 }
 

@@ -13,7 +13,7 @@ mod scratch;
 mod site;
 mod unpack;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -30,7 +30,7 @@ use skillpkg_keys::OwnerChain;
 pub use unpack::{Unpack, signature_gone};
 
 use self::memo::Memo;
-use self::registry::{Index, Registries};
+use self::registry::{Index, Listed, Registries};
 use crate::context::Context;
 use crate::policy::Gate;
 use crate::project::Project;
@@ -49,6 +49,7 @@ pub struct Sources<'a> {
     sites: Memo<Option<Arc<site::Site>>>,
     /// The chains that were relied on, by registry, to be pinned if the command succeeds.
     relied_on: Mutex<BTreeMap<(String, Namespace), Arc<OwnerChain>>>,
+    warned: Mutex<BTreeSet<String>>,
 }
 
 /// A commit, folder or unpacked archive, which may hold many skills.
@@ -99,6 +100,7 @@ impl<'a> Sources<'a> {
             opened: Memo::default(),
             sites: Memo::default(),
             relied_on: Mutex::default(),
+            warned: Mutex::default(),
         })
     }
 
@@ -116,6 +118,37 @@ impl<'a> Sources<'a> {
             .lock()
             .expect("no thread panics")
             .insert(key, chain.clone());
+    }
+
+    /// Relies on a release's chain, and passes on, once, what the registry says against it.
+    pub fn accept(&self, listed: &Listed) {
+        self.rely_on(
+            self.index.registry_of(&listed.listing).key(),
+            &listed.listing.chain,
+        );
+        let hints = listed.hints();
+        let notices = [
+            hints.yanked.then(|| "is yanked".to_owned()),
+            hints
+                .deprecated
+                .as_ref()
+                .map(|why| format!("is deprecated: {why}")),
+            hints
+                .advisory
+                .as_ref()
+                .map(|why| format!("has an advisory: {why}")),
+        ];
+        for notice in notices.into_iter().flatten() {
+            let warning = format!("`{}` {} {notice}", listed.listing.name, hints.version);
+            if self
+                .warned
+                .lock()
+                .expect("no thread panics")
+                .insert(warning.clone())
+            {
+                self.context.ui.warn(warning);
+            }
+        }
     }
 
     /// Stores the pins and grants that this command established.

@@ -112,7 +112,7 @@ impl Sources<'_> {
                         file.reopen().cannot("read", file.path())?,
                         folder.path(),
                     )?),
-                    false => drop(place(&file, SKILL_MD)?),
+                    false => place(&file, SKILL_MD).map(drop)?,
                 }
             }
             Artifact::Files(files) => {

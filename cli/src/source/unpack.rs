@@ -140,11 +140,7 @@ impl Sources<'_> {
             .collect::<Result<Vec<_>>>()?;
         for ((job, listed), release) in jobs.iter().zip(&listed).zip(&releases) {
             job.check_against(release)?;
-            self.warn_of_notices(listed);
-            self.rely_on(
-                self.index.registry_of(&listed.listing).key(),
-                &listed.listing.chain,
-            );
+            self.accept(listed);
         }
 
         let outcomes = self.unpack_cached(
@@ -297,28 +293,6 @@ impl Sources<'_> {
             }
         };
         jobs.par_iter().enumerate().map(attempt).collect()
-    }
-
-    /// Passes on what the registry says against a release.
-    fn warn_of_notices(&self, listed: &Listed) {
-        let hints = listed.hints();
-        let notices = [
-            hints.yanked.then(|| "is yanked".to_owned()),
-            hints
-                .deprecated
-                .as_ref()
-                .map(|why| format!("is deprecated: {why}")),
-            hints
-                .advisory
-                .as_ref()
-                .map(|why| format!("has an advisory: {why}")),
-        ];
-        for notice in notices.into_iter().flatten() {
-            self.context.ui.warn(format!(
-                "`{}` {} {notice}",
-                listed.listing.name, hints.version
-            ));
-        }
     }
 }
 

@@ -182,6 +182,11 @@ impl<'a> Unpacker<'a> {
                 self.file(&path, executable, size, &mut entry)?;
             }
         }
+        // The zip reader keeps only the last entry of a name, where other tools may take the first.
+        let (distinct, directory) = (zip.len(), zip.central_directory_start());
+        if count_zip_entries(zip.into_inner(), directory).map_err(damaged)? > distinct {
+            return Err(invalid("it has a duplicate entry"));
+        }
         Ok(self.tree)
     }
 
@@ -251,6 +256,19 @@ impl<'a> Unpacker<'a> {
         );
         Ok(())
     }
+}
+
+/// Counts the records of the central directory, each a fixed part and three fields of stated length.
+fn count_zip_entries(mut zip: BufReader<impl Read + Seek>, directory: u64) -> io::Result<usize> {
+    zip.seek(io::SeekFrom::Start(directory))?;
+    let (mut record, mut count) = ([0; 46], 0);
+    while zip.read_exact(&mut record).is_ok() && record.starts_with(b"PK\x01\x02") {
+        let lengths =
+            [28, 30, 32].map(|at| i64::from(u16::from_le_bytes([record[at], record[at + 1]])));
+        zip.seek_relative(lengths.iter().sum())?;
+        count += 1;
+    }
+    Ok(count)
 }
 
 #[cfg_attr(not(unix), expect(unused_variables))]

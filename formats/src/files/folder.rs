@@ -100,7 +100,12 @@ impl FileSource for Folder {
     }
 
     fn follow(&self, link: &str) -> Option<(String, Kind)> {
-        let target = self.root.join(link).canonicalize().ok()?;
+        // Most look-ups are for files that do not exist, which one call settles.
+        let path = self.root.join(link);
+        let target = path
+            .symlink_metadata()
+            .and_then(|_| path.canonicalize())
+            .ok()?;
         Some((self.relative(&target)?, kind(&target.metadata().ok()?)))
     }
 

@@ -9,6 +9,8 @@ use skillpkg_keys::SigningKey;
 
 use super::report::{self, Status};
 use crate::context::{Context, is_ci};
+
+use crate::executor::cases;
 use crate::project::Project;
 use crate::publish::{self, Draft, Naming, Release, Versioning};
 use crate::source::Sources;
@@ -27,6 +29,9 @@ pub struct Arguments {
     naming: Naming,
     #[command(flatten)]
     versioning: Versioning,
+    /// Run each card's test cases first, and publish nothing if one fails
+    #[arg(long)]
+    test: bool,
     /// Who may read a new package [default: as the registry is set up]
     #[arg(long, value_parser = PossibleValuesParser::new(["public", "private"]).map(|text| if text == "public" { Access::Public } else { Access::Private }))]
     access: Option<Access>,
@@ -38,6 +43,9 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let (drafts, mut failures) = publish::collect(context, &arguments.paths, &arguments.naming)?;
     if drafts.is_empty() {
         return Err(Error::combine(failures).expect("a path has a skill or is refused"));
+    }
+    if arguments.test {
+        test(context, &drafts)?;
     }
     let (key, is_throwaway) = key(&sources, &drafts, arguments.dry_run)?;
     let (releases, refused) = publish::prepare(&sources, drafts, &key, &arguments.versioning)?;
@@ -101,6 +109,22 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         ui.status("Dry run: nothing was uploaded");
     }
     Error::combine(failures).map_or(Ok(()), Err)
+}
+
+/// A skill with no cases is passed over, unless none has any.
+fn test(context: &Context, drafts: &[Draft]) -> Result<()> {
+    let outcomes = drafts.iter().map(|draft| {
+        cases::run_packed(context, &draft.files).map_err(|error| error.about(draft.label()))
+    });
+    let (untested, failed): (Vec<Error>, _) = outcomes
+        .filter_map(Result::err)
+        .partition(|error| error.reason == "no_tests");
+    Error::combine(if untested.len() == drafts.len() {
+        untested
+    } else {
+        failed
+    })
+    .map_or(Ok(()), Err)
 }
 
 /// The key to sign with, and whether it only stands in for the one that a real publish would make.

@@ -92,7 +92,12 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             .any(|spec| matches!(&spec.target, Target::Registry { name, .. } if name == local))
     });
     if !specs.is_empty() || !arguments.places.is_empty() {
-        roots::record(context, &mut project, &sources.reach, &arguments.places)?;
+        roots::record(
+            context,
+            &mut project,
+            Some(&sources.reach),
+            &arguments.places,
+        )?;
     }
     let addition = Addition {
         specs: &specs,
@@ -239,7 +244,12 @@ fn develop_once(
     }
     sources.reach.choices.dev.extend(copies.clone());
     if !arguments.places.is_empty() {
-        roots::record(context, &mut project, &sources.reach, &arguments.places)?;
+        roots::record(
+            context,
+            &mut project,
+            Some(&sources.reach),
+            &arguments.places,
+        )?;
     }
     project.is_read_only = true;
     let intent = Intent {

@@ -2,14 +2,16 @@ use skillpkg_formats::{Error, Result, SkillId};
 
 use super::Scope;
 use crate::context::Context;
-use crate::install::{self, Intent, Options};
+use crate::executor::catalog;
+use crate::install::roots::{self, Places};
+use crate::install::{self, Intent, Kind, Options, Record};
 use crate::project::Project;
 use crate::source::Sources;
 use crate::ui::words;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(value_name = "NAME", required_unless_present_any = ["all", "dev"])]
+    #[arg(value_name = "NAME", required_unless_present_any = ["all", "dev", "agents", "dirs"])]
     names: Vec<String>,
     /// Remove every skill
     #[arg(long, conflicts_with = "names")]
@@ -19,6 +21,12 @@ pub struct Arguments {
     dev: bool,
     #[command(flatten)]
     scope: Scope,
+    /// Without NAME, stop installing for this agent
+    #[arg(short, long = "agent", value_name = "ID", value_delimiter = ',')]
+    agents: Vec<String>,
+    /// Without NAME, stop installing into this folder
+    #[arg(long = "dir", value_name = "PATH")]
+    dirs: Vec<String>,
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -30,9 +38,34 @@ pub struct Arguments {
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let mut project = Project::open_exclusively(context, arguments.scope.global)?;
     let mut sources = Sources::new(context, &project)?;
+    let options = Options {
+        dry_run: arguments.dry_run,
+        force: arguments.force,
+        merge: false,
+    };
+    let places = Places {
+        agents: arguments.agents.clone(),
+        dirs: arguments.dirs.clone(),
+    };
+    if !places.is_empty() && arguments.names.is_empty() && !arguments.all && !arguments.dev {
+        return give_up(&sources, &mut project, &places, options);
+    }
+    if !places.is_empty() {
+        require_every_copy(&sources, &project, &places)?;
+    }
     let working = &mut sources.reach.choices.dev;
     let mut removed: Vec<SkillId> = Vec::new();
     for name in &arguments.names {
+        if project.find(name).is_none()
+            && !arguments.dev
+            && !arguments.dry_run
+            && catalog::unregister(context, name)?
+        {
+            context.ui.status(format!(
+                "Unregistered the card `{name}`; its file was left alone"
+            ));
+            continue;
+        }
         let copy = working.iter().find(|(id, path)| {
             id.as_str() == name
                 || id.folder().as_str() == name
@@ -58,6 +91,9 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
                 .cloned(),
         );
     }
+    if removed.is_empty() && !arguments.names.is_empty() {
+        return Ok(());
+    }
     let working_before = working.len();
     working.retain(|id, _| !removed.contains(id));
     let drops_working_copy = working.len() < working_before;
@@ -66,11 +102,6 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         project.set_dependency(id, None);
     }
 
-    let options = Options {
-        dry_run: arguments.dry_run,
-        force: arguments.force,
-        merge: false,
-    };
     install::synchronize(
         &sources,
         &mut project,
@@ -94,6 +125,50 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+fn give_up(
+    sources: &Sources,
+    project: &mut Project,
+    places: &Places,
+    options: Options,
+) -> Result<()> {
+    roots::forget(sources.context, project, places)?;
+    if project.manifest.install.agents.is_empty() && project.manifest.install.dirs.is_empty() {
+        return Err(Error::usage(
+            "no other agent or folder would be left to install for",
+            "Remove the skills themselves with `skillpkg remove --all`.",
+        ));
+    }
+    install::synchronize(
+        sources,
+        project,
+        Intent {
+            options,
+            kind: Kind::Prune,
+            has_places: true,
+            ..Intent::default()
+        },
+    )
+}
+
+/// Every agent of a project gets every skill, so a skill cannot leave only some of them.
+fn require_every_copy(sources: &Sources, project: &Project, places: &Places) -> Result<()> {
+    let named = roots::named(sources.context, project, places)?;
+    match Record::load(project, &sources.reach)?
+        .roots
+        .keys()
+        .find(|root| !named.contains(*root))
+    {
+        None => Ok(()),
+        Some(other) => Err(Error::usage(
+            format!(
+                "skills are also installed in `{}`, and every agent gets the same ones",
+                project.show(sources.context, other)
+            ),
+            "Leave out `-a` and `--dir` to remove the skill for all, or leave out NAME to stop installing for that agent.",
+        )),
+    }
 }
 
 fn direct_dependency(project: &Project, name: &str) -> Result<SkillId> {

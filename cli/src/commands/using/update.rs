@@ -1,6 +1,4 @@
-use std::collections::BTreeSet;
-
-use skillpkg_formats::{Result, SkillId};
+use skillpkg_formats::Result;
 
 use super::Scope;
 use crate::context::Context;
@@ -26,7 +24,7 @@ pub struct Arguments {
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let mut project = Project::open_exclusively(context, arguments.scope.global)?;
     let sources = Sources::new(context, &project)?;
-    let unlocked = chosen(&project, &arguments.names)?;
+    let unlocked = project.chosen(&arguments.names)?;
     if arguments.latest {
         for (id, dependency) in resolve::widen_to_latest(&sources, &project, &unlocked)? {
             project.set_dependency(&id, Some(dependency));
@@ -42,19 +40,4 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             ..Intent::default()
         },
     )
-}
-
-/// The named skills, or all.
-pub fn chosen(project: &Project, names: &[String]) -> Result<BTreeSet<SkillId>> {
-    match names {
-        [] => Ok(project
-            .lock
-            .iter()
-            .flat_map(|lock| lock.skills.keys().cloned())
-            .collect()),
-        _ => names
-            .iter()
-            .map(|name| Ok(project.require(name)?.0.clone()))
-            .collect(),
-    }
 }

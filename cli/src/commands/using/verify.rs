@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 use serde_json::json;
 use skillpkg_formats::files::SkillFiles;
@@ -32,18 +34,17 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         ));
     };
     let sources = Sources::new(context, &project)?;
-    let chosen = super::update::chosen(&project, &arguments.names)?;
+    let chosen = project.chosen(&arguments.names)?;
     let skills: Vec<_> = lock
         .skills
         .iter()
         .filter(|(id, _)| chosen.contains(*id))
         .collect();
-    let mut roots = roots::choose(context, &project, &sources.reach, false)?;
-    let recorded = Record::load(&project, &sources.reach)?.roots.into_keys();
-    if project.manifest.install.agents.is_empty() && project.manifest.install.dirs.is_empty() {
-        roots = roots::choose(context, &project, &sources.reach, true)?;
+    let recorded = Record::load(&project, &sources.reach)?.roots;
+    let mut roots: BTreeSet<_> = recorded.into_keys().collect();
+    if roots.is_empty() {
+        roots = roots::choose(context, &project, &sources.reach, false)?;
     }
-    roots.extend(recorded);
 
     let originals = install::as_installed(&sources, &skills)?;
     let check = |((id, skill), (_, tree)): (&(&SkillId, &LockedSkill), &(SkillFiles, Tree))| {

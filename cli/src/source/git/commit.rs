@@ -6,12 +6,15 @@ use std::process::{Child, ChildStdout, Stdio};
 use std::sync::Mutex;
 
 use skillpkg_formats::files::{FileSource, Kind};
-use skillpkg_formats::{IoContext, Result, limits, path};
+use skillpkg_formats::{Error, IoContext, Result, limits, path};
 
 use super::Repository;
 
 /// As many links as Linux follows in one path.
 const MOST_LINKS: usize = 40;
+
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\noid ";
+const LFS_POINTER_BYTES: u64 = 1024;
 
 pub struct Commit {
     pub id: String,
@@ -76,6 +79,11 @@ impl Commit {
         Ok(commit)
     }
 
+    /// Git's id of a folder below the root.
+    pub fn tree_id(&self, folder: &str) -> Option<&String> {
+        self.entry(folder).map(|(_, id)| id)
+    }
+
     fn entry(&self, file: &str) -> Option<&(Kind, String)> {
         self.folders
             .get(path::parent(file))?
@@ -119,8 +127,22 @@ impl FileSource for Commit {
     }
 
     fn open(&self, file: &str) -> io::Result<(u64, Box<dyn Read + '_>)> {
-        let object = self.object(&self.entry(file).ok_or(io::ErrorKind::NotFound)?.1)?;
-        Ok((object.left, Box::new(object)))
+        let mut object = self.object(&self.entry(file).ok_or(io::ErrorKind::NotFound)?.1)?;
+        let (size, mut start) = (object.left, Vec::new());
+        (&mut object)
+            .take(LFS_POINTER.len() as u64)
+            .read_to_end(&mut start)?;
+        if start == LFS_POINTER && size < LFS_POINTER_BYTES {
+            let message =
+                format!("`{file}` is stored in Git LFS, which only a checkout's filter can fetch");
+            return Err(Error::new(
+                "git_lfs",
+                message,
+                "Clone the repository with git-lfs, and install the skill from that folder.",
+            )
+            .into());
+        }
+        Ok((size, Box::new(io::Cursor::new(start).chain(object))))
     }
 
     fn follow(&self, link: &str) -> Option<(String, Kind)> {

@@ -76,7 +76,7 @@ impl Repository {
             ));
         }
         let _lock = disk::lock_folder(&self.folder, || {})?;
-        let local = format!("refs/skillpkg/{}", short_hash(&name));
+        let local = local_ref(&name);
         let is_commit = name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_cached = self.folder.join(&local).exists();
         if !is_cached || !(self.offline || (is_commit && name.len() >= 40)) {
@@ -125,6 +125,44 @@ impl Repository {
             other => other,
         }
         .map(drop)
+    }
+
+    /// The newest commit that passes `test`, of `tip` and the latest ones before it that changed `path`.
+    pub fn find_commit(
+        &self,
+        tip: &str,
+        path: &str,
+        test: impl Fn(Commit) -> bool,
+    ) -> Result<Option<String>> {
+        if test(Commit::open(self.clone(), tip)?) {
+            return Ok(Some(tip.to_owned()));
+        }
+        let _lock = disk::lock_folder(&self.folder, || {})?;
+        if self.folder.join("shallow").exists() {
+            self.run(&[
+                "fetch",
+                "--quiet",
+                "--no-tags",
+                "--depth=2147483647",
+                "--filter=blob:none",
+                "origin",
+                tip,
+            ])?;
+        }
+        let history = self.run(&[
+            "rev-list",
+            "--max-count=100",
+            tip,
+            "--",
+            &format!(":(top,literal){path}"),
+        ])?;
+        for id in history.lines() {
+            if test(Commit::open(self.clone(), id)?) {
+                self.run(&["update-ref", &local_ref(id), id])?;
+                return Ok(Some(id.to_owned()));
+            }
+        }
+        Ok(None)
     }
 
     /// The remote's branches and tags, by their short names.
@@ -268,4 +306,9 @@ impl Repository {
             ),
         })
     }
+}
+
+/// Where the cache keeps what a branch, tag or commit last was.
+fn local_ref(name: &str) -> String {
+    format!("refs/skillpkg/{}", short_hash(name))
 }

@@ -16,6 +16,8 @@ use url::Url;
 use crate::context::Context;
 use crate::net::{self, Body, Reply, Request};
 
+/// How often a reply that breaks off is asked for again.
+pub(super) const RESUMPTIONS: usize = 2;
 const JSON_BYTES: u64 = 256 * MIB;
 
 pub struct Registry<'a> {
@@ -85,7 +87,7 @@ impl<'a> Registry<'a> {
 
     /// `path` starts with `/`, and may have a query.
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.json(self.send(Method::GET, path, Body::Empty)?)
+        self.exchange(|| self.send(Method::GET, path, Body::Empty))
     }
 
     pub fn call<T: DeserializeOwned>(
@@ -94,7 +96,18 @@ impl<'a> Registry<'a> {
         path: &str,
         body: &impl Serialize,
     ) -> Result<T> {
-        self.json(self.send(method, path, Body::json(body))?)
+        self.exchange(|| self.send(method.clone(), path, Body::json(body)))
+    }
+
+    /// Asks again if a reply breaks off; [`Self::send`] has its own retries until one begins.
+    fn exchange<T: DeserializeOwned>(&self, send: impl Fn() -> Result<Reply>) -> Result<T> {
+        for _ in 0..RESUMPTIONS {
+            match self.json(send()?) {
+                Err(error) if error.reason == "network" => {}
+                outcome => return outcome,
+            }
+        }
+        self.json(send()?)
     }
 
     /// Gives a successful reply, or the registry's refusal as an error.

@@ -9,12 +9,10 @@ use skillpkg_formats::{Error, IoContext, Result};
 use tempfile::NamedTempFile;
 
 use super::Registry;
+use super::client::RESUMPTIONS;
 use crate::net::Body;
 use crate::source::Cache;
 use crate::ui::Progress;
-
-/// How often a download that breaks off without progress is taken up again.
-const RESUMPTIONS: usize = 2;
 
 impl Registry<'_> {
     /// Hands each archive to `arrived`, with its index, while the later ones are still on their way.

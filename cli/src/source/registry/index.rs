@@ -28,6 +28,15 @@ pub struct Index<'a> {
     known: Mutex<Known>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Reading,
+    /// Wants dependencies too.
+    Solving,
+    /// Wants only what the registry itself holds, and not what it could mirror.
+    Publishing,
+}
+
 #[derive(Default)]
 struct Known {
     /// `None` for a package that its registry does not have.
@@ -135,6 +144,26 @@ impl<'a> Index<'a> {
         names: impl IntoIterator<Item = &'n PackageName>,
         dependencies: bool,
     ) -> Result<()> {
+        self.load_for(
+            names,
+            if dependencies {
+                Purpose::Solving
+            } else {
+                Purpose::Reading
+            },
+        )
+    }
+
+    /// Like [`Self::load`], for names that are about to be published.
+    pub fn load_own<'n>(&self, names: impl IntoIterator<Item = &'n PackageName>) -> Result<()> {
+        self.load_for(names, Purpose::Publishing)
+    }
+
+    fn load_for<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n PackageName>,
+        purpose: Purpose,
+    ) -> Result<()> {
         let names: BTreeSet<&PackageName> = names
             .into_iter()
             .filter(|name| !self.known().listings.contains_key(name))
@@ -143,7 +172,7 @@ impl<'a> Index<'a> {
             name: name.clone(),
             version: None,
         });
-        let found = self.ask(wanted.collect(), dependencies)?;
+        let found = self.ask(wanted.collect(), purpose)?;
         let mut known = self.known();
         for (name, listing) in found.listings {
             known.listings.entry(name).or_insert(listing);
@@ -190,7 +219,7 @@ impl<'a> Index<'a> {
             name: name.clone(),
             version: Some(version.clone()),
         });
-        let found = self.ask(missing.collect(), false)?;
+        let found = self.ask(missing.collect(), Purpose::Reading)?;
         let complete =
             |((name, version), release): (&(PackageName, Version), &mut Option<Listed>)| {
                 let Some(listed) = release.take().map_or_else(
@@ -231,14 +260,14 @@ impl<'a> Index<'a> {
         )
     }
 
-    fn ask(&self, mut wanted: Vec<Wanted>, dependencies: bool) -> Result<Known> {
+    fn ask(&self, mut wanted: Vec<Wanted>, purpose: Purpose) -> Result<Known> {
         let mut found = Known::default();
         let local: Vec<Wanted> = wanted
             .iter()
             .filter(|w| self.local.contains(&w.name))
             .cloned()
             .collect();
-        let reply = self.request(self.registries.embedded(), &local, false)?;
+        let reply = self.request(self.registries.embedded(), &local, Purpose::Reading)?;
         self.admit(self.registries.embedded(), reply, false, &mut found);
         wanted.retain(|w| !found.listings.contains_key(&w.name));
 
@@ -258,7 +287,7 @@ impl<'a> Index<'a> {
                 found.chains.extend(cached.chains);
                 continue;
             }
-            let mut reply = self.request(registry, group, dependencies)?;
+            let mut reply = self.request(registry, group, purpose)?;
             // A registry speaks only for the names that map to it.
             let is_its_own =
                 |namespace: &Namespace| self.registries.of(namespace).key() == registry.key();
@@ -279,7 +308,7 @@ impl<'a> Index<'a> {
         &self,
         registry: &Registry,
         wanted: &[Wanted],
-        dependencies: bool,
+        purpose: Purpose,
     ) -> Result<ResolveReply> {
         let mut all = ResolveReply::default();
         if wanted.is_empty()
@@ -291,12 +320,17 @@ impl<'a> Index<'a> {
         for batch in wanted.chunks(wire::BATCH_ITEMS) {
             let request = ResolveRequest {
                 packages: batch.to_vec(),
-                dependencies,
+                dependencies: purpose == Purpose::Solving,
             };
-            let reply: ResolveReply =
-                self.registries
+            let reply: ResolveReply = match purpose {
+                Purpose::Publishing => {
+                    registry.call(Method::POST, "/v1/resolve?pull=false", &request)
+                }
+                _ => self
+                    .registries
                     .reader(registry)
-                    .call(Method::POST, "/v1/resolve", &request)?;
+                    .call(Method::POST, "/v1/resolve", &request),
+            }?;
             all.packages.extend(reply.packages);
             all.chains.extend(reply.chains);
         }

@@ -1,0 +1,160 @@
+//! Registries that are down, slow, moved or behind something.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use skillpkg_tests::http::{Request, Response, Site};
+use skillpkg_tests::{Server, User};
+
+fn registry(options: &[&str]) -> Server {
+    let server = Server::start(options);
+    let alice = server.user("alice");
+    alice.publish("a", "1.0.0", &[]).succeeds();
+    alice.publish("b", "1.0.0", &[]).succeeds();
+    server
+}
+
+#[test]
+fn a_failure_names_its_layer() {
+    let cases: [(fn(&Request) -> Response, &str); 5] = [
+        (
+            |_| {
+                Response::new(200, "<html>Sign in</html>")
+                    .with_header("content-type", "text/html; charset=utf-8")
+            },
+            "an HTML page",
+        ),
+        (
+            |_| Response::new(200, "{\"packages\": 3"),
+            "other than the expected JSON",
+        ),
+        (|_| Response::new(503, "busy"), "HTTP 503"),
+        (
+            |_| Response {
+                cut_at: Some(3),
+                ..Response::new(200, "{\"packages\": {}}")
+            },
+            "lost the connection",
+        ),
+        (
+            |_| {
+                (
+                    std::thread::sleep(Duration::from_secs(5)),
+                    Response::new(200, ""),
+                )
+                    .1
+            },
+            "stalled for 1 seconds",
+        ),
+    ];
+    for (handler, cause) in cases {
+        let (site, user) = (
+            Site::start(handler),
+            User::new().with_env("SKILLPKG_TIMEOUT", "1"),
+        );
+        user.run_without_change(&["install", "a", "--registry", &site.url])
+            .exits(1)
+            .says(cause)
+            .says(&site.url);
+        assert!(site.take_requests().len() <= 4);
+    }
+    let mut server = Server::start(&[]);
+    server.stop();
+    User::new()
+        .run_without_change(&["install", "a", "--registry", &server.url])
+        .exits(1)
+        .says("cannot connect");
+}
+
+#[test]
+fn passing_faults_are_retried() {
+    let server = registry(&["--public"]);
+    let (upstream, count) = (server.url.clone(), AtomicUsize::new(0));
+    let flaky = Site::start(move |request| {
+        let response = request.forward(&upstream);
+        match count.fetch_add(1, Ordering::SeqCst) {
+            0 => Response::new(429, "").with_header("retry-after", "0"),
+            1 => Response::new(502, ""),
+            2 | 4 => Response {
+                cut_at: Some(response.body.len() - 10),
+                ..response
+            },
+            _ => response,
+        }
+    });
+    User::new()
+        .run(&["install", "a", "b", "--registry", &flaky.url])
+        .succeeds();
+    assert_eq!(flaky.take_requests().len(), 6);
+}
+
+#[test]
+fn a_registry_behind_a_prefix_or_a_proxy() {
+    let server = registry(&["--public"]);
+    let upstream = server.url.clone();
+    let front = Site::start(move |request| match request.target.split_once("/skills") {
+        Some((_, target)) => Request {
+            target: target.to_owned(),
+            ..request.clone()
+        }
+        .forward(&upstream),
+        None => Response::new(404, ""),
+    });
+    User::new()
+        .run(&[
+            "install",
+            "a",
+            "--registry",
+            &format!("{}/skills/", front.url),
+        ])
+        .succeeds();
+    front.take_requests();
+
+    let proxied = || User::new().with_env("HTTP_PROXY", &front.url);
+    proxied()
+        .run(&[
+            "install",
+            "a",
+            "--registry",
+            &format!("{}/skills", server.url),
+        ])
+        .succeeds();
+    assert_eq!(front.take_requests().len(), 2);
+    proxied()
+        .with_env("NO_PROXY", "127.0.0.1")
+        .run(&["install", "a", "--registry", &server.url])
+        .succeeds();
+    assert!(front.take_requests().is_empty());
+}
+
+#[test]
+fn a_token_does_not_follow_a_redirect_to_another_origin() {
+    let server = registry(&[]);
+    let upstream = server.url.clone();
+    let target = Site::start(move |request| match request.target.strip_prefix("/again") {
+        Some(rest) => Response::new(307, "").with_header("location", rest),
+        None => request.forward(&upstream),
+    });
+    let location = target.url.clone();
+    let moved = Site::start(move |request| {
+        Response::new(307, "")
+            .with_header("location", &format!("{location}/again{}", request.target))
+    });
+    let user = server.user("bob").with_env("SKILLPKG_REGISTRY", &moved.url);
+    user.run_without_change(&["install", "a"])
+        .exits(1)
+        .says("redirect")
+        .says(&target.url);
+    assert!(
+        moved.take_requests()[0]
+            .headers
+            .contains_key("authorization")
+    );
+    let followed = target.take_requests();
+    assert!(
+        followed.len() == 2
+            && followed
+                .iter()
+                .all(|request| !request.headers.contains_key("authorization"))
+    );
+}

@@ -1,0 +1,218 @@
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value;
+use skillpkg_tests::{Outcome, Server, User, skill_md, write};
+
+fn summary(outcome: &Outcome) -> Vec<String> {
+    let line = |package: &Value| {
+        ["name", "version", "action"]
+            .map(|key| package[key].as_str().unwrap())
+            .join(" ")
+    };
+    outcome.json()["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(line)
+        .collect()
+}
+
+#[test]
+fn the_first_publish_needs_no_set_up() {
+    let user = User::new();
+    let folder = user.skill("a", &[("notes.md", "notes")]);
+    user.run(&["publish", &folder, "--dry-run"])
+        .succeeds()
+        .says("notes.md")
+        .says("tree1:")
+        .says("sha256:")
+        .says("a new key");
+    assert!(!user.skillpkg_home().exists());
+
+    user.run(&["publish", &folder])
+        .succeeds()
+        .says("Back up")
+        .says("Only this machine sees it");
+    let key = user.skillpkg_home().join("signing-key");
+    assert_eq!(key.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let fingerprint = user.run(&["key", "show", "--json"]).succeeds().json()["fingerprint"].take();
+    user.run(&["publish", &folder, "--dry-run", "--version", "2.0.0"])
+        .succeeds()
+        .says(fingerprint.as_str().unwrap());
+    user.run(&["install", "a"])
+        .succeeds()
+        .says("a 0.1.0 (signed by");
+    assert!(user.read("skillpkg.lock").contains("source = \"local\""));
+}
+
+#[test]
+fn a_release_is_immutable() {
+    let user = User::new();
+    let publish = |body: &str, version: &str| {
+        user.run(&[
+            "publish",
+            &user.skill("a", &[("SKILL.md", &skill_md("a", body))]),
+            "--version",
+            version,
+            "--json",
+        ])
+    };
+    assert_eq!(
+        summary(&publish("one", "1.2.0").succeeds()),
+        ["a 1.2.0 published"]
+    );
+    assert_eq!(
+        summary(&publish("one", "1.2.0").succeeds()),
+        ["a 1.2.0 unchanged"]
+    );
+    assert_eq!(
+        publish("two", "1.2.0").exits(1).json()["reason"],
+        "version_exists"
+    );
+    assert_eq!(
+        publish("two", "1.2.0+build").exits(1).json()["reason"],
+        "version_exists"
+    );
+    user.run(&["install", "a"]).succeeds();
+    assert!(user.installed("a").contains("one"));
+}
+
+#[test]
+fn an_undeclared_version_follows_the_change() {
+    let user = User::new();
+    let publish = |files: &[(&str, &str)]| {
+        summary(
+            &user
+                .run(&["publish", &user.skill("a", files), "--json"])
+                .succeeds(),
+        )
+    };
+    assert_eq!(publish(&[]), ["a 0.1.0 published"]);
+    assert_eq!(publish(&[]), ["a 0.1.0 unchanged"]);
+    assert_eq!(publish(&[("notes.md", "")]), ["a 0.1.1 published"]);
+    assert_eq!(
+        publish(&[("skillpkg.toml", "[package]\nhosts = [\"example.com\"]")]),
+        ["a 1.0.0 published"]
+    );
+}
+
+#[test]
+fn a_repository_is_published_in_dependency_order_and_again_after_a_failure() {
+    let user = User::new();
+    for name in ["app", "base", "broken", "needs-broken"] {
+        user.write(&format!("skills/{name}/SKILL.md"), skill_md(name, ""));
+    }
+    user.write(
+        "skills/app/skillpkg.toml",
+        "[dependencies]\nbase = { path = \"../base\" }",
+    );
+    user.write(
+        "skills/needs-broken/skillpkg.toml",
+        "[dependencies]\nbroken = \"*\"",
+    );
+    user.write("skills/broken/aux.md", "");
+    let first = user
+        .run(&["publish", "--scope", "@acme", "--json"])
+        .exits(1)
+        .says("aux.md")
+        .says("needs-broken");
+    assert_eq!(
+        summary(&first),
+        ["@acme/base 0.1.0 published", "@acme/app 0.1.0 published"]
+    );
+
+    std::fs::remove_file(user.project.join("skills/broken/aux.md")).unwrap();
+    let second = user
+        .run(&["publish", "--scope", "@acme", "--json"])
+        .succeeds();
+    assert_eq!(
+        summary(&second),
+        [
+            "@acme/base 0.1.0 unchanged",
+            "@acme/broken 0.1.0 published",
+            "@acme/app 0.1.0 unchanged",
+            "@acme/needs-broken 0.1.0 published"
+        ]
+    );
+    user.run(&["install", "@acme/app"]).succeeds();
+    assert!(user.has(".agents/skills/base"));
+}
+
+#[test]
+fn dependencies_must_be_releases_that_exist() {
+    let user = User::new();
+    user.publish("a", "1.0.0", &[("missing", "^1")])
+        .exits(1)
+        .says("`missing` was not found");
+    let git = user.skill(
+        "a",
+        &[(
+            "skillpkg.toml",
+            "[dependencies]\nb = { git = \"https://example.com/b.git\" }",
+        )],
+    );
+    user.run(&["publish", &git])
+        .exits(1)
+        .says("only on releases");
+    let many: String = (0..257)
+        .map(|number| format!("d{number} = \"1\"\n"))
+        .collect();
+    user.run(&[
+        "publish",
+        &user.skill(
+            "a",
+            &[("skillpkg.toml", &format!("[dependencies]\n{many}"))],
+        ),
+    ])
+    .exits(1)
+    .says("256");
+}
+
+#[test]
+fn a_key_can_be_an_existing_ssh_key_given_as_text_or_path() {
+    let key = skillpkg_keys::SigningKey::generate();
+    let text = key.to_openssh().replace('\n', "\r\n");
+    let by_path = User::new();
+    write(&by_path.home.join("id_ed25519"), &text);
+    for user in [
+        User::new().with_env("SKILLPKG_SIGNING_KEY", &text),
+        by_path.with_env("SKILLPKG_SIGNING_KEY", "~/id_ed25519"),
+    ] {
+        let published = user
+            .run(&["publish", &user.skill("a", &[]), "--json"])
+            .succeeds()
+            .json();
+        assert_eq!(
+            published["packages"][0]["signer"],
+            key.public().fingerprint()
+        );
+    }
+    let cut = text.lines().nth(2).unwrap();
+    User::new()
+        .with_env("SKILLPKG_SIGNING_KEY", cut)
+        .publish("a", "1.0.0", &[])
+        .exits(1)
+        .never_says(cut);
+}
+
+#[test]
+fn a_key_is_never_overwritten() {
+    let user = User::new();
+    let line = user.run(&["key", "new"]).succeeds().stdout;
+    user.run(&["key", "new"]).exits(1).says("already a key");
+    user.run(&["key", "new", "--out", "other"]).succeeds();
+    user.run(&["key", "import", "other"]).exits(1);
+    assert_eq!(user.run(&["key"]).succeeds().stdout, line);
+}
+
+#[test]
+fn ci_makes_no_key_for_a_served_registry() {
+    let server = Server::start(&[]);
+    let job = server.user("ci").with_env("CI", "true");
+    job.publish("a", "1.0.0", &[])
+        .exits(1)
+        .says("key new")
+        .says("owner add")
+        .says("SKILLPKG_SIGNING_KEY");
+    assert!(!job.skillpkg_home().join("signing-key").exists());
+}
