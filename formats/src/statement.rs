@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Digest, FolderName, PackageName, Range, TreeDigest, Version};
 
 /// A DSSE envelope.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
     pub payload_type: String,
@@ -16,7 +16,7 @@ pub struct Envelope {
     pub signatures: Vec<Signature>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Signature {
     /// An unauthenticated hint.
     #[serde(default)]

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::statement::Envelope;
 use crate::{Digest, Namespace, PackageName, Version};
@@ -12,7 +13,7 @@ use crate::{Digest, Namespace, PackageName, Version};
 /// The most packages, blobs or releases in one batch request.
 pub const BATCH_ITEMS: usize = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {
     Public,
@@ -20,8 +21,9 @@ pub enum Access {
 }
 
 /// A signed envelope with the registry's unsigned hints.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Release {
+    #[schema(value_type = String)]
     pub version: Version,
     pub envelope: Envelope,
     /// In Unix seconds.
@@ -36,7 +38,7 @@ pub struct Release {
 }
 
 /// The reply to `GET /v1/packages/{name}`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Package {
     pub name: PackageName,
     pub chain: Vec<Envelope>,
@@ -44,7 +46,7 @@ pub struct Package {
 }
 
 /// The body of `POST /v1/resolve`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ResolveRequest {
     pub packages: Vec<Wanted>,
     /// Also send every package that these can depend on, so that a graph takes one round trip.
@@ -52,16 +54,17 @@ pub struct ResolveRequest {
     pub dependencies: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Wanted {
     pub name: PackageName,
     /// Only this release, in place of all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
     pub version: Option<Version>,
 }
 
 /// Packages that are missing, or that the caller may not read, are left out alike.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ResolveReply {
     pub packages: BTreeMap<PackageName, Vec<Release>>,
     /// Includes the chain of a scope whose wanted package does not exist yet.
@@ -69,19 +72,19 @@ pub struct ResolveReply {
 }
 
 /// The body of `POST /v1/fetch`. The reply is one frame per blob, in this order.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct FetchRequest {
     pub blobs: Vec<BlobRef>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct BlobRef {
     pub name: PackageName,
     pub digest: Digest,
 }
 
 /// The first frame of `POST /v1/publish`; one frame per release's blob follows. All commit, or none.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct PublishRequest {
     pub releases: Vec<Upload>,
     /// The chains of namespaces that the registry does not have yet.
@@ -89,23 +92,24 @@ pub struct PublishRequest {
     pub chains: BTreeMap<Namespace, Vec<Envelope>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Upload {
     pub name: PackageName,
+    #[schema(value_type = String)]
     pub version: Version,
     pub envelope: Envelope,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct PublishReply {
     /// Per upload, in order: `false` if the registry already had the same content as that version.
     pub created: Vec<bool>,
 }
 
 /// The reply to `GET /v1/owners/{namespace}`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Owners {
     pub chain: Vec<Envelope>,
     /// Every release in the namespace, so that removing a key can list what stays valid.
@@ -113,7 +117,7 @@ pub struct Owners {
 }
 
 /// The body of `PUT /v1/owners/{namespace}`, which claims a namespace or extends its chain.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct OwnersUpdate {
     pub chain: Vec<Envelope>,
     /// The statements that this chain invalidates on purpose. The registry yanks their releases,
@@ -123,7 +127,7 @@ pub struct OwnersUpdate {
 }
 
 /// The reply to `GET /v1/whoami`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct WhoAmI {
     pub user: String,
 }

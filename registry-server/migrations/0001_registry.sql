@@ -61,7 +61,7 @@ CREATE TABLE packages (
     updated BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX packages_by_namespace ON packages (namespace);
-CREATE INDEX packages_by_revision ON packages (revision);
+CREATE INDEX packages_by_revision ON packages (revision, name);
 
 -- `requires` lists its dependencies' names. A `disowned` release no longer verifies under the chain.
 CREATE TABLE releases (
@@ -76,6 +76,7 @@ CREATE TABLE releases (
     disowned BIGINT NOT NULL DEFAULT 0,
     deprecated TEXT NOT NULL DEFAULT '',
     purged TEXT NOT NULL DEFAULT '',
+    upstream_advisory TEXT NOT NULL DEFAULT '',
     envelope TEXT NOT NULL,
     PRIMARY KEY (name, version)
 );

@@ -52,6 +52,18 @@ fn status(error: &Error) -> StatusCode {
     }
 }
 
+/// What a client is told of an error whose message may name paths and hosts.
+pub fn discreet(error: &Error) -> Error {
+    match status(error) {
+        StatusCode::INTERNAL_SERVER_ERROR => Error::new(
+            "storage",
+            "the registry could not use its database or its storage",
+            "Try again. If it persists, tell the registry's operator, whose log has the cause.",
+        ),
+        _ => error.clone(),
+    }
+}
+
 /// The one answer for what is missing and for what the caller may not know of.
 pub fn not_found(what: impl Display) -> Error {
     Error::new(

@@ -1,23 +1,28 @@
 //! The skillpkg registry, as an axum [`Router`].
 //!
-//! A request passes from `routes` through `auth` to one of the `operations`, which alone change
+//! A request passes from `routes` or `web` through `auth` to one of the `operations`, which alone change
 //! `db` and `blobs`. All state is in those two, so any number of processes can serve one registry.
 
 pub mod admin;
 mod app;
 mod auth;
 mod blobs;
+mod catalogue;
+mod contents;
 mod db;
 mod error;
 mod memo;
+mod mirror;
 mod operations;
+mod outbound;
 mod routes;
 mod serve;
 mod view;
+mod web;
 
 use std::path::Path;
 
-pub use app::{App, Settings, Storage};
+pub use app::{App, Limits, Oidc, Settings, Storage, Upstream};
 use axum::Router;
 pub use serve::serve;
 use skillpkg_formats::Result;
@@ -35,9 +40,4 @@ pub async fn embedded(folder: &Path) -> Result<Router> {
 /// In Unix seconds.
 fn now() -> i64 {
     jiff::Timestamp::now().as_second()
-}
-
-/// HTTP clients take rustls's default provider, of which this build has none until one is named.
-fn use_ring_for_tls() {
-    let _already_set = rustls::crypto::ring::default_provider().install_default();
 }

@@ -1,11 +1,13 @@
 //! Users, what their tokens allow, and their roles in scopes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::{Error, Namespace, PackageName, Result};
+use crate::{Digest, Error, Namespace, PackageName, Result};
 
 checked_string! {
     /// A user of one registry. An email address is a valid name.
@@ -100,7 +102,8 @@ impl FromStr for Target {
 
 impl Target {
     pub fn covers(&self, name: &PackageName) -> bool {
-        self.0 == name.as_str() || self.is_all_of(&name.namespace())
+        let rest = name.as_str().strip_prefix(&self.0);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     pub fn is_all_of(&self, namespace: &Namespace) -> bool {
@@ -113,7 +116,7 @@ impl Target {
 }
 
 /// What a token allows, and until when.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Grant {
     pub right: Right,
     /// Empty for every package.
@@ -130,6 +133,134 @@ impl Grant {
             right,
             packages: Vec::new(),
             expires: None,
+        }
+    }
+}
+
+/// Reads how long a token lasts, such as `12h` or `90d`, as seconds. `never` is `None`.
+pub fn lifetime(text: &str) -> Result<Option<u32>> {
+    let text = text.trim().to_lowercase();
+    let units = [
+        ('s', 1),
+        ('m', 60),
+        ('h', 3600),
+        ('d', 86_400),
+        ('y', 365 * 86_400),
+    ];
+    let seconds = units.into_iter().find_map(|(unit, seconds)| {
+        text.strip_suffix(unit)?
+            .parse::<u32>()
+            .ok()?
+            .checked_mul(seconds)
+    });
+    match seconds {
+        Some(1..) => Ok(seconds),
+        _ if text == "never" => Ok(None),
+        _ => Err(Error::usage(
+            format!("`{text}` is not a length of time"),
+            "Write it as in `30m`, `12h`, `90d` or `1y`, or write `never`.",
+        )),
+    }
+}
+
+/// The body of `POST /v1/tokens`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct TokenRequest {
+    #[serde(default)]
+    pub label: String,
+    pub right: Right,
+    /// Empty for every package.
+    #[serde(default)]
+    pub packages: Vec<Target>,
+    /// How long it lasts. Without this, it lasts until it is revoked.
+    pub seconds: Option<u32>,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct CreatedToken {
+    pub id: String,
+    /// The secret, which is never shown again.
+    pub token: String,
+    pub expires: Option<i64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Token {
+    pub id: String,
+    pub user: UserName,
+    pub label: String,
+    /// Whether a browser holds it.
+    pub session: bool,
+    pub created: i64,
+    #[serde(flatten)]
+    pub grant: Grant,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Tokens {
+    pub tokens: Vec<Token>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Members {
+    pub members: BTreeMap<UserName, ScopeRole>,
+}
+
+/// One entry of the audit log.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Event {
+    pub id: i64,
+    /// In Unix seconds.
+    pub time: i64,
+    pub actor: String,
+    pub action: String,
+    pub subject: String,
+    pub detail: String,
+}
+
+/// Newest first.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Events {
+    pub events: Vec<Event>,
+    /// The `before` that gives the next page, if there is one.
+    pub next: Option<i64>,
+}
+
+/// The reply to `GET /v1/login`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SignIn {
+    /// Whether users can sign in without having a token first.
+    pub oidc: bool,
+}
+
+/// The body of `POST /v1/login`. The browser is shown only the secret's digest.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct LoginRequest {
+    pub secret: String,
+}
+
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct LoginReply {
+    /// Absent until the login is approved, and once it has been collected.
+    pub token: Option<String>,
+}
+
+/// What terminal and browser both show, so that a user approves only their own login.
+pub fn check_code(login: Digest) -> String {
+    let digits = login.hex().to_uppercase();
+    format!("{}-{}", &digits[..4], &digits[4..8])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lifetimes() {
+        assert_eq!(lifetime(" 2H").unwrap(), Some(7200));
+        assert_eq!(lifetime("Never").unwrap(), None);
+        for bad in ["", "0d", "-1d", "12", "d", "9999y", "1.5h"] {
+            assert!(lifetime(bad).is_err(), "{bad}");
         }
     }
 }

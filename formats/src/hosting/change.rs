@@ -1,6 +1,7 @@
 //! What can be changed about a namespace and its releases after publishing.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{ScopeRole, UserName};
 use crate::statement::Envelope;
@@ -10,11 +11,12 @@ use crate::{Namespace, PackageName, Range, Version};
 /// The DSSE payload type of a [`Proof`].
 pub const PROOF_TYPE: &str = "application/vnd.skillpkg.change.v1+json";
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Change {
     Yank {
         name: PackageName,
+        #[schema(value_type = String)]
         version: Version,
         #[serde(default)]
         undo: bool,
@@ -43,6 +45,7 @@ pub enum Change {
     },
     Purge {
         name: PackageName,
+        #[schema(value_type = String)]
         version: Version,
         reason: String,
     },
@@ -69,7 +72,7 @@ impl Change {
 }
 
 /// The body of `POST /v1/changes`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ChangeRequest {
     pub change: Change,
     /// A signed [`Proof`]. An administrator of the scope or the registry needs none.
@@ -78,14 +81,14 @@ pub struct ChangeRequest {
 }
 
 /// Shows that a key of the owner chain asks for this change, now.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Proof {
     pub change: Change,
     /// In Unix seconds.
     pub time: i64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct ChangeReply {
     /// The releases that it applied to, each as `NAME@VERSION`.
     pub releases: Vec<String>,

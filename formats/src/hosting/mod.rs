@@ -2,6 +2,11 @@
 
 mod accounts;
 mod change;
+mod schema;
+pub mod search;
 
-pub use accounts::{Grant, Right, ScopeRole, Target, UserName};
+pub use accounts::{
+    CreatedToken, Event, Events, Grant, LoginReply, LoginRequest, Members, Right, ScopeRole,
+    SignIn, Target, Token, TokenRequest, Tokens, UserName, check_code, lifetime,
+};
 pub use change::{Change, ChangeReply, ChangeRequest, PROOF_TYPE, Proof};

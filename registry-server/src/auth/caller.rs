@@ -10,6 +10,9 @@ use skillpkg_formats::{Error, Namespace, PackageName, Result};
 
 use crate::error::unauthorized;
 
+/// Who the audit log names for [`Caller::operator`]. No user can have this name.
+pub const OPERATOR: &str = "(operator)";
+
 pub struct Caller {
     /// `None` for a visitor to a public registry.
     pub user: Option<UserName>,
@@ -19,7 +22,7 @@ pub struct Caller {
     pub grant: Grant,
     pub(super) admin: bool,
     /// Every namespace that has members, with this user's role in it.
-    pub roles: BTreeMap<Namespace, Option<ScopeRole>>,
+    pub roles: BTreeMap<String, Option<ScopeRole>>,
 }
 
 pub fn forbidden(message: impl Into<String>, suggestion: impl Into<String>) -> Error {
@@ -39,9 +42,9 @@ impl Caller {
     }
 
     /// Someone who can open the registry's storage, and so may do anything.
-    pub fn operator(name: &str) -> Self {
+    pub fn operator() -> Self {
         Self {
-            user: name.parse().ok(),
+            user: "local".parse().ok(),
             grant: Grant::unlimited(Right::Manage),
             admin: true,
             ..Self::anonymous()
@@ -50,14 +53,17 @@ impl Caller {
 
     /// What the audit log calls them.
     pub fn name(&self) -> &str {
-        self.user.as_ref().map_or("", UserName::as_str)
+        match &self.user {
+            Some(_) if self.token.is_empty() => OPERATOR,
+            user => user.as_ref().map_or("", UserName::as_str),
+        }
     }
 
     pub fn is_admin(&self) -> bool {
         self.admin && self.require_account().is_ok()
     }
 
-    fn has_role(&self, namespace: &Namespace, needed: ScopeRole) -> bool {
+    fn has_role(&self, namespace: &str, needed: ScopeRole) -> bool {
         self.roles
             .get(namespace)
             .is_none_or(|role| *role >= Some(needed))
@@ -68,24 +74,27 @@ impl Caller {
         targets.is_empty() || targets.iter().any(|target| target.covers(name))
     }
 
-    fn may_enter(&self, namespace: &Namespace) -> bool {
+    fn may_enter(&self, namespace: &str) -> bool {
         self.user.is_some() && (self.admin || self.has_role(namespace, ScopeRole::Reader))
     }
 
     pub fn may_read(&self, name: &PackageName, public: bool) -> bool {
-        public || (self.covers(name) && self.may_enter(&name.namespace()))
+        // Search asks this of every package, so the namespace is sliced out only if it can matter.
+        let namespace = || name.as_str().split('/').next().unwrap_or_default();
+        let is_open = self.user.is_some() && self.roles.is_empty();
+        public || (self.covers(name) && (is_open || self.may_enter(namespace())))
     }
 
     /// Whether they may know of a namespace even if they can read no package in it.
     pub fn may_see(&self, namespace: &Namespace) -> bool {
         let targets = &self.grant.packages;
         let covered = targets.is_empty() || targets.iter().any(|t| t.is_within(namespace));
-        covered && self.may_enter(namespace)
+        covered && self.may_enter(namespace.as_str())
     }
 
     /// Whether they may change a namespace without a signature.
     pub fn administers(&self, namespace: &Namespace) -> bool {
-        self.is_admin() || self.roles.get(namespace) == Some(&Some(ScopeRole::Admin))
+        self.is_admin() || self.roles.get(namespace.as_str()) == Some(&Some(ScopeRole::Admin))
     }
 
     pub fn require(&self, right: Right) -> Result<&UserName> {
@@ -145,7 +154,7 @@ impl Caller {
     }
 
     fn require_member(&self, namespace: &Namespace) -> Result<()> {
-        if self.is_admin() || self.has_role(namespace, ScopeRole::Publisher) {
+        if self.is_admin() || self.has_role(namespace.as_str(), ScopeRole::Publisher) {
             return Ok(());
         }
         Err(forbidden(

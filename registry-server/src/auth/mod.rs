@@ -1,6 +1,7 @@
 //! Who is asking, and what they may do.
 
 mod caller;
+pub mod oidc;
 pub mod token;
 
 use std::collections::BTreeMap;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::header;
 use axum::http::request::Parts;
-pub use caller::{Caller, forbidden};
+pub use caller::{Caller, OPERATOR, forbidden};
 use skillpkg_formats::{Digest, PackageName, Result};
 
 use crate::App;
@@ -31,7 +32,7 @@ impl Visit {
     pub async fn new(app: &Arc<App>, secret: Option<&str>) -> Result<Self> {
         let view = app.views.current(&app.db).await?;
         let caller = match secret {
-            _ if app.settings.embedded => Arc::new(Caller::operator("local")),
+            _ if app.settings.embedded => Arc::new(Caller::operator()),
             Some(secret) => identify(app, &view, Digest::of(secret)).await?,
             None if app.settings.public => Arc::new(Caller::anonymous()),
             None => return Err(unauthorized("a token is needed")),

@@ -1,5 +1,6 @@
 //! Bearer tokens: 256 random bits behind a prefix that secret scanners can match. Only a hash is kept.
 
+use skillpkg_formats::hosting::CreatedToken;
 use skillpkg_formats::{Digest, Result};
 
 use crate::db::Write;
@@ -7,19 +8,13 @@ use crate::db::accounts::{self, Kind, NewToken};
 
 const PREFIX: &str = "skp_";
 
-/// A new token. It has no `Debug`, so it cannot reach a log by accident.
-pub struct Minted {
-    pub id: String,
-    pub secret: String,
-}
-
 pub fn random_hex<const BYTES: usize>() -> String {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).expect("the system provides random bytes");
     hex::encode(bytes)
 }
 
-pub async fn mint(write: &mut Write, token: NewToken<'_>) -> Result<Minted> {
+pub async fn mint(write: &mut Write, token: NewToken<'_>) -> Result<CreatedToken> {
     let (id, secret) = (random_hex::<6>(), format!("{PREFIX}{}", random_hex::<32>()));
     accounts::add_token(write, &id, Digest::of(&secret), &token).await?;
     match token.kind {
@@ -29,5 +24,9 @@ pub async fn mint(write: &mut Write, token: NewToken<'_>) -> Result<Minted> {
         }
         Kind::Session { .. } => write.log("sign-in", None, token.user.as_str(), token.label),
     }
-    Ok(Minted { id, secret })
+    Ok(CreatedToken {
+        id,
+        token: secret,
+        expires: token.grant.expires,
+    })
 }

@@ -14,7 +14,7 @@ use skillpkg_formats::{Digest, Error, IoContext, Result};
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
-use super::Chunks;
+use super::{Chunks, Stored};
 
 const REQUESTS_AT_ONCE: usize = 16;
 
@@ -43,7 +43,7 @@ impl Bucket {
                     "Write it as in `s3://bucket/prefix`, or leave it out to use the data folder.",
                 )
             })?;
-        crate::use_ring_for_tls();
+        crate::outbound::use_ring_for_tls();
         // A client is waiting, and tries again itself.
         let retry = RetryConfig {
             max_retries: 3,
@@ -101,6 +101,23 @@ impl Bucket {
     pub async fn stream(&self, digest: Digest) -> Result<Chunks> {
         let object = self.store.get(&self.path(digest)).await.map_err(failure)?;
         Ok(object.into_stream().map_err(failure).boxed())
+    }
+
+    pub async fn list(&self) -> Result<Vec<Stored>> {
+        // Anything deeper may be another registry's.
+        let listed = self
+            .store
+            .list_with_delimiter(Some(&self.prefix))
+            .await
+            .map_err(failure)?;
+        let stored = listed.objects.into_iter().filter_map(|object| {
+            Stored::named(
+                object.location.filename()?,
+                object.size,
+                object.last_modified.timestamp(),
+            )
+        });
+        Ok(stored.collect())
     }
 
     pub async fn delete(&self, digest: Digest) -> Result<()> {

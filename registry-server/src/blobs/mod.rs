@@ -3,15 +3,17 @@
 mod bucket;
 
 use std::fs::{self, DirBuilder, File};
-use std::io;
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use skillpkg_formats::limits::MIB;
 use skillpkg_formats::{Digest, IoContext, Result};
 use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
 use tokio_util::io::ReaderStream;
 
 use self::bucket::Bucket;
@@ -23,6 +25,9 @@ use crate::operations::blocking;
 pub const SMALL_BYTES: u64 = 512 * 1024;
 const CHUNK_BYTES: usize = 256 * 1024;
 
+/// No upload or page takes this long, so older scratch files are a killed process's.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+
 pub type Chunks = BoxStream<'static, Result<Bytes>>;
 
 pub struct Blobs {
@@ -30,6 +35,25 @@ pub struct Blobs {
     /// For uploads under way and archives being looked into.
     scratch: PathBuf,
     popular: Memo<Digest, Bytes>,
+}
+
+pub struct Stored {
+    pub digest: Digest,
+    pub size: u64,
+    /// In Unix seconds.
+    pub modified: i64,
+}
+
+impl Stored {
+    /// `None` for a file that is not a blob.
+    fn named(name: &str, size: u64, modified: i64) -> Option<Self> {
+        let digest = format!("sha256:{name}").parse().ok()?;
+        Some(Self {
+            digest,
+            size,
+            modified,
+        })
+    }
 }
 
 enum Place {
@@ -57,6 +81,34 @@ impl Blobs {
             scratch: create("scratch")?,
             popular: Memo::new(16 * MIB as usize),
         })
+    }
+
+    /// For reading only.
+    pub fn in_backup(folder: &Path) -> Self {
+        Self {
+            place: Place::Folder(folder.join("blobs")),
+            scratch: folder.to_owned(),
+            popular: Memo::new(0),
+        }
+    }
+
+    /// A file without a name.
+    pub fn scratch_file(&self) -> Result<File> {
+        tempfile::tempfile_in(&self.scratch).cannot("write to", &self.scratch)
+    }
+
+    pub fn clear_scratch(&self) -> Result<()> {
+        let clear = || {
+            for entry in fs::read_dir(&self.scratch)? {
+                let entry = entry?;
+                let modified = entry.metadata().and_then(|metadata| metadata.modified());
+                if modified.is_ok_and(|at| at + ABANDONED_AFTER < SystemTime::now()) {
+                    fs::remove_dir_all(entry.path())?;
+                }
+            }
+            Ok(())
+        };
+        clear().cannot("clear", &self.scratch)
     }
 
     /// A folder on the blobs' file system, deleted on drop.
@@ -134,6 +186,47 @@ impl Blobs {
         Ok(chunks.map(move |chunk| chunk.cannot("read", &path)).boxed())
     }
 
+    /// The blob as a local file, to be read from its start.
+    pub async fn file(&self, digest: Digest) -> Result<File> {
+        let mut chunks = match &self.place {
+            Place::Bucket(bucket) => bucket.stream(digest).await?,
+            Place::Folder(folder) => {
+                let path = folder.join(digest.hex());
+                return File::open(&path).cannot("read", &path);
+            }
+        };
+        let mut file = tokio::fs::File::from_std(self.scratch_file()?);
+        while let Some(chunk) = chunks.try_next().await? {
+            file.write_all(&chunk)
+                .await
+                .cannot("write to", &self.scratch)?;
+        }
+        file.flush().await.cannot("write to", &self.scratch)?;
+        let mut file = file.into_std().await;
+        file.rewind().cannot("read", &self.scratch).map(|()| file)
+    }
+
+    pub async fn list(&self) -> Result<Vec<Stored>> {
+        let folder = match &self.place {
+            Place::Bucket(bucket) => return bucket.list().await,
+            Place::Folder(folder) => folder,
+        };
+        // An entry that cannot be read was deleted meanwhile.
+        let stored = fs::read_dir(folder)
+            .cannot("read", folder)?
+            .filter_map(|entry| {
+                let entry = entry.ok()?;
+                let metadata = entry.metadata().ok()?;
+                let modified = jiff::Timestamp::try_from(metadata.modified().ok()?).ok()?;
+                Stored::named(
+                    entry.file_name().to_str()?,
+                    metadata.len(),
+                    modified.as_second(),
+                )
+            });
+        Ok(stored.collect())
+    }
+
     pub async fn delete(&self, digest: Digest) -> Result<()> {
         match &self.place {
             Place::Bucket(bucket) => bucket.delete(digest).await,
@@ -146,7 +239,7 @@ impl Blobs {
 }
 
 /// Makes a folder's entries durable. Windows has no such call.
-fn sync_folder(folder: &Path) -> io::Result<()> {
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) {
         File::open(folder)?.sync_all()
     } else {

@@ -1,9 +1,13 @@
 //! The audit log.
 
-use skillpkg_formats::Result;
+use skillpkg_formats::hosting::{Event, Events};
+use skillpkg_formats::{Namespace, Result};
 use sqlx::AnyConnection;
 
 use super::sql::{self, Value};
+
+/// Each query asks for one more, to learn whether another page follows.
+const PAGE: usize = 100;
 
 /// Numbers the events, which is safe because writers take turns.
 pub(super) async fn append(
@@ -18,4 +22,36 @@ pub(super) async fn append(
     }
     let into = "events (at, actor, action, namespace, subject, detail, id)";
     sql::insert(connection, into, events, "").await
+}
+
+/// The page of events before the one numbered `before`.
+pub async fn page(
+    connection: &mut AnyConnection,
+    namespace: Option<&Namespace>,
+    before: i64,
+) -> Result<Events> {
+    let query = match namespace {
+        Some(namespace) => sql!(
+            "SELECT id, at, actor, action, subject, detail FROM events
+             WHERE namespace = ? AND id < ? ORDER BY id DESC LIMIT 101",
+            namespace,
+            before
+        ),
+        None => sql!(
+            "SELECT id, at, actor, action, subject, detail FROM events WHERE id < ? ORDER BY id DESC LIMIT 101",
+            before
+        ),
+    };
+    let read = |(id, time, actor, action, subject, detail)| Event {
+        id,
+        time,
+        actor,
+        action,
+        subject,
+        detail,
+    };
+    let mut events: Vec<Event> = query.all(connection).await?.into_iter().map(read).collect();
+    let next = (events.len() > PAGE).then(|| events[PAGE - 1].id);
+    events.truncate(PAGE);
+    Ok(Events { events, next })
 }

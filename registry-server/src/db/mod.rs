@@ -7,7 +7,10 @@
 pub mod sql;
 
 pub mod accounts;
+pub mod downloads;
+pub mod dump;
 pub mod events;
+pub mod listings;
 pub mod namespaces;
 pub mod packages;
 

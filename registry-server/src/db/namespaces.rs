@@ -101,15 +101,16 @@ pub async fn members(
 pub async fn roles(
     connection: &mut AnyConnection,
     user: &UserName,
-) -> Result<BTreeMap<Namespace, Option<ScopeRole>>> {
+) -> Result<BTreeMap<String, Option<ScopeRole>>> {
     let query = sql!(
         "SELECT namespace, MAX(CASE WHEN member = ? THEN role ELSE '' END) FROM members GROUP BY namespace",
         user
     );
     let rows: Vec<(String, String)> = query.all(connection).await?;
-    rows.iter()
-        .map(|(name, role)| Ok((parse(name)?, role.parse().ok())))
-        .collect()
+    Ok(rows
+        .into_iter()
+        .map(|(name, role)| (name, role.parse().ok()))
+        .collect())
 }
 
 pub async fn set_member(

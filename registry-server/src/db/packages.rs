@@ -33,6 +33,8 @@ pub struct Release {
     pub disowned: bool,
     /// Why its blob was deleted.
     pub purged: Option<String>,
+    /// On a mirror, the part of the listed advisory that the upstream gave.
+    pub upstream_advisory: Option<String>,
 }
 
 impl Package {
@@ -85,6 +87,7 @@ impl Release {
             publisher: publisher.to_owned(),
             disowned: false,
             purged: None,
+            upstream_advisory: None,
         }
     }
 
@@ -112,12 +115,13 @@ struct ReleaseRow {
     disowned: i64,
     deprecated: String,
     purged: String,
+    upstream_advisory: String,
     envelope: String,
 }
 
 impl ReleaseRow {
     fn read(self) -> Result<Release> {
-        let purged = present(self.purged);
+        let (purged, upstream_advisory) = (present(self.purged), present(self.upstream_advisory));
         Ok(Release {
             listed: wire::Release {
                 version: parse(&self.version)?,
@@ -125,7 +129,10 @@ impl ReleaseRow {
                 published: self.published,
                 yanked: self.yanked != 0,
                 deprecated: present(self.deprecated),
-                advisory: purged.as_ref().map(|why| format!("purged: {why}")),
+                advisory: purged
+                    .as_ref()
+                    .map(|why| format!("purged: {why}"))
+                    .or(upstream_advisory.clone()),
             },
             blob: parse(&self.blob)?,
             size: self.size as u64,
@@ -137,6 +144,7 @@ impl ReleaseRow {
             publisher: self.publisher,
             disowned: self.disowned != 0,
             purged,
+            upstream_advisory,
         })
     }
 }
@@ -230,13 +238,15 @@ pub async fn save_releases(write: &mut Write, releases: &[(PackageName, Release)
             release.disowned,
             listed.deprecated.as_deref().unwrap_or_default(),
             release.purged.as_deref().unwrap_or_default(),
+            release.upstream_advisory.as_deref().unwrap_or_default(),
             to_json(&listed.envelope),
         ]
     };
     let into = "releases (name, version, blob, size, requires, publisher, published,
-        yanked, disowned, deprecated, purged, envelope)";
+        yanked, disowned, deprecated, purged, upstream_advisory, envelope)";
     let conflict = "ON CONFLICT (name, version) DO UPDATE SET yanked = excluded.yanked,
-        disowned = excluded.disowned, deprecated = excluded.deprecated, purged = excluded.purged";
+        disowned = excluded.disowned, deprecated = excluded.deprecated, purged = excluded.purged,
+        upstream_advisory = excluded.upstream_advisory";
     let rows = releases.iter().map(row).collect();
     sql::insert(write, into, rows, conflict).await?;
     let names: Vec<PackageName> = releases.iter().map(|(name, _)| name.clone()).collect();
@@ -345,4 +355,14 @@ pub async fn forget(write: &mut Write, names: &[PackageName]) -> Result<()> {
         .await?;
     }
     Ok(())
+}
+
+/// The next packages by name, for a walk over all of them.
+pub async fn names_after(connection: &mut AnyConnection, after: &str) -> Result<Vec<PackageName>> {
+    let query = sql!(
+        "SELECT name FROM packages WHERE name > ? ORDER BY name LIMIT 100",
+        after
+    );
+    let rows: Vec<(String,)> = query.all(connection).await?;
+    rows.iter().map(|(name,)| parse(name)).collect()
 }

@@ -265,6 +265,7 @@ async fn set_member(
     user: &UserName,
     role: Option<ScopeRole>,
 ) -> Result<()> {
+    accounts::user(write, user).await?;
     let mut members = namespaces::members(write, namespace).await?;
     let before = match role {
         Some(role) => members.insert(user.clone(), role),
@@ -300,7 +301,7 @@ async fn reset(write: &mut Write, namespace: &Namespace, user: &UserName) -> Res
     if stored.is_some_and(|stored| stored.mirrored) {
         packages::forget(write, &names).await?;
     }
-    accounts::add_user(write, user).await?;
+    accounts::user(write, user).await?;
     namespaces::reserve(write, namespace, user).await?;
     write.log(
         "reset",

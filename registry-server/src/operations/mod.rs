@@ -1,9 +1,10 @@
 //! Everything that changes the registry. Each operation checks its caller, and logs what it did.
 
+pub mod accounts;
 pub mod change;
 pub mod owners;
 pub mod publish;
-mod upload;
+pub mod upload;
 
 /// Runs file or CPU work off the threads that serve requests.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

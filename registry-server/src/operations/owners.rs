@@ -28,7 +28,7 @@ pub fn require_open_to(
     match stored {
         Some(Ownership { mirrored: true, .. }) => Err(forbidden(
             format!("`{namespace}` belongs to the registry that this one mirrors"),
-            "Make the change there, or choose another name.",
+            "Make the change there, or choose another name. An administrator can take the name over with `skillpkg admin reset-chain`.",
         )),
         Some(Ownership {
             reserved: Some(user),

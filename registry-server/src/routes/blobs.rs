@@ -6,42 +6,26 @@ use bytes::{BufMut, Bytes, BytesMut};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use skillpkg_formats::limits::MIB;
 use skillpkg_formats::wire::{BATCH_ITEMS, FetchRequest};
-use skillpkg_formats::{Digest, Error, PackageName, Result};
+use skillpkg_formats::{Digest, PackageName, Result};
+use tokio_util::io::ReaderStream;
 
 use super::extract::Body;
 use crate::auth::Visit;
 use crate::blobs::{Chunks, SMALL_BYTES};
-use crate::db::packages::{Package, Release};
+use crate::contents::downloadable;
 use crate::error::{Reply, not_found, over_limit};
 
 /// How much of a run of small blobs is read and sent in one piece.
 const RUN_BYTES: u64 = MIB;
 
-/// The one check that stands before a release's content.
-pub fn downloadable(package: &Package, digest: Digest) -> Result<&Release> {
-    let name = &package.name;
-    let releases = package
-        .releases
-        .iter()
-        .filter(|release| release.blob == digest);
-    let release = releases.min_by_key(|release| release.purged.is_some());
-    let release = release.ok_or_else(|| not_found(format!("the blob {digest} of `{name}`")))?;
-    match &release.purged {
-        None => Ok(release),
-        Some(why) => Err(Error::new(
-            "purged",
-            format!(
-                "`{name}` {} was purged from the registry: {why}",
-                release.version()
-            ),
-            format!("Move to another version with `skillpkg update {name}`."),
-        )),
-    }
-}
-
-pub async fn blob(visit: Visit, name: PackageName, digest: Digest) -> Reply<Response> {
+/// A release's archive.
+#[utoipa::path(get, path = "/v1/packages/{name}/blobs/{digest}", params(("name" = PackageName, Path), ("digest" = Digest, Path)), responses((status = 200, content_type = "application/gzip")))]
+pub async fn blob(mut visit: Visit, name: PackageName, digest: Digest) -> Reply<Response> {
+    visit.pull(std::slice::from_ref(&name)).await?;
     let package = visit.package(&name).await?;
-    let size = downloadable(&package, digest)?.size;
+    let release = downloadable(&package, digest)?;
+    visit.pull_blobs(&[release]).await?;
+    let size = release.size;
     let body: axum::body::Body = match size {
         ..=SMALL_BYTES => visit
             .app
@@ -52,6 +36,7 @@ pub async fn blob(visit: Visit, name: PackageName, digest: Digest) -> Reply<Resp
             .into(),
         _ => axum::body::Body::from_stream(visit.app.blobs.stream(digest).await?),
     };
+    visit.app.downloads.count(name);
     let head = [
         (
             header::CONTENT_TYPE,
@@ -71,6 +56,18 @@ pub async fn blob(visit: Visit, name: PackageName, digest: Digest) -> Reply<Resp
     Ok(response)
 }
 
+/// A release as a Claude Code plugin.
+#[utoipa::path(get, path = "/v1/packages/{name}/plugins/{hex}.zip", params(("name" = PackageName, Path), ("hex" = String, Path, description = "The blob digest's digits")), responses((status = 200, content_type = "application/zip")))]
+pub async fn plugin(visit: Visit, name: PackageName, hex: &str) -> Reply<Response> {
+    let package = visit.package(&name).await?;
+    let zip = visit
+        .plugin(&package, format!("sha256:{hex}").parse()?)
+        .await?;
+    visit.app.downloads.count(name);
+    let body = axum::body::Body::from_stream(ReaderStream::new(tokio::fs::File::from_std(zip)));
+    Ok(([(header::CONTENT_TYPE, "application/zip")], body).into_response())
+}
+
 /// Either small blobs, or one large one.
 struct Run {
     digests: Vec<Digest>,
@@ -78,19 +75,24 @@ struct Run {
     large: bool,
 }
 
-pub async fn fetch(visit: Visit, Body(request): Body<FetchRequest>) -> Reply<Response> {
+/// Many archives, as one frame each: a length in 8 big-endian bytes, and that many bytes.
+#[utoipa::path(post, path = "/v1/fetch", request_body = FetchRequest, responses((status = 200, content_type = "application/octet-stream")))]
+pub async fn fetch(mut visit: Visit, Body(request): Body<FetchRequest>) -> Reply<Response> {
     if request.blobs.len() > BATCH_ITEMS {
         return Err(over_limit("the number of blobs", BATCH_ITEMS).into());
     }
     let names: Vec<PackageName> = request.blobs.iter().map(|blob| blob.name.clone()).collect();
+    visit.pull(&names).await?;
     let packages = visit.packages(&names).await?;
     let mut runs: Vec<Run> = Vec::new();
+    let mut releases = Vec::new();
     for blob in &request.blobs {
         let package = packages
             .get(&blob.name)
             .ok_or_else(|| not_found(format!("`{}`", blob.name)))?;
-        let bytes = downloadable(package, blob.digest)?.size;
-        let large = bytes > SMALL_BYTES;
+        let release = downloadable(package, blob.digest)?;
+        let (bytes, large) = (release.size, release.size > SMALL_BYTES);
+        releases.push(release);
         match runs.last_mut() {
             Some(run) if !large && !run.large && run.bytes < RUN_BYTES => {
                 run.digests.push(blob.digest);
@@ -103,6 +105,10 @@ pub async fn fetch(visit: Visit, Body(request): Body<FetchRequest>) -> Reply<Res
             }),
         }
     }
+    visit.pull_blobs(&releases).await?;
+    names
+        .into_iter()
+        .for_each(|name| visit.app.downloads.count(name));
     // The first run is read before the status is sent, so that most failures can still say why.
     let mut runs = runs.into_iter();
     let first = match runs.next() {

@@ -37,6 +37,17 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T>
     }
 }
 
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        Ok(Self(query.map_err(|why| bad_request(why.body_text()))?.0))
+    }
+}
+
 /// Splits a decoded path into the package that it starts with, of one or two segments, and the rest.
 pub fn split_package(path: &str) -> Result<(PackageName, &str)> {
     let slash = path

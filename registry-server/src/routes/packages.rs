@@ -10,7 +10,7 @@ use skillpkg_formats::wire::{self, BATCH_ITEMS, Owners, ResolveReply, ResolveReq
 use skillpkg_formats::{Digest, Namespace, PackageName, Result, Version};
 
 use super::blobs;
-use super::extract::{Body, Path, split_package};
+use super::extract::{Body, Path, Query, split_package};
 use crate::auth::Visit;
 use crate::db::packages;
 use crate::error::{Reply, not_found, over_limit};
@@ -18,8 +18,8 @@ use crate::error::{Reply, not_found, over_limit};
 /// Past this, a reply leaves further dependencies for the client's next request.
 const MOST_RESOLVED: usize = 5 * BATCH_ITEMS;
 
-/// A scoped name has a slash of its own, so one route serves both.
-pub async fn package_or_blob(
+/// A scoped name has a slash of its own, so one route serves the package and its files.
+pub async fn package_or_file(
     visit: Visit,
     Path(path): Path<String>,
     headers: HeaderMap,
@@ -27,12 +27,16 @@ pub async fn package_or_blob(
     let (name, rest) = split_package(&path)?;
     match rest.split_once('/') {
         Some(("blobs", digest)) => blobs::blob(visit, name, digest.parse()?).await,
+        Some(("plugins", file)) => blobs::plugin(visit, name, file.trim_end_matches(".zip")).await,
         None if rest.is_empty() => package(visit, name, headers).await,
         _ => Err(not_found("this route").into()),
     }
 }
 
-async fn package(visit: Visit, name: PackageName, headers: HeaderMap) -> Reply<Response> {
+/// A package's releases and owner chain, with an ETag.
+#[utoipa::path(get, path = "/v1/packages/{name}", params(("name" = PackageName, Path)), responses((status = 200, body = wire::Package), (status = 304)))]
+async fn package(mut visit: Visit, name: PackageName, headers: HeaderMap) -> Reply<Response> {
+    visit.pull(std::slice::from_ref(&name)).await?;
     let package = visit.package(&name).await?;
     let render = async {
         let owners = visit.view.namespace(&name.namespace()).await?;
@@ -48,7 +52,7 @@ async fn package(visit: Visit, name: PackageName, headers: HeaderMap) -> Reply<R
 }
 
 /// A JSON reply with an ETag, rendered once per revision for everyone who may ask for `key`.
-pub async fn document<T: serde::Serialize>(
+async fn document<T: serde::Serialize>(
     visit: &Visit,
     key: String,
     headers: &HeaderMap,
@@ -91,8 +95,18 @@ pub async fn document<T: serde::Serialize>(
     })
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Reach {
+    /// `false` keeps a mirror from asking its upstream, for names that are about to be published.
+    pull: Option<bool>,
+}
+
+/// Many packages and their owner chains, and optionally all that they depend on.
+#[utoipa::path(post, path = "/v1/resolve", params(Reach), request_body = ResolveRequest, responses((status = 200, body = ResolveReply)))]
 pub async fn resolve(
-    visit: Visit,
+    mut visit: Visit,
+    Query(reach): Query<Reach>,
     Body(request): Body<ResolveRequest>,
 ) -> Reply<Json<ResolveReply>> {
     if request.packages.len() > BATCH_ITEMS {
@@ -110,6 +124,9 @@ pub async fn resolve(
     let mut round: Vec<PackageName> = wanted.keys().cloned().collect();
     while !round.is_empty() && reply.packages.len() < MOST_RESOLVED {
         let mut required = BTreeSet::new();
+        if reach.pull != Some(false) {
+            visit.pull(&round).await?;
+        }
         for (name, package) in visit.packages(&round).await? {
             let versions = &wanted[&name];
             let releases = package.releases.iter().filter(|release| {
@@ -141,6 +158,8 @@ pub async fn resolve(
     Ok(Json(reply))
 }
 
+/// A namespace's owner chain and its valid releases.
+#[utoipa::path(get, path = "/v1/owners/{namespace}", params(("namespace" = Namespace, Path)), responses((status = 200, body = Owners)))]
 pub async fn owners(visit: Visit, Path(namespace): Path<Namespace>) -> Reply<Json<Owners>> {
     let names = packages::names_in(&mut *visit.app.db.read().await?, &namespace).await?;
     let packages = visit.packages(&names).await?;

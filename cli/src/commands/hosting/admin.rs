@@ -4,38 +4,293 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
-use skillpkg_formats::Result;
-use skillpkg_formats::hosting::{Grant, Right, UserName};
-use skillpkg_registry_server::{App, Settings, Storage, admin};
+use skillpkg_formats::hosting::{Change, Right, UserName};
+use skillpkg_formats::{Error, Namespace, Result};
+use skillpkg_registry_server::{App, Settings, admin};
 
+use super::changes::{self, exact, ranged};
+use super::storage::StorageOptions;
+use super::tokens::TokenOptions;
 use crate::context::Context;
+use crate::ui::words::{count, size};
 
 #[derive(Args)]
 pub struct Admin {
     #[command(subcommand)]
     task: Task,
+    #[command(flatten)]
+    storage: StorageOptions,
 }
 
 #[derive(Subcommand)]
 enum Task {
-    /// Make a token, and its user if they are new
+    #[command(flatten)]
+    OnStorage(OnStorage),
+    #[command(flatten)]
+    Anywhere(Anywhere),
+}
+
+#[derive(Subcommand)]
+enum OnStorage {
+    /// Make a token, and its user if they are new; by default it has all their rights, for good
     Token {
         user: UserName,
-        /// The registry's folder
-        #[arg(long, value_name = "DIR")]
-        data: PathBuf,
+        /// Also make the user an administrator
+        #[arg(long)]
+        admin: bool,
+        #[command(flatten)]
+        options: TokenOptions,
+    },
+    /// List the users
+    Users,
+    /// Promote, demote, disable or enable a user
+    #[command(group(clap::ArgGroup::new("standing").required(true).multiple(true)))]
+    User {
+        user: UserName,
+        /// Whether they administer the registry
+        #[arg(long, value_name = "BOOL", group = "standing")]
+        admin: Option<bool>,
+        /// Whether their tokens and sign-ins are refused
+        #[arg(long, value_name = "BOOL", group = "standing")]
+        disabled: Option<bool>,
+    },
+    /// Copy the registry into a new folder, also while it runs
+    Backup { folder: PathBuf },
+    /// Fill an empty registry from a backup, on any database and storage
+    Restore { folder: PathBuf },
+    /// Verify every owner chain, signature and archive
+    Check,
+    /// Delete archives that no release has, abandoned uploads and expired tokens
+    Gc {
+        /// Spare archives younger than this, which may belong to a publish under way
+        #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
+        grace: u32,
+        /// Only say what would be deleted
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+/// With no storage option, these go to the registry in use, with an administrator's token.
+#[derive(Subcommand)]
+enum Anywhere {
+    /// Refuse a range of versions to new resolutions, and fail `audit` on locks that have one
+    Advisory {
+        #[arg(value_name = "NAME[@RANGE]")]
+        releases: String,
+        /// What is wrong, and what to do
+        #[arg(required_unless_present = "undo", conflicts_with = "undo")]
+        reason: Option<String>,
+        /// Withdraw the advisory on this range
+        #[arg(long)]
+        undo: bool,
+    },
+    /// Delete a release's archive for good; its version number stays taken
+    Purge {
+        #[arg(value_name = "NAME@VERSION")]
+        release: String,
+        /// What those who ask for it are told
+        #[arg(default_value = "removed by an administrator")]
+        reason: String,
+    },
+    /// After a lost key: drop a namespace's owner chain, and let one user start a new one
+    ResetChain {
+        namespace: Namespace,
+        user: UserName,
     },
 }
 
 impl Admin {
     pub fn run(self, context: &Context) -> Result<()> {
-        let Task::Token { user, data } = self.task;
-        let token = context.net.runtime().block_on(async {
-            let app = App::open(&Storage::folder(&data), Settings::default()).await?;
-            admin::token(&app, &user, &Grant::unlimited(Right::Manage)).await
-        })?;
-        context.ui.report(json!({ "user": user, "token": token }));
-        context.ui.result(token);
+        match self.task {
+            Task::OnStorage(task) => {
+                let may_create =
+                    matches!(task, OnStorage::Token { .. } | OnStorage::Restore { .. });
+                with_registry(context, self.storage, may_create, async |app| {
+                    task.run(context, app).await
+                })
+            }
+            Task::Anywhere(task) => {
+                let (change, verb) = task.into_change(context)?;
+                let asked = change.clone();
+                let reply = match self.storage.is_given() {
+                    true => with_registry(context, self.storage, false, async |app| {
+                        admin::change(app, asked).await
+                    }),
+                    false => changes::send_unsigned(context, asked),
+                }?;
+                changes::report(context, verb, &reply);
+                if let Change::ResetChain { namespace, user } = change {
+                    context.ui.status(format!(
+                        "The next publish to `{namespace}` by {user} starts its new owner chain"
+                    ));
+                }
+                Ok(())
+            }
+        }
+    }
+}
+
+fn with_registry<T>(
+    context: &Context,
+    options: StorageOptions,
+    may_create: bool,
+    work: impl AsyncFnOnce(&App) -> Result<T>,
+) -> Result<T> {
+    let (storage, _temporary) = options.resolve()?;
+    if storage.is_new_folder() {
+        let folder = storage.data.display();
+        if !may_create {
+            let message = format!("there is no registry in `{folder}`");
+            return Err(Error::new(
+                "not_found",
+                message,
+                "Pass the same storage options as `serve` has.",
+            ));
+        }
+        context
+            .ui
+            .note(format!("creating a registry in `{folder}`"));
+    }
+    context.net.runtime().block_on(async {
+        let app = App::open(&storage, Settings::default()).await?;
+        let outcome = work(&app).await;
+        app.close().await;
+        outcome
+    })
+}
+
+impl Anywhere {
+    fn into_change(self, context: &Context) -> Result<(Change, &'static str)> {
+        Ok(match self {
+            Self::Advisory {
+                releases,
+                reason,
+                undo,
+            } => {
+                let (name, range) = ranged(&releases)?;
+                let verb = if undo {
+                    "Withdrew the advisory on"
+                } else {
+                    "Put an advisory on"
+                };
+                (
+                    Change::Advisory {
+                        name,
+                        range,
+                        reason,
+                    },
+                    verb,
+                )
+            }
+            Self::Purge { release, reason } => {
+                let (name, version) = exact(&release)?;
+                context.ui.consent(&format!(
+                    "This deletes the files of `{name}` {version} for good"
+                ))?;
+                (
+                    Change::Purge {
+                        name,
+                        version,
+                        reason,
+                    },
+                    "Purged",
+                )
+            }
+            Self::ResetChain { namespace, user } => {
+                context.ui.consent(&format!(
+                    "This invalidates every release in `{namespace}` for good"
+                ))?;
+                (Change::ResetChain { namespace, user }, "Invalidated")
+            }
+        })
+    }
+}
+
+impl OnStorage {
+    async fn run(self, context: &Context<'_>, app: &App) -> Result<()> {
+        let ui = context.ui;
+        match self {
+            Self::Token {
+                user,
+                admin,
+                options,
+            } => {
+                let created =
+                    admin::token(app, &user, admin, options.request(Right::Manage, "never")?)
+                        .await?;
+                ui.report(json!({ "user": user }));
+                ui.report(&created);
+                ui.result(created.token);
+            }
+            Self::Users => show_users(context, &admin::users(app).await?),
+            Self::User {
+                user,
+                admin,
+                disabled,
+            } => {
+                show_users(
+                    context,
+                    &[admin::update_user(app, &user, admin, disabled).await?],
+                );
+            }
+            Self::Backup { folder } => {
+                let copied = admin::backup(app, &folder).await?;
+                ui.status(format!(
+                    "Backed up the database and {} to `{}`",
+                    count(copied.blobs, "archive"),
+                    folder.display()
+                ));
+                ui.report(copied);
+            }
+            Self::Restore { folder } => {
+                let copied = admin::restore(app, &folder).await?;
+                ui.status(format!(
+                    "Restored the database and {}",
+                    count(copied.blobs, "archive")
+                ));
+                ui.report(copied);
+            }
+            Self::Check => {
+                let checked = admin::check(app).await?;
+                ui.report(&checked);
+                ui.status(format!("Checked {}", count(checked.releases, "release")));
+                let suggestion =
+                    "Copy the archive back from a backup's `blobs` folder, or restore the backup.";
+                let damaged = checked.problems.into_iter().map(|problem| {
+                    Error::integrity("damaged_registry", problem.message, suggestion)
+                        .about(problem.release)
+                });
+                return Error::combine(damaged).map_or(Ok(()), Err);
+            }
+            Self::Gc { grace, dry_run } => {
+                let collected = admin::gc(app, grace.into(), dry_run).await?;
+                let verb = if dry_run { "Would delete" } else { "Deleted" };
+                ui.status(format!(
+                    "{verb} {} ({})",
+                    count(collected.blobs, "unused archive"),
+                    size(collected.bytes)
+                ));
+                ui.report(collected);
+            }
+        }
         Ok(())
     }
+}
+
+fn show_users(context: &Context, users: &[admin::User]) {
+    context.ui.report(json!({ "users": users }));
+    let rows = users.iter().map(|user| {
+        let standing = match (user.disabled, user.admin) {
+            (true, _) => "disabled",
+            (false, true) => "administrator",
+            (false, false) => "user",
+        };
+        vec![
+            user.name.to_string(),
+            standing.to_owned(),
+            super::time(user.created),
+        ]
+    });
+    super::table(context, &["User", "Standing", "Since"], rows);
 }

@@ -3,10 +3,12 @@
 use axum::http::Method;
 use clap::Args;
 use skillpkg_formats::hosting::{Change, ChangeReply, ChangeRequest, PROOF_TYPE, Proof};
-use skillpkg_formats::{Error, PackageName, Result, Version, version};
+use skillpkg_formats::wire::Access;
+use skillpkg_formats::{Error, PackageName, Range, Result, Version, version};
 use skillpkg_keys::dsse;
 
 use crate::context::Context;
+use crate::trust::signing_key;
 use crate::ui::words;
 
 #[derive(Args)]
@@ -34,6 +36,74 @@ impl Yank {
     }
 }
 
+#[derive(Args)]
+pub struct Deprecate {
+    #[arg(value_name = "NAME[@RANGE]")]
+    releases: String,
+    /// Why, and what to use instead
+    #[arg(required_unless_present = "undo", conflicts_with = "undo")]
+    message: Option<String>,
+    /// Lift the deprecation
+    #[arg(long)]
+    undo: bool,
+}
+
+impl Deprecate {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let ((name, range), message) = (ranged(&self.releases)?, self.message);
+        let reply = send(
+            context,
+            Change::Deprecate {
+                name,
+                range,
+                message,
+            },
+        )?;
+        report(
+            context,
+            if self.undo {
+                "Lifted the deprecation of"
+            } else {
+                "Deprecated"
+            },
+            &reply,
+        );
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct SetAccess {
+    name: PackageName,
+    /// A public package needs no token on a registry that is served with `--public`
+    #[arg(value_parser = ["public", "private"])]
+    access: String,
+}
+
+impl SetAccess {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let access = if self.access == "public" {
+            Access::Public
+        } else {
+            Access::Private
+        };
+        send(
+            context,
+            Change::Access {
+                name: self.name.clone(),
+                access,
+            },
+        )?;
+        context
+            .ui
+            .status(format!("Made `{}` {}", self.name, self.access));
+        context
+            .ui
+            .report(serde_json::json!({ "name": self.name, "access": access }));
+        Ok(())
+    }
+}
+
 /// A package's name, and what follows its `@`.
 fn split(spec: &str) -> Result<(PackageName, Option<&str>)> {
     match spec.rsplit_once('@') {
@@ -55,37 +125,44 @@ pub fn exact(spec: &str) -> Result<(PackageName, Version)> {
     Ok((name, version))
 }
 
+pub fn ranged(spec: &str) -> Result<(PackageName, Option<Range>)> {
+    let (name, range) = split(spec)?;
+    Ok((name, range.map(str::parse).transpose()?))
+}
+
 /// Asks for a change, signed with the user's key if they have one.
 pub fn send(context: &Context, change: Change) -> Result<ChangeReply> {
-    let registries = super::registries(context)?;
     let proof = Proof {
         change: change.clone(),
         time: jiff::Timestamp::now().as_second(),
     };
-    let proof = signing_key(context)?.map(|key| dsse::sign(PROOF_TYPE, &proof, &key));
-    let registry = registries.of(&change.namespace());
-    registry.call(
-        Method::POST,
-        "/v1/changes",
-        &ChangeRequest { change, proof },
+    let proof = signing_key::find(context)?.map(|key| dsse::sign(PROOF_TYPE, &proof, &key));
+    request(context, ChangeRequest { change, proof })
+}
+
+/// For what only an administrator's token allows.
+pub fn send_unsigned(context: &Context, change: Change) -> Result<ChangeReply> {
+    request(
+        context,
+        ChangeRequest {
+            change,
+            proof: None,
+        },
     )
+}
+
+fn request(context: &Context, request: ChangeRequest) -> Result<ChangeReply> {
+    let registries = super::registries(context)?;
+    registries
+        .of(&request.change.namespace())
+        .call(Method::POST, "/v1/changes", &request)
 }
 
 pub fn report(context: &Context, verb: &str, reply: &ChangeReply) {
     context.ui.report(reply);
-    context
-        .ui
-        .status(format!("{verb} {}", words::list(&reply.releases, 10)));
-}
-
-fn signing_key(context: &Context) -> Result<Option<skillpkg_keys::SigningKey>> {
-    let text = match crate::context::variable("SKILLPKG_SIGNING_KEY") {
-        Some(path) if !path.contains("PRIVATE KEY") => std::fs::read_to_string(path).ok(),
-        Some(text) => Some(text),
-        None => std::fs::read_to_string(context.home.data.join("signing-key")).ok(),
-    };
-    let open = |text: String| {
-        skillpkg_keys::SigningKey::from_openssh(&text, || context.ui.ask_secret("Passphrase"))
-    };
-    text.map(open).transpose()
+    if !reply.releases.is_empty() {
+        context
+            .ui
+            .status(format!("{verb} {}", words::list(&reply.releases, 10)));
+    }
 }

@@ -1,15 +1,22 @@
 //! `skillpkg login` and `logout`.
 
 use std::io::{self, BufRead, IsTerminal};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
+use axum::http::Method;
 use clap::Args;
 use serde_json::json;
+use skillpkg_formats::hosting::{LoginReply, LoginRequest, SignIn, check_code};
 use skillpkg_formats::wire::WhoAmI;
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::{Digest, Error, IoContext, Result};
 
-use crate::context::Context;
+use crate::context::{Context, variable};
 use crate::home::{Config, Credentials};
 use crate::source::registry::{Registry, base_url};
+use crate::ui::Tone;
+
+const APPROVAL_WAIT: Duration = Duration::from_secs(600);
 
 #[derive(Args)]
 pub struct Login {
@@ -18,6 +25,9 @@ pub struct Login {
     /// The token to store. Piping it in keeps it out of the shell's history
     #[arg(long)]
     token: Option<String>,
+    /// Approve the login in a browser, which is the default in a terminal if it has single sign-on
+    #[arg(long, conflicts_with = "token")]
+    browser: bool,
 }
 
 #[derive(Args)]
@@ -45,16 +55,21 @@ fn chosen_url(context: &Context, given: Option<&str>) -> Result<String> {
 impl Login {
     pub fn run(self, context: &Context) -> Result<()> {
         let url = chosen_url(context, self.url.as_deref())?;
+        let visitor = Registry::served(context, url.clone(), None);
         let token = match self.token {
             Some(token) => token,
-            None if context.ui.is_interactive() => context.ui.ask_secret("Token")?,
+            None if self.browser => through_browser(context, &visitor)?,
+            None if context.ui.is_interactive() => match visitor.get("/v1/login")? {
+                SignIn { oidc: true } => through_browser(context, &visitor)?,
+                SignIn { oidc: false } => context.ui.ask_secret("Token")?,
+            },
             None => piped_token()?,
         };
         let token = token.trim_start_matches('\u{feff}').trim().to_owned();
         if token.is_empty() {
             return Err(Error::usage(
                 "no token was given",
-                "Pipe one in, or pass `--token TOKEN`.",
+                "Pipe one in, or pass `--token TOKEN` or `--browser`.",
             ));
         }
         let registry = Registry::served(context, url.clone(), Some(token.clone()));
@@ -82,6 +97,44 @@ impl Login {
             .report(json!({ "registry": url, "user": user, "default": is_default }));
         Ok(())
     }
+}
+
+/// Waits for the user to approve, in a browser on any machine, the digest of a secret that stays here.
+fn through_browser(context: &Context, registry: &Registry) -> Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).expect("the system provides random bytes");
+    let request = LoginRequest {
+        secret: Digest::of(random).hex(),
+    };
+    let collect = || registry.call::<LoginReply>(Method::POST, "/v1/login", &request);
+    collect()?;
+
+    let code = Digest::of(&request.secret);
+    let page = format!("{}/login/terminal?code={code}", registry.key());
+    let instructions = format!("Approve the code {} at\n  {page}", check_code(code));
+    context.ui.message(&[(Tone::Plain, &instructions)]);
+    if context.ui.is_interactive() {
+        let opener = cfg_select! { target_os = "macos" => { "open" } windows => { "explorer" } _ => { "xdg-open" } };
+        let mut browser = Command::new(variable("BROWSER").unwrap_or_else(|| opener.to_owned()));
+        let _link_is_shown = browser
+            .arg(&page)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+    }
+    let started = Instant::now();
+    while started.elapsed() < APPROVAL_WAIT {
+        std::thread::sleep(Duration::from_secs(1));
+        if let Some(token) = collect()?.token {
+            return Ok(token);
+        }
+    }
+    Err(Error::new(
+        "timeout",
+        "the login was not approved within 10 minutes",
+        "Run the command again.",
+    ))
 }
 
 /// The first line that is not blank.

@@ -1,28 +1,35 @@
 //! Accepts connections until told to stop, then lets the requests under way finish.
 
+mod gate;
+mod metrics;
+mod rate;
+
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
-use axum::extract::ConnectInfo;
+use axum::body::Body;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+pub use metrics::Metrics;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
-use tower::ServiceExt;
 
-use crate::{App, routes};
+use self::gate::Gate;
+use crate::App;
 
 /// How long a connection may take to send a request's head, which also ends idle ones.
 /// It is longer than the minute after which common load balancers drop their own.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+const COUNT_EVERY: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_secs(25);
 
 pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Output = ()>) {
-    let router = routes::api().with_state(app.clone());
+    let gate = Arc::new(Gate::new(&app));
+    let chores = tokio::spawn(do_chores(app.clone()));
     let (stopping, _) = watch::channel(());
     let mut stop = pin!(stop);
     loop {
@@ -34,7 +41,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Outpu
             Ok((socket, peer)) => drop(tokio::spawn(converse(
                 socket,
                 peer,
-                router.clone(),
+                gate.clone(),
                 stopping.subscribe(),
             ))),
             Err(cause) => {
@@ -45,21 +52,50 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Outpu
     }
     drop(listener);
     stopping.send_replace(());
-    if tokio::time::timeout(GRACE, stopping.closed()).await.is_ok() {
-        app.db.close().await;
+    tracing::info!("stopping");
+    let finish = async {
+        stopping.closed().await;
+        chores.abort();
+        store_downloads(&app).await;
+        app.close().await;
+    };
+    if tokio::time::timeout(GRACE, finish).await.is_err() {
+        tracing::warn!("stopped with requests under way");
+    }
+}
+
+/// Builds the search index before the first search needs it, then stores download counts.
+async fn do_chores(app: Arc<App>) {
+    let index = async {
+        app.catalogue
+            .catch_up(&app.db, app.views.current(&app.db).await?.revision)
+            .await
+    };
+    if let Err(error) = index.await {
+        tracing::warn!(cause = error.message, "cannot build the search index yet");
+    }
+    loop {
+        tokio::time::sleep(COUNT_EVERY).await;
+        store_downloads(&app).await;
+    }
+}
+
+async fn store_downloads(app: &App) {
+    if let Err(error) = app.downloads.store(&app.db).await {
+        tracing::warn!(cause = error.message, "cannot store download counts");
     }
 }
 
 async fn converse(
     socket: TcpStream,
     peer: SocketAddr,
-    router: Router,
+    gate: Arc<Gate>,
     mut stopping: watch::Receiver<()>,
 ) {
     let _already_closed = socket.set_nodelay(true);
-    let service = service_fn(move |mut request: hyper::Request<_>| {
-        request.extensions_mut().insert(ConnectInfo(peer));
-        router.clone().oneshot(request)
+    let gate = &gate;
+    let service = service_fn(move |request: hyper::Request<_>| async move {
+        Ok::<_, Infallible>(gate.answer(request.map(Body::new), peer.ip()).await)
     });
     let mut builder = http1::Builder::new();
     builder

@@ -1,0 +1,118 @@
+//! `skillpkg member` and `log`.
+
+use clap::{Args, Subcommand};
+use skillpkg_formats::hosting::{Change, Events, Members, ScopeRole, UserName};
+use skillpkg_formats::{Namespace, Result};
+
+use super::changes;
+use crate::context::Context;
+
+#[derive(Subcommand)]
+pub enum Member {
+    /// Add a member, or change their role. The first closes the scope to everyone else
+    Add {
+        /// A `@scope`, or an unscoped package
+        scope: Namespace,
+        user: UserName,
+        /// `reader`, `publisher` or `admin`
+        #[arg(long, default_value = "reader")]
+        role: ScopeRole,
+    },
+    /// Remove a member
+    Remove { scope: Namespace, user: UserName },
+    /// List the members
+    List { scope: Namespace },
+}
+
+impl Member {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let (scope, member) = match self {
+            Self::Add { scope, user, role } => (scope, Some((user, Some(role)))),
+            Self::Remove { scope, user } => (scope, Some((user, None))),
+            Self::List { scope } => (scope, None),
+        };
+        let registries = super::registries(context)?;
+        let list = || {
+            registries
+                .of(&scope)
+                .get::<Members>(&format!("/v1/members/{scope}"))
+        };
+        let reply = match member {
+            None => list()?,
+            Some((user, role)) => {
+                let namespace = scope.clone();
+                changes::send(
+                    context,
+                    Change::Member {
+                        namespace,
+                        user: user.clone(),
+                        role,
+                    },
+                )?;
+                context.ui.status(match role {
+                    Some(role) => format!("Gave {user} the `{role}` role in `{scope}`"),
+                    None => format!("Removed {user} from `{scope}`"),
+                });
+                match list() {
+                    // Whoever removes themselves can no longer look.
+                    Err(error) if error.reason == "not_found" => return Ok(()),
+                    reply => reply?,
+                }
+            }
+        };
+        context.ui.report(&reply);
+        if reply.members.is_empty() {
+            context.ui.result(format!(
+                "`{scope}` has no members, so every user can read it"
+            ));
+        } else {
+            let rows = reply
+                .members
+                .iter()
+                .map(|(user, role)| vec![user.to_string(), role.to_string()]);
+            super::table(context, &["Member", "Role"], rows);
+        }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Log {
+    /// Only this `@scope` or unscoped package, which its own admins may see too
+    scope: Option<Namespace>,
+    /// Only events older than the one with this id
+    #[arg(long, value_name = "ID")]
+    before: Option<i64>,
+}
+
+impl Log {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let registries = super::registries(context)?;
+        let registry = self
+            .scope
+            .as_ref()
+            .map_or(registries.default(), |scope| registries.of(scope));
+        let scope = self
+            .scope
+            .map(|scope| format!("&namespace={scope}"))
+            .unwrap_or_default();
+        let before = self.before.unwrap_or(i64::MAX);
+        let reply: Events = registry.get(&format!("/v1/events?before={before}{scope}"))?;
+        context.ui.report(&reply);
+        let rows = reply
+            .events
+            .into_iter()
+            .map(|e| vec![super::time(e.time), e.actor, e.action, e.subject, e.detail]);
+        super::table(
+            context,
+            &["When", "Who", "Action", "Subject", "Detail"],
+            rows,
+        );
+        if let Some(next) = reply.next {
+            context
+                .ui
+                .note(format!("`--before {next}` shows older events"));
+        }
+        Ok(())
+    }
+}

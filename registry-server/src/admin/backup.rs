@@ -1,0 +1,179 @@
+//! A backup is a folder: `rows.jsonl`, `blobs/` and, written last, `backup.json`.
+
+use std::fs::{self, File};
+use std::io::{BufReader, BufWriter};
+use std::path::Path;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use skillpkg_formats::{Digest, Error, IoContext, Result, digest};
+
+use crate::auth::OPERATOR;
+use crate::blobs::{Blobs, sync_folder};
+use crate::db::dump::{self, Needed};
+use crate::db::packages;
+use crate::db::sql::to_json;
+use crate::{App, Storage};
+
+const FORMAT: u32 = 1;
+const MANIFEST: &str = "backup.json";
+const ROWS: &str = "rows.jsonl";
+const COPIES_AT_ONCE: usize = 16;
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    version: i64,
+    /// In Unix seconds.
+    created: i64,
+    rows: Digest,
+    blobs: Vec<Digest>,
+}
+
+#[derive(Serialize)]
+pub struct Copied {
+    pub blobs: usize,
+}
+
+/// Copies the registry as it was at one moment, while it goes on serving.
+pub async fn backup(app: &App, folder: &Path) -> Result<Copied> {
+    if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
+        let message = format!("`{}` is not empty", folder.display());
+        return Err(Error::new(
+            "not_empty",
+            message,
+            "Name a new folder for each backup.",
+        ));
+    }
+    let target = Blobs::open(&Storage::folder(folder))?;
+    let (rows, created) = (folder.join(ROWS), crate::now());
+    let mut out = digest::Hashing::new(BufWriter::new(create_private(&rows)?));
+    let needed = dump::write(&app.db, &mut out).await?;
+    let (digest, out) = out.finish();
+    out.into_inner()
+        .map_err(Into::into)
+        .and_then(|file| file.sync_all())
+        .cannot("write", &rows)?;
+
+    let mut blobs = Vec::new();
+    for Needed { blob, mirrored } in needed {
+        if !mirrored || app.blobs.contains(blob).await? {
+            blobs.push(blob);
+        }
+    }
+    copy(&app.blobs, &target, &blobs).await?;
+    let (path, copied) = (folder.join(MANIFEST), Copied { blobs: blobs.len() });
+    let manifest = Manifest {
+        version: FORMAT.into(),
+        created,
+        rows: digest,
+        blobs,
+    };
+    let finish = || {
+        fs::write(&path, to_json(&manifest))?;
+        File::options().write(true).open(&path)?.sync_all()?;
+        sync_folder(folder)
+    };
+    finish().cannot("write", &path).map(|()| copied)
+}
+
+/// Fills an empty registry, on any database and storage. The rows commit last, and all at once.
+pub async fn restore(app: &App, folder: &Path) -> Result<Copied> {
+    let manifest = read_manifest(folder)?;
+    let path = folder.join(ROWS);
+    let open = || File::open(&path).map(BufReader::new).cannot("read", &path);
+    let found = Digest::of_reader(open()?).cannot("read", &path)?;
+    if found != manifest.rows {
+        return Err(
+            digest::mismatch("backup's", manifest.rows, found).suggest("Restore another backup.")
+        );
+    }
+    let occupied = || {
+        let suggestion = "Restore into a new folder or an empty database. Nothing was changed.";
+        Error::new(
+            "not_empty",
+            "the registry already has users or packages",
+            suggestion,
+        )
+    };
+    if !dump::is_empty(&mut *app.db.read().await?).await? {
+        return Err(occupied());
+    }
+    copy(&Blobs::in_backup(folder), &app.blobs, &manifest.blobs).await?;
+    let mut write = app.db.write(OPERATOR).await?;
+    if !dump::is_empty(&mut write).await? {
+        return Err(occupied());
+    }
+    dump::load(&mut write, open()?).await?;
+    packages::note_sweep(&mut write).await?;
+    write.log("restore", None, "", &manifest.rows.to_string());
+    write.commit().await?;
+    Ok(Copied {
+        blobs: manifest.blobs.len(),
+    })
+}
+
+fn read_manifest(folder: &Path) -> Result<Manifest> {
+    let invalid = |why: &dyn std::fmt::Display| {
+        let message = format!(
+            "`{}` is not a finished backup: `{MANIFEST}`: {why}",
+            folder.display()
+        );
+        Error::new(
+            "invalid_backup",
+            message,
+            "Name a folder that `skillpkg admin backup` wrote.",
+        )
+    };
+    let bytes = fs::read(folder.join(MANIFEST)).map_err(|why| invalid(&why))?;
+    let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(|why| invalid(&why))?;
+    match value["version"].as_i64() {
+        Some(found) if found != i64::from(FORMAT) => {
+            Err(Error::newer_format("the backup", found, FORMAT))
+        }
+        _ => serde_json::from_value(value).map_err(|why| invalid(&why)),
+    }
+}
+
+fn create_private(path: &Path) -> Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+        .write(true)
+        .create_new(true)
+        .open(path)
+        .cannot("create", path)
+}
+
+/// Checks each blob's digest on the way.
+async fn copy(from: &Blobs, to: &Blobs, blobs: &[Digest]) -> Result<()> {
+    for blobs in blobs.chunks(1000) {
+        let scratch = to.scratch()?;
+        let copies = stream::iter(blobs).map(async |&blob| {
+            let (mut source, path) = (from.file(blob).await?, scratch.path().join(blob.hex()));
+            let sync = to.needs_sync();
+            crate::operations::blocking(move || {
+                let mut out = digest::Hashing::new(create_private(&path)?);
+                std::io::copy(&mut source, &mut out).cannot("write", &path)?;
+                let (found, file) = out.finish();
+                if found != blob {
+                    return Err(digest::mismatch("stored blob's", blob, found)
+                        .suggest("`skillpkg admin check` names the releases that are damaged."));
+                }
+                if sync {
+                    file.sync_data().cannot("sync", &path)?;
+                }
+                Ok((blob, path))
+            })
+            .await
+        });
+        to.keep(
+            copies
+                .buffer_unordered(COPIES_AT_ONCE)
+                .try_collect()
+                .await?,
+        )
+        .await?;
+    }
+    Ok(())
+}

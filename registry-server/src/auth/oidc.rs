@@ -1,0 +1,190 @@
+//! Sign-in through an OpenID Connect provider: the authorization code flow, with PKCE.
+//!
+//! The provider is discovered anew for each sign-in, so its keys may rotate at any time.
+
+use openidconnect::core::{
+    CoreAuthenticationFlow, CoreClient, CoreProviderMetadata, CoreUserInfoClaims,
+};
+use openidconnect::{
+    AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
+    EndpointSet, HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse,
+    PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
+};
+use skillpkg_formats::hosting::UserName;
+use skillpkg_formats::{Digest, Error, Result};
+use url::Url;
+
+use super::forbidden;
+use crate::{Oidc, outbound};
+
+type Client = CoreClient<
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointMaybeSet,
+    EndpointMaybeSet,
+>;
+
+pub struct Identity {
+    /// The issuer and its subject, which never change.
+    pub subject: String,
+    /// What to call them if they are new.
+    pub name: UserName,
+    pub is_verified_email: bool,
+}
+
+/// One sign-in. Its state, nonce and verifier all derive from a secret that only the browser keeps,
+/// so any replica can finish it.
+pub struct Attempt<'a> {
+    pub settings: &'a Oidc,
+    pub callback: String,
+    pub secret: &'a str,
+}
+
+fn failure(cause: impl std::error::Error) -> Error {
+    Error::new(
+        "upstream",
+        format!("the sign-in provider failed: {}", outbound::causes(&cause)),
+        "Try again. If it persists, the registry's operator should check its `--oidc-` options.",
+    )
+}
+
+async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
+    let client = outbound::client()
+        .redirect(reqwest::redirect::Policy::none())
+        .build()?;
+    let reply = client.execute(request.try_into()?).await?;
+    let mut response = HttpResponse::default();
+    (*response.status_mut(), *response.headers_mut()) = (reply.status(), reply.headers().clone());
+    *response.body_mut() = reply.bytes().await?.into();
+    Ok(response)
+}
+
+impl Attempt<'_> {
+    fn derived(&self, purpose: &str) -> String {
+        Digest::of(format!("{purpose} {}", self.secret)).hex()
+    }
+
+    async fn client(&self) -> Result<Client> {
+        let Oidc {
+            issuer,
+            client_id,
+            client_secret,
+            ..
+        } = self.settings;
+        let issuer = IssuerUrl::new(issuer.clone()).map_err(failure)?;
+        let provider = CoreProviderMetadata::discover_async(issuer, &send)
+            .await
+            .map_err(failure)?;
+        let (id, secret) = (
+            ClientId::new(client_id.clone()),
+            client_secret.clone().map(ClientSecret::new),
+        );
+        let callback = RedirectUrl::new(self.callback.clone()).map_err(failure)?;
+        Ok(CoreClient::from_provider_metadata(provider, id, secret).set_redirect_uri(callback))
+    }
+
+    /// Where to send the browser.
+    pub async fn start(&self) -> Result<Url> {
+        let (state, nonce) = (
+            CsrfToken::new(self.derived("state")),
+            Nonce::new(self.derived("nonce")),
+        );
+        let verifier = PkceCodeVerifier::new(self.derived("verifier"));
+        let client = self.client().await?;
+        let request = client
+            .authorize_url(
+                CoreAuthenticationFlow::AuthorizationCode,
+                || state,
+                || nonce,
+            )
+            .add_scopes(["email", "profile"].map(|scope| Scope::new(scope.to_owned())))
+            .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&verifier));
+        Ok(request.url().0)
+    }
+
+    pub async fn finish(&self, state: &str, code: String) -> Result<Identity> {
+        if Digest::of(state) != Digest::of(self.derived("state")) {
+            return Err(forbidden(
+                "this sign-in was not started in this browser",
+                "Sign in again.",
+            ));
+        }
+        let client = self.client().await?;
+        let exchange = client
+            .exchange_code(AuthorizationCode::new(code))
+            .map_err(failure)?;
+        let exchange = exchange.set_pkce_verifier(PkceCodeVerifier::new(self.derived("verifier")));
+        let tokens = exchange.request_async(&send).await.map_err(failure)?;
+        let id_token = tokens
+            .id_token()
+            .ok_or_else(|| failure(std::io::Error::other("it sent no ID token")))?;
+        let nonce = Nonce::new(self.derived("nonce"));
+        let claims = id_token
+            .claims(&client.id_token_verifier(), &nonce)
+            .map_err(failure)?;
+
+        let mut email = claims
+            .email()
+            .filter(|_| claims.email_verified() == Some(true))
+            .cloned();
+        let mut chosen = claims.preferred_username().cloned();
+        // A provider may keep everything but the subject for its UserInfo endpoint.
+        if claims.email().is_none()
+            && let Ok(request) = client.user_info(
+                tokens.access_token().clone(),
+                Some(claims.subject().clone()),
+            )
+        {
+            let info: CoreUserInfoClaims = request.request_async(&send).await.map_err(failure)?;
+            email = info
+                .email()
+                .filter(|_| info.email_verified() == Some(true))
+                .cloned();
+            chosen = chosen.or(info.preferred_username().cloned());
+        }
+        let subject = format!("{} {}", claims.issuer().as_str(), claims.subject().as_str());
+        self.identity(
+            subject,
+            email.as_ref().map(|e| e.as_str()),
+            chosen.as_ref().map(|n| n.as_str()),
+        )
+    }
+
+    fn identity(
+        &self,
+        subject: String,
+        email: Option<&str>,
+        chosen: Option<&str>,
+    ) -> Result<Identity> {
+        let domains = &self.settings.domains;
+        let domain = email
+            .and_then(|email| email.rsplit_once('@'))
+            .map_or("", |(_, domain)| domain);
+        if !domains.is_empty()
+            && !domains
+                .iter()
+                .any(|allowed| allowed.eq_ignore_ascii_case(domain))
+        {
+            return Err(forbidden(
+                format!(
+                    "this registry needs a verified email address at {}",
+                    domains.join(" or ")
+                ),
+                "Sign in with another account.",
+            ));
+        }
+        let email: Option<UserName> = email.and_then(|email| email.parse().ok());
+        let is_verified_email = email.is_some();
+        let name = match email.or_else(|| chosen?.parse().ok()) {
+            Some(name) => name,
+            None => format!("user-{}", &Digest::of(&subject).hex()[..12]).parse()?,
+        };
+        Ok(Identity {
+            subject,
+            name,
+            is_verified_email,
+        })
+    }
+}

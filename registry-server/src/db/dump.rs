@@ -1,0 +1,136 @@
+//! Every row, as lines of JSON that either database can load.
+
+use std::io::BufRead;
+
+use futures_util::TryStreamExt;
+use skillpkg_formats::{Digest, Error, IoContext, Result};
+use sqlx::{AssertSqlSafe, Row};
+
+use super::sql::{self, Value, failure, parse, to_json};
+use super::{Db, Write};
+
+/// Every table that a backup holds. Its format's version changes whenever these do.
+const TABLES: &[&str] = &[
+    "users (name, admin, disabled, subject, created)",
+    "tokens (hash, id, holder, kind, parent, label, allows, created, expires)",
+    "members (namespace, member, role)",
+    "namespaces (name, chain, reserved, mirrored)",
+    "packages (name, namespace, public, revision, latest, description, tags, blob, deprecated, updated)",
+    "releases (name, version, blob, size, requires, publisher, published, yanked, disowned, deprecated, purged, upstream_advisory, envelope)",
+    "dependencies (name, dependency)",
+    "advisories (name, versions, reason)",
+    "downloads (name, day, total)",
+    "events (id, at, actor, action, namespace, subject, detail)",
+];
+
+const ROWS_AT_ONCE: usize = 500;
+
+fn name_and_columns(table: &str) -> (&str, &str) {
+    table
+        .trim_end_matches(')')
+        .split_once(" (")
+        .expect("a table lists its columns")
+}
+
+/// A blob that a release needs. A mirror may not have fetched it yet.
+pub struct Needed {
+    pub blob: Digest,
+    pub mirrored: bool,
+}
+
+/// Writes the rows as they were at one moment, without holding writers up.
+pub async fn write(db: &Db, out: &mut (impl std::io::Write + Send)) -> Result<Vec<Needed>> {
+    let mut snapshot = db.pool.begin().await.map_err(failure)?;
+    if super::is_postgres(&snapshot) {
+        sql!("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            .run(&mut snapshot)
+            .await?;
+    }
+    for table in TABLES {
+        let (name, columns) = name_and_columns(table);
+        let query = sqlx::query(AssertSqlSafe(format!("SELECT {columns} FROM {name}")));
+        let mut rows = query.fetch(&mut *snapshot);
+        while let Some(row) = rows.try_next().await.map_err(failure)? {
+            let value = |column: usize| {
+                let text = || row.try_get(column).map(Value::Text);
+                row.try_get(column).map(Value::Integer).or_else(|_| text())
+            };
+            let values = (0..row.len())
+                .map(value)
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(failure)?;
+            writeln!(out, "{}", to_json(&(name, values))).cannot("write", "the backup")?;
+        }
+    }
+    let query = sql!(
+        "SELECT r.blob, MIN(n.mirrored) FROM releases r JOIN packages p ON p.name = r.name
+         JOIN namespaces n ON n.name = p.namespace WHERE r.purged = '' GROUP BY r.blob"
+    );
+    let read = |(blob, mirrored): (String, i64)| {
+        Ok(Needed {
+            blob: parse(&blob)?,
+            mirrored: mirrored != 0,
+        })
+    };
+    query
+        .all(&mut snapshot)
+        .await?
+        .into_iter()
+        .map(read)
+        .collect()
+}
+
+pub async fn is_empty(connection: &mut sqlx::AnyConnection) -> Result<bool> {
+    let query = sql!("SELECT (SELECT COUNT(*) FROM users) + (SELECT COUNT(*) FROM namespaces)");
+    Ok(query.one::<(i64,)>(connection).await?.0 == 0)
+}
+
+pub async fn load(write: &mut Write, lines: impl BufRead + Send) -> Result<()> {
+    let (mut current, mut rows) = (TABLES[0], Vec::new());
+    for line in lines.lines() {
+        let (name, values): (String, Vec<Value>) =
+            sql::from_json(&line.cannot("read", "the backup")?)?;
+        let table = TABLES
+            .iter()
+            .find(|table| name_and_columns(table).0 == name);
+        let table = *table.ok_or_else(|| {
+            Error::new(
+                "invalid_backup",
+                format!("the backup has an unknown table, `{name}`"),
+                "Upgrade skillpkg.",
+            )
+        })?;
+        if table != current || rows.len() == ROWS_AT_ONCE {
+            sql::insert(write, current, std::mem::take(&mut rows), "").await?;
+            current = table;
+        }
+        rows.push(values);
+    }
+    sql::insert(write, current, rows, "").await?;
+    let revision = write.revision;
+    sql!("UPDATE packages SET revision = ?", revision)
+        .run(write)
+        .await
+        .map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Storage;
+
+    #[tokio::test]
+    async fn a_backup_has_every_lasting_table_and_column() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = Db::open(&Storage::folder(folder.path()), true)
+            .await
+            .unwrap();
+        let query = sql!(
+            "SELECT t.name || ' (' || (SELECT group_concat(name, ', ') FROM pragma_table_info(t.name)) || ')'
+             FROM sqlite_master t
+             WHERE t.type = 'table' AND t.name NOT IN ('_sqlx_migrations', 'registry', 'logins')"
+        );
+        let tables: Vec<(String,)> = query.all(&mut db.read().await.unwrap()).await.unwrap();
+        assert_eq!(Vec::from_iter(tables.iter().map(|(table,)| table)), TABLES);
+    }
+}

@@ -1,0 +1,90 @@
+//! What lists and search show of each package.
+
+use std::collections::HashMap;
+
+use skillpkg_formats::hosting::search::Hit;
+use skillpkg_formats::{Digest, PackageName, Result};
+use sqlx::AnyConnection;
+
+use super::sql::{self, from_json, parse};
+
+pub struct Listing {
+    pub hit: Hit,
+    pub blob: Digest,
+}
+
+#[derive(sqlx::FromRow)]
+pub struct Row {
+    pub name: String,
+    pub revision: i64,
+    public: i64,
+    latest: String,
+    description: String,
+    tags: String,
+    blob: String,
+    deprecated: i64,
+    updated: i64,
+}
+
+impl Row {
+    /// `None` for a package with no usable release.
+    pub fn read(self) -> Result<Option<Listing>> {
+        if self.latest.is_empty() {
+            return Ok(None);
+        }
+        let hit = Hit {
+            name: parse(&self.name)?,
+            version: parse(&self.latest)?,
+            description: self.description,
+            tags: from_json(&self.tags)?,
+            public: self.public != 0,
+            deprecated: self.deprecated != 0,
+            published: self.updated,
+        };
+        Ok(Some(Listing {
+            hit,
+            blob: parse(&self.blob)?,
+        }))
+    }
+}
+
+/// In the order of `names`.
+pub async fn load(connection: &mut AnyConnection, names: &[PackageName]) -> Result<Vec<Listing>> {
+    let rows: Vec<Row> =
+        sql::for_keys(connection, "SELECT * FROM packages WHERE name IN", names).await?;
+    let mut rows: HashMap<String, Row> = rows.into_iter().map(|r| (r.name.clone(), r)).collect();
+    let ordered = names.iter().filter_map(|name| rows.remove(name.as_str()));
+    ordered.filter_map(|row| row.read().transpose()).collect()
+}
+
+/// The next packages in the order of their last change. Without a name, those of later revisions.
+pub async fn changed_after(
+    connection: &mut AnyConnection,
+    (revision, name): &(i64, Option<String>),
+) -> Result<Vec<Row>> {
+    let (revision, name) = name
+        .as_deref()
+        .map_or((revision + 1, ""), |name| (*revision, name));
+    let query = sql!(
+        "SELECT * FROM packages WHERE (revision, name) > (?, ?) ORDER BY revision, name LIMIT 1000",
+        revision,
+        name
+    );
+    query.all(connection).await
+}
+
+/// Some of the packages whose latest release depends on `name`, with whether each is public.
+pub async fn dependents(
+    connection: &mut AnyConnection,
+    name: &PackageName,
+) -> Result<Vec<(PackageName, bool)>> {
+    let query = sql!(
+        "SELECT p.name, p.public FROM dependencies d JOIN packages p ON p.name = d.name
+         WHERE d.dependency = ? ORDER BY d.name LIMIT 1000",
+        name
+    );
+    let rows: Vec<(String, i64)> = query.all(connection).await?;
+    rows.iter()
+        .map(|(name, public)| Ok((parse(name)?, *public != 0)))
+        .collect()
+}

@@ -1,0 +1,100 @@
+//! Routes for tokens, logins, members and the audit log.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use skillpkg_formats::Namespace;
+use skillpkg_formats::hosting::{
+    CreatedToken, Events, LoginReply, LoginRequest, Members, Right, SignIn, TokenRequest, Tokens,
+};
+use skillpkg_formats::wire::WhoAmI;
+use utoipa::IntoParams;
+
+use super::extract::{Body, Path, Query};
+use crate::App;
+use crate::auth::Visit;
+use crate::error::Reply;
+use crate::operations::accounts;
+
+/// The token's user.
+#[utoipa::path(get, path = "/v1/whoami", responses((status = 200, body = WhoAmI)))]
+pub async fn whoami(visit: Visit) -> Reply<Json<WhoAmI>> {
+    let user = visit.caller.require(Right::Read)?.to_string();
+    Ok(Json(WhoAmI { user }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Whose {
+    /// Every user's, for an administrator.
+    #[serde(default)]
+    all: bool,
+}
+
+/// The user's tokens and browser sessions.
+#[utoipa::path(get, path = "/v1/tokens", params(Whose), responses((status = 200, body = Tokens)))]
+pub async fn tokens(visit: Visit, Query(whose): Query<Whose>) -> Reply<Json<Tokens>> {
+    Ok(Json(Tokens {
+        tokens: accounts::tokens(&visit, whose.all).await?,
+    }))
+}
+
+/// Makes a token.
+#[utoipa::path(post, path = "/v1/tokens", request_body = TokenRequest, responses((status = 200, body = CreatedToken)))]
+pub async fn create_token(
+    visit: Visit,
+    Body(request): Body<TokenRequest>,
+) -> Reply<Json<CreatedToken>> {
+    Ok(Json(accounts::create_token(&visit, request).await?))
+}
+
+/// Revokes a token. The id `current` is the one that this request carries.
+#[utoipa::path(delete, path = "/v1/tokens/{id}", params(("id" = String, Path)), responses((status = 200, body = Object)))]
+pub async fn revoke_token(visit: Visit, Path(id): Path<String>) -> Reply<Json<Value>> {
+    accounts::revoke(&visit, &id).await?;
+    Ok(Json(json!({})))
+}
+
+/// How users can sign in.
+#[utoipa::path(get, path = "/v1/login", security(()), responses((status = 200, body = SignIn)))]
+pub async fn sign_in(State(app): State<Arc<App>>) -> Json<SignIn> {
+    Json(SignIn {
+        oidc: app.settings.oidc.is_some(),
+    })
+}
+
+/// Collects the token of a login that was approved at `/login/terminal?code=DIGEST`.
+#[utoipa::path(post, path = "/v1/login", security(()), request_body = LoginRequest, responses((status = 200, body = LoginReply)))]
+pub async fn collect_login(
+    State(app): State<Arc<App>>,
+    Body(request): Body<LoginRequest>,
+) -> Reply<Json<LoginReply>> {
+    Ok(Json(LoginReply {
+        token: accounts::collect_login(&app, &request.secret).await?,
+    }))
+}
+
+/// A namespace's members. With none, it is open to every user.
+#[utoipa::path(get, path = "/v1/members/{namespace}", params(("namespace" = Namespace, Path)), responses((status = 200, body = Members)))]
+pub async fn members(visit: Visit, Path(namespace): Path<Namespace>) -> Reply<Json<Members>> {
+    Ok(Json(accounts::members(&visit, &namespace).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct LogPage {
+    pub namespace: Option<Namespace>,
+    /// Only events with a lower id.
+    pub before: Option<i64>,
+}
+
+/// The audit log.
+#[utoipa::path(get, path = "/v1/events", params(LogPage), responses((status = 200, body = Events)))]
+pub async fn events(visit: Visit, Query(page): Query<LogPage>) -> Reply<Json<Events>> {
+    Ok(Json(
+        accounts::log(&visit, page.namespace.as_ref(), page.before).await?,
+    ))
+}

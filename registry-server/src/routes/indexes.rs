@@ -1,0 +1,171 @@
+//! Search, and the indexes that other installers read.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::http::HeaderMap;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use skillpkg_formats::Result;
+use skillpkg_formats::hosting::Target;
+use skillpkg_formats::hosting::search::Results;
+use utoipa::IntoParams;
+
+use super::extract::{Path, Query};
+use crate::auth::Visit;
+use crate::catalogue;
+use crate::db::listings::Listing;
+use crate::error::{Reply, not_found};
+
+const MOST_HITS: usize = 100;
+/// These indexes have no pages, and the `skills` installer downloads all that one lists.
+const MOST_LISTED: usize = 1000;
+const PORTABLE_NAME_BYTES: usize = 64;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Search {
+    /// Blank lists every package, newest first.
+    #[serde(default)]
+    q: String,
+    /// Counts from 1.
+    page: Option<usize>,
+    /// Hits per page: 20 by default, and at most 100.
+    limit: Option<usize>,
+}
+
+/// Searches names, tags and descriptions, best match first.
+#[utoipa::path(get, path = "/v1/search", params(Search), responses((status = 200, body = Results)))]
+pub async fn search(visit: Visit, Query(search): Query<Search>) -> Reply<Json<Results>> {
+    let take = search.limit.unwrap_or(20).min(MOST_HITS);
+    let skip = search
+        .page
+        .unwrap_or(1)
+        .saturating_sub(1)
+        .saturating_mul(take);
+    let query = catalogue::Query {
+        text: &search.q,
+        within: None,
+        skip,
+        take,
+    };
+    let (total, listings) = visit.search(query).await?;
+    let hits = listings.into_iter().map(|listing| listing.hit).collect();
+    Ok(Json(Results { total, hits }))
+}
+
+/// The newest packages, under names that have no scope. At the root, `@acme/pdf` is `acme-pdf`,
+/// unless a package has that very name.
+async fn flat(visit: &Visit, within: Option<&Target>) -> Result<BTreeMap<String, Listing>> {
+    let query = catalogue::Query {
+        within,
+        take: MOST_LISTED,
+        ..Default::default()
+    };
+    let (_, mut listings) = visit.search(query).await?;
+    if let Some(scope) = within.filter(|_| listings.is_empty()) {
+        return Err(not_found(format!("`{scope}`")));
+    }
+    // `@` sorts before letters but after digits, so the order is spelled out.
+    listings.sort_by_key(|listing| {
+        (
+            !listing.hit.name.namespace().is_scope(),
+            listing.hit.name.clone(),
+        )
+    });
+    let named = listings.into_iter().map(|listing| {
+        let name = &listing.hit.name;
+        let flat = match within {
+            Some(_) => name.base().to_owned(),
+            None => name.as_str().trim_start_matches('@').replace('/', "-"),
+        };
+        (flat, listing)
+    });
+    Ok(named
+        .filter(|(name, _)| name.len() <= PORTABLE_NAME_BYTES)
+        .collect())
+}
+
+/// The Agent Skills discovery index.
+#[utoipa::path(get, path = "/.well-known/agent-skills/index.json", responses((status = 200, body = Object)))]
+pub async fn skills(visit: Visit) -> Reply<Json<Value>> {
+    skills_index(visit, None).await
+}
+
+/// The same for one scope or package.
+#[utoipa::path(get, path = "/{scope}/.well-known/agent-skills/index.json", params(("scope" = Target, Path)), responses((status = 200, body = Object)))]
+pub async fn scope_skills(visit: Visit, Path(scope): Path<Target>) -> Reply<Json<Value>> {
+    skills_index(visit, Some(scope)).await
+}
+
+async fn skills_index(visit: Visit, within: Option<Target>) -> Reply<Json<Value>> {
+    let prefix = visit.app.settings.prefix();
+    let skills =
+        flat(&visit, within.as_ref())
+            .await?
+            .into_iter()
+            .map(|(name, Listing { hit, blob })| {
+                json!({
+                    "name": name,
+                    "type": "archive",
+                    "description": hit.description,
+                    "url": format!("{prefix}/v1/packages/{}/blobs/{blob}", hit.name),
+                    "digest": blob,
+                })
+            });
+    Ok(Json(json!({
+        "$schema": "https://schemas.agentskills.io/discovery/0.2.0/schema.json",
+        "skills": Vec::from_iter(skills),
+    })))
+}
+
+/// A Claude Code plugin marketplace.
+#[utoipa::path(get, path = "/marketplace.json", responses((status = 200, body = Object)))]
+pub async fn marketplace(visit: Visit, headers: HeaderMap) -> Reply<Json<Value>> {
+    marketplace_index(visit, None, headers).await
+}
+
+/// The same for one scope or package.
+#[utoipa::path(get, path = "/{scope}/marketplace.json", params(("scope" = Target, Path)), responses((status = 200, body = Object)))]
+pub async fn scope_marketplace(
+    visit: Visit,
+    Path(scope): Path<Target>,
+    headers: HeaderMap,
+) -> Reply<Json<Value>> {
+    marketplace_index(visit, Some(scope), headers).await
+}
+
+async fn marketplace_index(
+    visit: Visit,
+    within: Option<Target>,
+    headers: HeaderMap,
+) -> Reply<Json<Value>> {
+    let url = visit.app.settings.url_for(&headers);
+    let plugins =
+        flat(&visit, within.as_ref())
+            .await?
+            .into_iter()
+            .map(|(name, Listing { hit, blob })| {
+                json!({
+                    "name": name,
+                    "description": hit.description,
+                    "version": hit.version,
+                    "keywords": hit.tags,
+                    "source": {
+                        "source": "archive",
+                        "url": format!("{url}/v1/packages/{}/plugins/{}.zip", hit.name, blob.hex()),
+                    },
+                })
+            });
+    let scope = within.map(|scope| {
+        format!(
+            "-{}",
+            scope.as_str().trim_start_matches('@').replace('/', "-")
+        )
+    });
+    Ok(Json(json!({
+        "name": format!("skillpkg{}", scope.unwrap_or_default()),
+        "owner": { "name": url },
+        "plugins": Vec::from_iter(plugins),
+    })))
+}

@@ -1,0 +1,47 @@
+//! Routes for load balancers and monitoring.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::header;
+use axum::response::IntoResponse;
+use skillpkg_formats::{Digest, Error};
+
+use crate::App;
+use crate::auth::Visit;
+use crate::error::Reply;
+
+const READY_WITHIN: Duration = Duration::from_secs(3);
+
+/// Whether the process answers.
+#[utoipa::path(get, path = "/healthz", security(()), responses((status = 200, body = String)))]
+pub async fn health() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the database and the blob storage answer too.
+#[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = String)))]
+pub async fn readiness(State(app): State<Arc<App>>) -> Reply<&'static str> {
+    let probe = async {
+        tokio::try_join!(
+            app.views.current(&app.db),
+            app.blobs.contains(Digest::of(""))
+        )
+    };
+    let cause = match tokio::time::timeout(READY_WITHIN, probe).await {
+        Ok(Ok(_)) => return Ok("ok\n"),
+        Ok(Err(error)) => error.message,
+        Err(_) => "no answer in time".to_owned(),
+    };
+    tracing::warn!(cause, "not ready");
+    let message = "the registry cannot reach its database or its storage";
+    Err(Error::new("unavailable", message, "Its log has the cause.").into())
+}
+
+/// This replica's metrics, for Prometheus.
+#[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
+pub async fn metrics(visit: Visit) -> impl IntoResponse {
+    let text = visit.app.metrics.render(visit.view.revision);
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text)
+}

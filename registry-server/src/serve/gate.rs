@@ -1,0 +1,189 @@
+//! What every served request passes: the path prefix, rate limits, a time-out, metrics and the log.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use skillpkg_formats::{Digest, Error};
+use tower::ServiceExt;
+
+use super::rate::Rate;
+use crate::error::{Refusal, discreet};
+use crate::{App, routes, web};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const API_ROUTES: &[&str] = &[
+    "packages", "resolve", "fetch", "publish", "owners", "changes", "search", "tokens", "login",
+];
+
+/// Whose allowance a request is charged to.
+#[derive(PartialEq, Eq, Hash)]
+enum Client {
+    Credential(Digest),
+    Address(IpAddr),
+}
+
+pub struct Gate {
+    app: Arc<App>,
+    router: Router,
+    failed_sign_ins: Rate<IpAddr>,
+    writes: Rate<Client>,
+    reads: Rate<Client>,
+}
+
+impl Gate {
+    pub fn new(app: &Arc<App>) -> Self {
+        let limits = &app.settings.limits;
+        Self {
+            router: routes::api()
+                .merge(routes::served())
+                .merge(web::pages(app))
+                .with_state(app.clone()),
+            failed_sign_ins: Rate::per_minute(limits.failed_sign_ins),
+            writes: Rate::per_minute(limits.writes),
+            reads: Rate::per_minute(limits.reads),
+            app: app.clone(),
+        }
+    }
+
+    pub async fn answer(&self, mut request: Request, peer: IpAddr) -> Response {
+        let started = Instant::now();
+        self.strip_prefix(&mut request);
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let (route, address) = (route_of(uri.path()), self.address(&request).unwrap_or(peer));
+        let is_write = !method.is_safe() && !matches!(route, "resolve" | "fetch");
+        let credential = request.headers().get(header::AUTHORIZATION);
+        let signs_in = credential.is_some() || (method == Method::POST && uri.path() == "/login");
+        let client = || {
+            credential.map_or(Client::Address(address), |c| {
+                Client::Credential(Digest::of(c))
+            })
+        };
+        let wait = match route {
+            "health" => None,
+            _ if is_write => self.writes.charge(client),
+            _ => self.reads.charge(client),
+        };
+
+        let mut response = match wait {
+            Some(wait) => {
+                routes::drain(&mut request.into_body().into_data_stream()).await;
+                too_many("requests", wait)
+            }
+            None => self.route(request, route).await,
+        };
+        if signs_in
+            && response.status() == StatusCode::UNAUTHORIZED
+            && let Some(wait) = self.failed_sign_ins.charge(|| address)
+        {
+            response = too_many("failed sign-ins", wait);
+        }
+
+        let (status, took) = (response.status().as_u16(), started.elapsed());
+        self.app.metrics.record(route, status, took);
+        let error = response.extensions_mut().remove::<Error>();
+        // The query is left out, since a sign-in's holds its code.
+        let (method, path, ms) = (method.as_str(), uri.path(), took.as_millis() as u64);
+        let reason = error.as_ref().map(|error| &*error.reason);
+        match &error {
+            Some(error) if status >= 500 => {
+                tracing::error!(%address, method, path, status, ms, reason, cause = error.message, "request");
+                if route != "web" {
+                    response = Refusal(discreet(error)).into_response();
+                }
+            }
+            _ if is_write || status >= 400 => {
+                tracing::info!(%address, method, path, status, ms, reason, "request")
+            }
+            _ => tracing::debug!(%address, method, path, status, ms, "request"),
+        }
+        let nosniff = HeaderValue::from_static("nosniff");
+        response
+            .headers_mut()
+            .insert(header::X_CONTENT_TYPE_OPTIONS, nosniff);
+        response
+    }
+
+    /// An upload may take any time for as long as its bytes keep coming.
+    async fn route(&self, request: Request, route: &str) -> Response {
+        let limit = if route == "publish" {
+            Duration::MAX
+        } else {
+            TIMEOUT
+        };
+        match tokio::time::timeout(limit, self.router.clone().oneshot(request)).await {
+            Ok(Ok(response)) => response,
+            Err(_) => Refusal(Error::new(
+                "timeout",
+                "the request took over a minute",
+                "Try again.",
+            ))
+            .into_response(),
+        }
+    }
+
+    /// A proxy may pass the prefix on or take it off.
+    fn strip_prefix(&self, request: &mut Request) {
+        let prefix = self.app.settings.prefix();
+        let rest = request
+            .uri()
+            .path_and_query()
+            .and_then(|path| path.as_str().strip_prefix(prefix));
+        if let Some(rest) = rest
+            .filter(|rest| !prefix.is_empty() && (rest.is_empty() || rest.starts_with(['/', '?'])))
+            && let Ok(uri) = Uri::try_from(format!("/{}", rest.strip_prefix('/').unwrap_or(rest)))
+        {
+            *request.uri_mut() = uri;
+        }
+    }
+
+    /// Only the last address was written by our own proxy.
+    fn address(&self, request: &Request) -> Option<IpAddr> {
+        self.app.settings.behind_proxy.then_some(())?;
+        let forwarded = request
+            .headers()
+            .get_all("x-forwarded-for")
+            .iter()
+            .next_back()?;
+        forwarded
+            .to_str()
+            .ok()?
+            .rsplit(',')
+            .next()?
+            .trim()
+            .parse()
+            .ok()
+    }
+}
+
+/// One of a few fixed names, for metrics.
+fn route_of(path: &str) -> &'static str {
+    match path.strip_prefix("/v1/").map(|rest| rest.split('/').next()) {
+        Some(Some("packages")) if path.contains("/blobs/") => "blobs",
+        Some(first) => API_ROUTES
+            .iter()
+            .find(|route| Some(**route) == first)
+            .unwrap_or(&"other"),
+        None if matches!(path, "/healthz" | "/readyz" | "/metrics") => "health",
+        None if path.ends_with("/index.json") || path.ends_with("/marketplace.json") => "index",
+        None => "web",
+    }
+}
+
+fn too_many(what: &str, wait: Duration) -> Response {
+    let seconds = wait.as_secs() + 1;
+    let error = Error::new(
+        "rate_limited",
+        format!("the registry has had too many {what} from you"),
+        format!("Try again in {seconds} s."),
+    );
+    (
+        [(header::RETRY_AFTER, HeaderValue::from(seconds))],
+        Refusal(error),
+    )
+        .into_response()
+}

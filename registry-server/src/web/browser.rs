@@ -1,0 +1,154 @@
+//! A browser's session, and the check that a form came from our own page.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use skillpkg_formats::{Digest, Result};
+
+use crate::App;
+use crate::auth::{Caller, Visit, forbidden};
+use crate::error::{Refusal, bad_request};
+
+/// Holds a session's secret, or before sign-in a random value that only protects the form.
+pub const SESSION: &str = "skillpkg_session";
+
+pub struct Browser {
+    pub app: Arc<App>,
+    pub headers: HeaderMap,
+    /// What form tokens derive from.
+    pub secret: Option<String>,
+    visit: Result<Visit>,
+}
+
+impl Browser {
+    pub async fn new(app: &Arc<App>, headers: &HeaderMap) -> Self {
+        let secret = cookie(headers, SESSION);
+        let visit = match Visit::new(app, secret).await {
+            Err(error) if error.reason == "unauthorized" && secret.is_some() => {
+                Visit::new(app, None).await
+            }
+            visit => visit,
+        };
+        Self {
+            app: app.clone(),
+            headers: headers.clone(),
+            secret: secret.map(str::to_owned),
+            visit,
+        }
+    }
+
+    /// Refuses a visitor to a private registry.
+    pub fn visit(&self) -> Result<&Visit> {
+        self.visit.as_ref().map_err(Clone::clone)
+    }
+
+    pub fn signed_in(&self) -> Option<&Caller> {
+        let caller = &*self.visit.as_ref().ok()?.caller;
+        caller.user.is_some().then_some(caller)
+    }
+
+    /// `path` starts with `/`.
+    pub fn link(&self, path: &str) -> String {
+        format!("{}{path}", self.app.settings.prefix())
+    }
+
+    pub fn url(&self) -> String {
+        self.app.settings.url_for(&self.headers)
+    }
+
+    pub fn redirect(&self, path: &str) -> Response {
+        Redirect::to(&self.link(path)).into_response()
+    }
+
+    pub fn set_cookie(&self, name: &str, value: &str, seconds: i64) -> [(HeaderName, String); 1] {
+        let (path, secure) = (self.link("/"), self.url().starts_with("https:"));
+        let secure = if secure { "; Secure" } else { "" };
+        let cookie = format!(
+            "{name}={value}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+        );
+        [(header::SET_COOKIE, cookie)]
+    }
+
+    fn form_token(&self) -> Option<String> {
+        self.secret
+            .as_ref()
+            .map(|secret| Digest::of(format!("form {secret}")).hex())
+    }
+
+    /// Every form that changes something is made here.
+    pub fn form(&self, action: &str, class: &str, fields: Markup) -> Markup {
+        html! {
+            form.(class) method="post" action=(self.link(action)) {
+                input type="hidden" name="csrf" value=[self.form_token()];
+                (fields)
+            }
+        }
+    }
+}
+
+pub fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let lines = headers
+        .get_all(header::COOKIE)
+        .iter()
+        .filter_map(|line| line.to_str().ok());
+    let mut pairs = lines
+        .flat_map(|line| line.split(';'))
+        .filter_map(|pair| pair.trim().split_once('='));
+    pairs
+        .find(|(key, value)| *key == name && !value.is_empty())
+        .map(|(_, value)| value)
+}
+
+impl FromRequestParts<Arc<App>> for Browser {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
+        Ok(Self::new(app, &parts.headers).await)
+    }
+}
+
+/// A form's fields, once its token has matched the browser's cookie.
+pub struct Submitted<T>(pub Browser, pub T);
+
+#[derive(Deserialize)]
+struct Guard {
+    #[serde(default)]
+    csrf: String,
+}
+
+impl<T: DeserializeOwned> FromRequest<Arc<App>> for Submitted<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Refusal> {
+        let browser = Browser::new(app, request.headers()).await;
+        let body = Bytes::from_request(request, app)
+            .await
+            .map_err(|why| bad_request(why.body_text()))?;
+        let Guard { csrf } = serde_urlencoded::from_bytes(&body).map_err(bad_request)?;
+        // A sibling host can plant cookies, but cannot make a browser call it the same origin.
+        let is_foreign = browser
+            .headers
+            .get("sec-fetch-site")
+            .is_some_and(|site| site != "same-origin");
+        if is_foreign || browser.form_token().map(Digest::of) != Some(Digest::of(csrf)) {
+            let suggestion = "Go back, reload the page and send it again.";
+            return Err(forbidden(
+                "the form has expired, or came from another site",
+                suggestion,
+            )
+            .into());
+        }
+        Ok(Self(
+            browser,
+            serde_urlencoded::from_bytes(&body).map_err(bad_request)?,
+        ))
+    }
+}

@@ -1,0 +1,124 @@
+//! A release's main page: its instructions, and the facts to weigh before installing it.
+
+use maud::{Markup, html};
+use skillpkg_formats::Result;
+use skillpkg_formats::capabilities::Capabilities;
+use skillpkg_formats::skill::SKILL_MD;
+
+use super::{SHOWN_BYTES, Shown};
+use crate::db::downloads;
+use crate::web::layout::{copyable, count, date, format_time, sentence, size};
+use crate::web::markdown;
+
+const CHART_DAYS: i64 = 30;
+const CHART_HEIGHT: i64 = 56;
+
+impl Shown<'_> {
+    pub(super) async fn overview(&self) -> Result<Markup> {
+        let Self {
+            browser,
+            package,
+            release,
+            claims,
+            ..
+        } = self;
+        let overview = match release.purged {
+            Some(_) => None,
+            None => Some(self.visit.overview(package, release.blob).await?),
+        };
+        let skill = overview.as_ref().map(|overview| &overview.skill);
+        let chain = self.chain().await?;
+        let days = downloads::recent(
+            &mut *browser.app.db.read().await?,
+            &package.name,
+            CHART_DAYS,
+        )
+        .await?;
+        let spec = match self.is_latest(release) {
+            true => package.name.to_string(),
+            false => format!("{}@{}", package.name, release.version()),
+        };
+        Ok(html! {
+            .columns {
+                aside aria-label="About this release" {
+                    section {
+                        h2 { "Install" }
+                        (copyable(&format!("skillpkg install {spec} --registry {}", browser.url())))
+                    }
+                    @if let Some(Ok((_, capabilities))) = skill {
+                        section {
+                            h2 { "What it can do" }
+                            @if capabilities.is_empty() { p.muted { "Instructions only: no scripts, hooks, pre-approved tools or hosts were found." } }
+                            (abilities(capabilities))
+                        }
+                    }
+                    section {
+                        h2 { "Signature" }
+                        @match self.signer(chain.as_ref()) {
+                            Some(signer) => dl {
+                                dt { "Key " span.badge.good { "verified" } } dd { code { (signer) } }
+                                dt { "Owner chain" } dd { code { (claims.chain) } }
+                            },
+                            None => p { span.badge.bad { "not valid" } " Its key was removed, or its owner chain reset." },
+                        }
+                    }
+                    section { h2 { "Downloads" } (chart(&days)) }
+                    section {
+                        h2 { "Details" }
+                        dl.pairs {
+                            dt { "Published" } dd { (date(release.listed.published)) }
+                            @if browser.signed_in().is_some() {
+                                dt { "By" } dd { (release.publisher) }
+                                dt { "Access" } dd { a href=(browser.link(&format!("/scopes/{}", package.name.namespace()))) { "Members" } }
+                            }
+                            @if let Some(license) = &claims.license { dt { "Licence" } dd { (license) } }
+                            @if let Some(overview) = &overview {
+                                dt { "Size" } dd { (count(overview.tree.files.len(), "file")) ", " (size(overview.tree.size())) }
+                            }
+                        }
+                    }
+                }
+                article.prose {
+                    @match skill {
+                        None => p.muted { "This release's files were purged." },
+                        Some(Err(error)) => p.notice.bad { (sentence(&error.message)) },
+                        Some(Ok((body, _))) if body.len() as u64 > SHOWN_BYTES => {
+                            p { a href=(self.link("raw", SKILL_MD)) { (SKILL_MD) } " is too long to show here." }
+                        },
+                        Some(Ok((body, _))) => (markdown::render(body, "", |view, file| self.link(view, file))),
+                    }
+                }
+            }
+        })
+    }
+}
+
+pub(super) fn abilities(capabilities: &Capabilities) -> Markup {
+    html! {
+        dl.abilities {
+            @for line in capabilities.lines() {
+                @let (kind, items) = line.split_once(": ").unwrap_or((&line, ""));
+                dt { (kind) } dd { code { (items) } }
+            }
+        }
+    }
+}
+
+fn chart(days: &[(i64, i64)]) -> Markup {
+    let counts = days.iter().map(|(_, count)| *count);
+    let (total, most): (i64, i64) = (
+        counts.clone().sum(),
+        counts.max().unwrap_or_default().max(1),
+    );
+    html! {
+        p { strong.figure { (total) } span.muted { " in " (days.len()) " days" } }
+        svg.chart viewBox={ "0 0 " (days.len() * 10) " " (CHART_HEIGHT) } role="img" aria-label="Downloads per day" {
+            @for (index, (day, count)) in days.iter().enumerate() {
+                @let height = (count * CHART_HEIGHT / most).max(2);
+                rect.none[*count == 0] x=(index * 10) y=(CHART_HEIGHT - height) width="8" height=(height) rx="1" {
+                    title { (format_time(*day, "%-d %b")) ": " (count) }
+                }
+            }
+        }
+    }
+}
