@@ -1,13 +1,15 @@
 //! Runs a program as an ordinary child, under the limits on time and output.
 
-use std::io;
+use std::io::{self, Read};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread;
 
 use skillpkg_formats::execution::{Limits, Outcome};
 use skillpkg_formats::{Error, Result};
 
 use super::interrupt::Cancel;
-use super::watch::{self, Event, Tree, Watch};
+use super::watch::{self, Event, Tree};
 
 /// The program reads `first` and then, if `then_stdin`, our own standard input.
 pub fn run(
@@ -25,15 +27,40 @@ pub fn run(
         unreachable!("all three are piped");
     };
     watch::feed(stdin, first, then_stdin);
-    let watch = Watch::new(stdout, stderr, limits);
-    let (mut group, events) = (Group(child.id()), watch.events.clone());
-    std::thread::spawn(move || events.send(Event::Exited(wait(child))));
-    Ok(watch.finish(&mut group, cancel))
+    let (events, received) = mpsc::sync_channel(16);
+    relay(stdout, Event::Stdout, events.clone());
+    relay(stderr, Event::Stderr, events.clone());
+    let leader = child.id();
+    thread::spawn(move || events.send(Event::Exited(wait(child))));
+    Ok(watch::finish(
+        &mut Group { leader, received },
+        &limits,
+        cancel,
+    ))
+}
+
+fn relay(
+    mut stream: impl Read + Send + 'static,
+    kind: fn(Vec<u8>) -> Event,
+    events: SyncSender<Event>,
+) {
+    thread::spawn(move || {
+        loop {
+            let event = watch::read(&mut stream, kind);
+            let is_last = matches!(event, Event::StreamClosed);
+            if events.send(event).is_err() || is_last {
+                return;
+            }
+        }
+    });
 }
 
 fn wait(mut child: Child) -> Result<i32> {
     let status = child.wait();
-    Group(child.id()).end_leftovers();
+    // On Windows a tree is found from its root, whose number is now free for another process.
+    if cfg!(unix) {
+        end_group(child.id());
+    }
     status.map(exit_code).map_err(|cause| {
         let message = format!("lost track of the program: {cause}");
         Error::new("executor_failed", message, "Run it again.")
@@ -48,30 +75,31 @@ fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or(1)
 }
 
-/// A process group, by its leader.
-struct Group(u32);
-
-impl Group {
-    fn end_leftovers(&mut self) {
-        // On Windows a tree is found from its root, whose number is now free for another process.
-        if cfg!(unix) {
-            self.end();
-        }
-    }
+struct Group {
+    leader: u32,
+    received: Receiver<Event>,
 }
 
 impl Tree for Group {
-    #[cfg(unix)]
-    fn end(&mut self) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-        if let Some(leader) = Pid::from_raw(self.0 as i32) {
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
+    fn next_event(&mut self) -> Option<Event> {
+        self.received.recv_timeout(watch::TICK).ok()
     }
 
-    #[cfg(not(unix))]
     fn end(&mut self) {
-        let arguments = ["/F", "/T", "/PID", &self.0.to_string()];
-        let _ = Command::new("taskkill").args(arguments).output();
+        end_group(self.leader);
     }
+}
+
+#[cfg(unix)]
+fn end_group(leader: u32) {
+    use rustix::process::{Pid, Signal, kill_process_group};
+    if let Some(leader) = Pid::from_raw(leader as i32) {
+        let _ = kill_process_group(leader, Signal::KILL);
+    }
+}
+
+#[cfg(not(unix))]
+fn end_group(leader: u32) {
+    let arguments = ["/F", "/T", "/PID", &leader.to_string()];
+    let _ = Command::new("taskkill").args(arguments).output();
 }

@@ -1,7 +1,6 @@
 //! Collects what a running program prints, and ends it when it passes a limit.
 
 use std::io::{self, Read, Write};
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,9 +13,13 @@ use crate::ui::words::size;
 pub const TICK: Duration = Duration::from_millis(20);
 /// How long the streams may stay open once the program is over.
 const GRACE: Duration = Duration::from_secs(2);
+const CHUNK_BYTES: usize = 16 * 1024;
 
 /// A program with all that it has started.
 pub trait Tree {
+    /// Waits no longer than a [`TICK`].
+    fn next_event(&mut self) -> Option<Event>;
+
     /// Measures whatever the kernel does not limit by itself.
     fn check(&mut self, _limits: &Limits) -> Result<()> {
         Ok(())
@@ -33,84 +36,51 @@ pub enum Event {
     Exited(Result<i32>),
 }
 
-pub struct Watch {
-    pub events: Sender<Event>,
-    received: Receiver<Event>,
-    limits: Limits,
-}
-
-impl Watch {
-    pub fn new(
-        stdout: impl Read + Send + 'static,
-        stderr: impl Read + Send + 'static,
-        limits: Limits,
-    ) -> Self {
-        let (events, received) = mpsc::channel();
-        relay(stdout, Event::Stdout, events.clone(), limits);
-        relay(stderr, Event::Stderr, events.clone(), limits);
-        Self {
-            events,
-            received,
-            limits,
+/// Returns once the program has exited and both its streams are read.
+pub fn finish(tree: &mut dyn Tree, limits: &Limits, cancel: &Cancel) -> Outcome {
+    let (started, mut outcome) = (Instant::now(), Outcome::default());
+    // Two streams and the exit.
+    let mut awaited = 3;
+    let mut next_check = started + TICK;
+    let mut over_since: Option<Instant> = None;
+    while awaited > 0 && over_since.is_none_or(|since| since.elapsed() < GRACE) {
+        let mut state = Ok(());
+        match tree.next_event() {
+            Some(Event::Stdout(bytes)) => state = append(&mut outcome.stdout, &bytes, limits),
+            Some(Event::Stderr(bytes)) => state = append(&mut outcome.stderr, &bytes, limits),
+            Some(Event::StreamClosed) => awaited -= 1,
+            Some(Event::Exited(exit)) => {
+                awaited -= 1;
+                over_since.get_or_insert_with(Instant::now);
+                state = exit.map(|code| outcome.exit_code = Some(code));
+            }
+            None => {}
+        }
+        if over_since.is_none() && Instant::now() >= next_check {
+            state = state
+                .and_then(|()| check_clock(started, limits, cancel))
+                .and_then(|()| tree.check(limits));
+            next_check = Instant::now() + TICK;
+        }
+        if let Err(error) = state {
+            outcome.error.get_or_insert(error);
+            if over_since.is_none() {
+                tree.end();
+                over_since = Some(Instant::now());
+            }
         }
     }
-
-    /// Returns once the caller has sent [`Event::Exited`] and both streams are read.
-    pub fn finish(self, tree: &mut dyn Tree, cancel: &Cancel) -> Outcome {
-        let (limits, started) = (&self.limits, Instant::now());
-        let mut outcome = Outcome::default();
-        // Two streams and the exit.
-        let mut awaited = 3;
-        let mut next_check = started + TICK;
-        let mut over_since: Option<Instant> = None;
-        while awaited > 0 && over_since.is_none_or(|since| since.elapsed() < GRACE) {
-            let mut state = Ok(());
-            match self.received.recv_timeout(TICK) {
-                Ok(Event::Stdout(bytes)) => state = append(&mut outcome.stdout, &bytes, limits),
-                Ok(Event::Stderr(bytes)) => state = append(&mut outcome.stderr, &bytes, limits),
-                Ok(Event::StreamClosed) => awaited -= 1,
-                Ok(Event::Exited(exit)) => {
-                    awaited -= 1;
-                    over_since.get_or_insert_with(Instant::now);
-                    state = exit.map(|code| outcome.exit_code = Some(code));
-                }
-                Err(_) => {}
-            }
-            if over_since.is_none() && Instant::now() >= next_check {
-                state = state
-                    .and_then(|()| check_clock(started, limits, cancel))
-                    .and_then(|()| tree.check(limits));
-                next_check = Instant::now() + TICK;
-            }
-            if let Err(error) = state {
-                outcome.error.get_or_insert(error);
-                if over_since.is_none() {
-                    tree.end();
-                    over_since = Some(Instant::now());
-                }
-            }
-        }
-        outcome
-    }
+    outcome
 }
 
-fn relay(
-    stream: impl Read + Send + 'static,
-    event: fn(Vec<u8>) -> Event,
-    events: Sender<Event>,
-    limits: Limits,
-) {
-    thread::spawn(move || {
-        let mut stream = stream.take(limits.output_bytes.saturating_add(1));
-        let mut buffer = [0; 16 * 1024];
-        loop {
-            match stream.read(&mut buffer) {
-                Ok(length @ 1..) => drop(events.send(event(buffer[..length].to_vec()))),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                _ => return events.send(Event::StreamClosed),
-            }
-        }
-    });
+/// The next piece of a stream, as an event of this kind.
+pub fn read(stream: &mut impl Read, kind: fn(Vec<u8>) -> Event) -> Event {
+    let mut buffer = [0; CHUNK_BYTES];
+    match stream.read(&mut buffer) {
+        Ok(length @ 1..) => kind(buffer[..length].to_vec()),
+        Err(error) if error.kind() == io::ErrorKind::Interrupted => kind(Vec::new()),
+        _ => Event::StreamClosed,
+    }
 }
 
 /// Writes `first` and then, if asked, our own standard input, for as long as the program reads.

@@ -14,6 +14,7 @@ use skillpkg_formats::Result;
 use crate::context::Context;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a flash card, or one of a skill's scripts, in the sandbox
     Run(run::Run),

@@ -31,6 +31,8 @@ const NAMESPACES: i32 = libc::CLONE_NEWUSER
     | libc::CLONE_NEWIPC;
 /// The supervisor counts too, and one more lets the census see that the limit was passed.
 const SPARE_PROCESSES: u64 = 2;
+/// For the script's process, until it calls `execve`.
+const STACK_BYTES: usize = 256 * 1024;
 const KILLED: i32 = 128 + libc::SIGKILL;
 
 pub struct Plan {
@@ -88,20 +90,26 @@ impl Plan {
 /// Starts the supervisor, whose first report says whether it could prepare.
 pub fn spawn(plan: &Plan, streams: [BorrowedFd; 3], control: BorrowedFd) -> io::Result<Pid> {
     let is_isolated = plan.mode == Mode::Namespaces;
+    let mut stack = Box::new_uninit_slice(STACK_BYTES / size_of::<u128>());
     raw::fork(if is_isolated { NAMESPACES } else { 0 }, || {
         let ruleset = plan.confinement.as_ref().map(|(fd, _)| fd.as_fd());
         let Ok([control, ruleset]) = raw::keep_only(streams, [control, ruleset.unwrap_or(control)])
         else {
             return 1;
         };
-        supervise(plan, control, ruleset).unwrap_or_else(|cause| {
+        supervise(plan, control, ruleset, &mut stack).unwrap_or_else(|cause| {
             report::send(control, Report::CannotConfine(cause), None);
             1
         })
     })
 }
 
-fn supervise(plan: &Plan, control: BorrowedFd, ruleset: BorrowedFd) -> io::Result<i32> {
+fn supervise(
+    plan: &Plan,
+    control: BorrowedFd,
+    ruleset: BorrowedFd,
+    stack: &mut [MaybeUninit<u128>],
+) -> io::Result<i32> {
     let child_ended = raw::receive_only_child_signals()?;
     // With no terminal, the script can neither read from the user's nor type into it.
     process::setsid()?;
@@ -111,7 +119,7 @@ fn supervise(plan: &Plan, control: BorrowedFd, ruleset: BorrowedFd) -> io::Resul
     };
     report::send(control, Report::Ready, listener.as_ref().map(AsFd::as_fd));
     drop(listener);
-    let script = raw::fork(0, || {
+    let script = raw::fork_to_execute(stack, || {
         let report = match confine(plan, control, ruleset) {
             Ok(()) => Report::CannotStart(raw::execute(&plan.command, &plan.environment)),
             Err(cause) => Report::CannotConfine(cause),

@@ -2,8 +2,8 @@
 
 #![expect(unsafe_code, reason = "each call here goes straight to the kernel")]
 
-use std::ffi::{CStr, CString, NulError, c_char, c_long};
-use std::mem::zeroed;
+use std::ffi::{CStr, CString, NulError, c_char, c_long, c_void};
+use std::mem::{MaybeUninit, zeroed};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 
@@ -49,6 +49,23 @@ pub fn fork(namespaces: i32, child: impl FnOnce() -> i32) -> Result<Pid> {
     let pid = checked(unsafe { libc::syscall(libc::SYS_clone, flags, none, none, none, none) })?;
     // SAFETY: `_exit` runs none of the parent's destructors or handlers in the copy.
     Ok(Pid::from_raw(pid).unwrap_or_else(|| unsafe { libc::_exit(child()) }))
+}
+
+/// Runs `child` on `stack` in a process that shares our memory, which spares copying it.
+/// We sleep until it exits or calls [`execute`]. Signals must be blocked, and `child` not allocate.
+pub fn fork_to_execute<F: FnMut() -> i32>(
+    stack: &mut [MaybeUninit<u128>],
+    mut child: F,
+) -> Result<Pid> {
+    extern "C" fn enter<F: FnMut() -> i32>(child: *mut c_void) -> i32 {
+        // SAFETY: this is the closure below, whose owner sleeps meanwhile.
+        unsafe { (*child.cast::<F>())() }
+    }
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    let top = stack.as_mut_ptr_range().end.cast();
+    // SAFETY: the stack is aligned and the child's alone, and only one of the two runs at a time.
+    let pid = checked(unsafe { libc::clone(enter::<F>, top, flags, (&raw mut child).cast()) })?;
+    Pid::from_raw(pid).ok_or(Errno::INVAL)
 }
 
 /// Returns only if it fails.
