@@ -11,7 +11,11 @@ pub mod job;
 mod linux;
 mod plain;
 mod proxy;
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(test, not(target_os = "linux")))]
+#[cfg_attr(
+    target_os = "linux",
+    expect(dead_code, reason = "built here to be checked")
+)]
 mod seatbelt;
 mod watch;
 

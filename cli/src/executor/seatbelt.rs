@@ -115,3 +115,29 @@ fn profile_arguments(process: &Process, proxy_port: u16) -> Vec<OsString> {
     arguments.extend(["-p".into(), profile.into(), "--".into()]);
     arguments
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_a_parameter_and_never_part_of_the_profile() {
+        let odd = "/Users/me/\") (allow default";
+        let process = Process {
+            command: Vec::new(),
+            environment: Default::default(),
+            cwd: odd.into(),
+            read: Vec::new(),
+            write: vec![odd.into()],
+            closed: Vec::new(),
+            stdin: false,
+            needs_hosts: false,
+        };
+        let arguments = profile_arguments(&process, 1);
+        let [.., definition, _, profile, _] = &arguments[..] else {
+            panic!("{arguments:?}");
+        };
+        assert!(definition.to_string_lossy().ends_with(odd));
+        assert!(!profile.to_string_lossy().contains("allow default"));
+    }
+}

@@ -48,6 +48,9 @@ fn a_script_runs_by_its_shebang_or_extension_with_arguments_and_stdin() {
     user.run(&["run", &skill, "scripts/tool", "x"])
         .exits(2)
         .says("after `--`");
+    user.run(&["run", &skill, "scripts/tool", "--help"])
+        .exits(2)
+        .never_says("findings");
     user.run(&["run", &skill, "data.txt"])
         .exits(1)
         .says("no shebang");

@@ -45,6 +45,9 @@ impl Run {
             ([script, after @ ..], [skill, ..])
                 if !script.starts_with('-') && (skill.card.is_none() || skill.has(script)) =>
             {
+                if self.wants_help() || self.input_json.is_some() {
+                    return Err(misplaced_arguments(word, script));
+                }
                 Call::Script(script, script_arguments(word, script, after)?)
             }
             (
@@ -55,7 +58,7 @@ impl Run {
                     },
                 ],
             ) => {
-                if self.options_after_name.iter().any(|name| name == "help") {
+                if self.wants_help() {
                     describe(context.ui, word, card);
                     return Ok(());
                 }
@@ -73,6 +76,10 @@ impl Run {
         let result = execute(context.ui, &runner, &skills[0], call);
         drop(skills);
         result
+    }
+
+    fn wants_help(&self) -> bool {
+        self.options_after_name.iter().any(|name| name == "help")
     }
 
     fn check_collisions(&self, word: &str, card: &Card) -> Result<()> {
@@ -160,11 +167,15 @@ fn script_arguments<'a>(word: &str, script: &str, after: &'a [String]) -> Result
     match after.split_first() {
         None => Ok(after),
         Some((separator, arguments)) if separator == "--" => Ok(arguments),
-        Some(_) => Err(Error::usage(
-            "a script's arguments go after `--`, so that none is taken for skillpkg's",
-            format!("Write `skillpkg run {word} {script} -- ARGUMENTS`."),
-        )),
+        Some(_) => Err(misplaced_arguments(word, script)),
     }
+}
+
+fn misplaced_arguments(word: &str, script: &str) -> Error {
+    Error::usage(
+        "a script's arguments go after `--`, so that none is taken for skillpkg's",
+        format!("Write `skillpkg run {word} {script} -- ARGUMENTS`."),
+    )
 }
 
 fn describe(ui: &Ui, word: &str, card: &Card) {
