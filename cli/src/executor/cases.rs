@@ -4,10 +4,12 @@ use serde::Serialize;
 use skillpkg_formats::card::{Card, Case, Expected};
 use skillpkg_formats::{Error, Result};
 
-use super::catalog::Runnable;
-use super::interrupt::Cancel;
-use super::job::{Caller, Runner};
+use super::catalog::{self, Runnable};
+use super::interrupt::{self, Cancel};
+use super::job::{Caller, Options, Runner};
+use crate::context::Context;
 use crate::ui::{Tone, Ui, words};
+use skillpkg_formats::files::SkillFiles;
 
 #[derive(Serialize)]
 struct Verdict<'a> {
@@ -17,6 +19,14 @@ struct Verdict<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<String>,
     stderr: String,
+}
+
+/// Runs the cases of a skill as it would be packed, with only the grants of the user's config.
+pub fn run_packed(context: &Context, files: &SkillFiles) -> Result<()> {
+    let runner = Runner::new(context, &Options::default())?;
+    let _deferral = interrupt::defer();
+    let skills = catalog::copied(files, None)?;
+    run(context.ui, &runner, &skills)
 }
 
 /// Reports each case, and fails if any does or if there is none.
