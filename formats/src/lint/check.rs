@@ -221,6 +221,17 @@ impl Checker<'_> {
                 self.definition(document, skill)
             }
             Some(skill) if is_card => self.card(document, skill),
+            Some(skill) if file.path == manifest::FILE => {
+                if let (Some(written), Err(error)) =
+                    (&skill.manifest.package.version, skill.declared_version())
+                {
+                    document.report(
+                        Rule::InvalidVersion,
+                        text.find(&**written).unwrap_or(0),
+                        error.message,
+                    );
+                }
+            }
             _ if is_markdown => links::check(document, self.files, 0),
             _ => {}
         }
@@ -297,7 +308,9 @@ impl Checker<'_> {
     /// What `publish` takes from the skill's definition.
     fn package(&self, document: &mut Document, skill: &Skill, root: &Node) {
         let version = skill.property("version").or(root.get("version"));
-        if let Err(error) = skill.declared_version() {
+        if skill.manifest.package.version.is_none()
+            && let Err(error) = skill.declared_version()
+        {
             document.report_line(
                 Rule::InvalidVersion,
                 version.map_or(1, |node| node.line),

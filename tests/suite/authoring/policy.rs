@@ -85,6 +85,8 @@ fn a_young_release_is_passed_over() {
     assert!(outcome.code != Some(0) && !user.has(".agents"), "{outcome}");
     set_policy(&user, "");
     user.run(&["install", "a"]).succeeds();
+    set_policy(&user, "minimum-release-age = \"7d\"");
+    user.run(&["install", "--locked"]).succeeds();
 }
 
 #[test]

@@ -207,6 +207,11 @@ fn profiles_know_each_agents_keys_and_limits() {
         whole("frontmatter-crlf", clacky("").replace('\n', "\r\n")).under("clacky"),
         file("file-name-case", "skill.md", skill_with("", "Go.")),
         keys("invalid-version", "metadata:\n  version: soon"),
+        file(
+            "invalid-version",
+            "skillpkg.toml",
+            "[package]\nversion = \"soon\"\n",
+        ),
         keys("numeric-version", "metadata:\n  version: 1.10"),
         keys(CLEAN, "metadata:\n  version: 1.0"),
         file("nested-skill", "inner/SKILL.md", skill_with("", "Go.")),

@@ -113,7 +113,10 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         }
         Request::Exactly(version) => vec![for_one(&arguments.path, |_| Ok(version.clone()))?],
         Request::Raise(level) => vec![for_one(&arguments.path, |skill| {
-            let current = match skill.declared_version()? {
+            let current = match skill
+                .declared_version()
+                .map_err(|error| error.about(format!("the version of `{}`", skill.name)))?
+            {
                 Some(declared) => Some(declared),
                 None => proposals(context, &arguments)?
                     .pop()
