@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::files::SkillFiles;
 use crate::skill::{SKILL_MD, Skill};
+use crate::text::estimated_tokens;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -22,21 +23,12 @@ impl TokenCost {
         let documents = paths
             .filter(|path| *path != SKILL_MD && (path.ends_with(".md") || path.ends_with(".txt")));
         Self {
-            always: estimate(&skill.name) + estimate(&skill.description),
-            on_use: estimate(skill.body().trim()),
+            always: estimated_tokens(&skill.name) + estimated_tokens(&skill.description),
+            on_use: estimated_tokens(skill.body().trim()),
             on_demand: documents
                 .filter_map(|path| files.read_text(path).ok()?)
-                .map(|text| estimate(&text))
+                .map(|text| estimated_tokens(&text))
                 .sum(),
         }
     }
-}
-
-/// A rule of thumb: four ASCII characters to a token, and one token for any other character.
-fn estimate(text: &str) -> usize {
-    let quarters = text
-        .chars()
-        .filter(|c| *c != '\r')
-        .map(|c| if c.is_ascii() { 1 } else { 4 });
-    quarters.sum::<usize>().div_ceil(4)
 }

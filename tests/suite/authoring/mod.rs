@@ -6,6 +6,7 @@ mod huoban;
 mod info;
 mod judges;
 mod lint;
+mod planted;
 mod policy;
 mod properties;
 mod rules;

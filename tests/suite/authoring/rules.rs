@@ -1,84 +1,10 @@
 //! Each rule catches its planted cases, and only those.
 
-use std::collections::BTreeSet;
-
 use skillpkg_formats::lint::Rule;
-use skillpkg_tests::{User, write};
+use skillpkg_tests::User;
 
+use super::planted::{CLEAN, body, changed, check, file, keys, script, whole};
 use super::{DESCRIPTION, card_with, noise, rules_found, skill_with};
-
-/// A skill `demo` that is clean but for `files`, and the one rule that it breaks, if any.
-struct Case {
-    rule: &'static str,
-    profile: &'static str,
-    files: Vec<(&'static str, String)>,
-}
-
-const CLEAN: &str = "";
-
-fn file(rule: &'static str, path: &'static str, content: impl Into<String>) -> Case {
-    Case {
-        rule,
-        profile: "any",
-        files: vec![(path, content.into())],
-    }
-}
-
-fn whole(rule: &'static str, text: impl Into<String>) -> Case {
-    file(rule, "SKILL.md", text)
-}
-
-fn keys(rule: &'static str, lines: &str) -> Case {
-    whole(rule, skill_with(&format!("{lines}\n"), "Go."))
-}
-
-fn body(rule: &'static str, text: &str) -> Case {
-    whole(rule, skill_with("", text))
-}
-
-fn changed(rule: &'static str, from: &str, to: &str) -> Case {
-    whole(rule, skill_with("", "Go.").replace(from, to))
-}
-
-fn script(rule: &'static str, path: &'static str, code: &str) -> Case {
-    file(rule, path, format!("#!/usr/bin/env interpreter\n{code}\n"))
-}
-
-impl Case {
-    fn under(self, profile: &'static str) -> Self {
-        Self { profile, ..self }
-    }
-
-    fn with(mut self, path: &'static str, content: &str) -> Self {
-        self.files.push((path, content.to_owned()));
-        self
-    }
-}
-
-#[track_caller]
-fn check(cases: impl IntoIterator<Item = Case>) {
-    let user = User::new();
-    let clean = skill_with("", "Go.");
-    for Case {
-        rule,
-        profile,
-        files,
-    } in cases
-    {
-        let folder = user.project.join("demo");
-        let has_definition = files
-            .iter()
-            .any(|(path, _)| path.to_lowercase().starts_with("skill."));
-        let definition = (!has_definition).then_some(("SKILL.md", clean.clone()));
-        for (path, text) in files.iter().chain(&definition) {
-            write(&folder.join(path), text);
-        }
-        let found = rules_found(&user, "demo", &["--profile", profile]);
-        std::fs::remove_dir_all(folder).unwrap();
-        let expected = BTreeSet::from_iter((rule != CLEAN).then(|| rule.to_owned()));
-        assert_eq!(found, expected, "{files:?}");
-    }
-}
 
 #[test]
 fn what_cannot_load_or_be_packed_is_an_error() {
