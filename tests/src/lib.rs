@@ -6,11 +6,13 @@ pub mod http;
 mod outcome;
 mod server;
 mod terminal;
+mod upload;
 mod user;
 
 pub use binary::binary;
 pub use git::{Repository, git_server};
 pub use outcome::Outcome;
-pub use server::Server;
+pub use server::{Answer, Server, client};
 pub use terminal::Terminal;
+pub use upload::Upload;
 pub use user::{User, corpus, files_under, skill_md, write};
