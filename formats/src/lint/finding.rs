@@ -184,9 +184,9 @@ impl Finding {
         let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
         let text = text.trim_start_matches(BOM);
         // A manifest's line may hold a URL with a password.
-        let shown = snippet(text, lines::start_of(text, line.unwrap_or(1))).filter(|line| {
-            !(line.contains("://") && rule == Rule::InvalidManifest) && !text.contains('\0')
-        });
+        let may_be_secret = |line: &String| rule == Rule::InvalidManifest && line.contains("://");
+        let shown = snippet(text, lines::start_of(text, line.unwrap_or(1)))
+            .filter(|line| !may_be_secret(line) && !text.contains('\0'));
         Self {
             line: line.unwrap_or(1).max(1),
             snippet: shown,

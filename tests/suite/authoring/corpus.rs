@@ -1,5 +1,7 @@
 //! Real skills, from the folder in `SKILLPKG_CORPUS`. `.ci/suites/authoring` runs these.
 
+#![expect(clippy::print_stderr, reason = "the docs quote these counts")]
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
