@@ -65,7 +65,9 @@ pub fn execute(request: &Request, process: &Process, cancel: &Cancel) -> Result<
         }
     });
     let mut command = Command::new(SANDBOX_EXEC);
-    command.env_clear().envs(proxy::variables(address.port()));
+    command
+        .env_clear()
+        .envs(proxy::variables(address.port(), &request.hosts));
     command.args(profile_arguments(process, address.port()));
     let outcome = run(&mut command, &process.command);
     let denied_hosts = proxy.denied();

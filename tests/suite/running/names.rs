@@ -153,3 +153,13 @@ fn a_card_runs_straight_from_git() {
         "policy_unsigned"
     );
 }
+
+#[test]
+fn a_mistyped_path_is_not_taken_for_a_repository() {
+    let user = User::new();
+    user.write("cards/other.txt", "");
+    for word in ["scripts/tool.py", "cards/missing"] {
+        let outcome = user.run(&["run", word, "--offline"]).exits(1);
+        outcome.says(&format!("there is no `{word}` here"));
+    }
+}

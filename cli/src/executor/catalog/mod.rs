@@ -14,6 +14,7 @@ use skillpkg_formats::spec::Target;
 use skillpkg_formats::{Error, Result, path};
 
 use self::names::Entry;
+use super::job::interpreter;
 use crate::context::Context;
 use crate::project::{self, Project};
 use crate::source::{self, Sources};
@@ -28,6 +29,16 @@ pub fn find(context: &Context, word: &str) -> Result<Vec<Runnable>> {
     let is_archive = matches!(target, Ok(Target::Archive(_)));
     if (is_card || is_nested || matches!(target, Ok(Target::Path(_)))) && !is_archive {
         return at(context, &path);
+    }
+    if !word.contains(':') && !is_archive && looks_local(word) {
+        return Err(Error::new(
+            "not_found",
+            format!("there is no `{word}` here"),
+            format!(
+                "A script goes after its skill: `skillpkg run SKILL {word}`. \
+                 For a repository, write `github:{word}`."
+            ),
+        ));
     }
     let unscoped = word.strip_prefix('@').and_then(|rest| rest.split_once('/'));
     if is_archive
@@ -49,6 +60,13 @@ pub fn find(context: &Context, word: &str) -> Result<Vec<Runnable>> {
         )
     })?;
     entry.load(context)
+}
+
+/// A mistyped `cards/x` or a stray `scripts/x.py` must not be fetched as `owner/repo` and run.
+fn looks_local(word: &str) -> bool {
+    word.split_once('/').is_some_and(|(first, _)| {
+        Path::new(first).is_dir() || interpreter::by_extension(Path::new(word)).is_some()
+    })
 }
 
 impl Entry {

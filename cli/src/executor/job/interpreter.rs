@@ -35,15 +35,20 @@ pub fn for_any_file(script: &Path) -> Result<Vec<String>> {
         return Ok(command);
     }
     let path = script.to_string_lossy().into_owned();
-    let extension = script.extension().unwrap_or_default();
-    let known = (BY_EXTENSION.iter()).find(|(known, _)| extension.eq_ignore_ascii_case(known));
-    match known {
-        Some((_, program)) => Ok(vec![(*program).to_owned(), path]),
+    match by_extension(script) {
+        Some(program) => Ok(vec![program.to_owned(), path]),
         None if is_executable(&script.metadata().cannot("read", script)?) == Some(true) => {
             Ok(vec![path])
         }
         None => Err(no_shebang(script)),
     }
+}
+
+pub fn by_extension(script: &Path) -> Option<&'static str> {
+    let extension = script.extension()?;
+    let mut known = BY_EXTENSION.iter();
+    let (_, program) = known.find(|(known, _)| extension.eq_ignore_ascii_case(known))?;
+    Some(program)
 }
 
 fn shebang(script: &Path) -> Result<Option<Vec<String>>> {

@@ -57,7 +57,7 @@ impl Plan {
         let path = |path: &PathBuf| CString::new(path.as_os_str().as_bytes()).map_err(invalid);
         let mut environment = process.environment.clone();
         if mode == Mode::Namespaces {
-            environment.extend(proxy::variables(PROXY_PORT));
+            environment.extend(proxy::variables(PROXY_PORT, &request.hosts));
         }
         let environment = environment.iter().map(|(k, v)| format!("{k}={v}"));
         let writable = process.write.iter().map(|path| (path, false));
