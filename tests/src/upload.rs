@@ -56,11 +56,10 @@ impl Upload {
 
     /// The body of `POST /v1/publish`, with the claims signed as they now are.
     pub fn body(uploads: &[Self], key: &SigningKey) -> Vec<u8> {
-        let release = |upload: &Self| wire::Upload {
-            name: upload.claims.name.clone(),
-            version: upload.version.clone(),
-            envelope: sign_release(&upload.claims, key),
-            access: None,
+        let release = |upload: &Self| {
+            let envelope = sign_release(&upload.claims, key);
+            let fields = serde_json::json!({ "name": upload.claims.name, "version": upload.version, "envelope": envelope });
+            serde_json::from_value::<wire::Upload>(fields).unwrap()
         };
         let chain = |upload: &Self| {
             (

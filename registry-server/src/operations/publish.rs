@@ -240,20 +240,20 @@ async fn record(
 ) -> Result<()> {
     let (mut public, mut releases) = (BTreeMap::new(), Vec::new());
     for ((upload, release), created) in batch.releases.into_iter().zip(created) {
-        let Upload {
-            name,
-            version,
-            envelope,
-            access,
-        } = upload;
+        let (name, version, envelope) = (upload.name, upload.version, upload.envelope);
         let (namespace, before) = (name.namespace(), existing.get(&name).map(|p| p.public));
-        match (before, access.map(|access| access == Access::Public)) {
+        match (before, upload.access.map(|access| access == Access::Public)) {
             (None, None) => drop(
                 public
                     .entry(name.clone())
                     .or_insert(visit.app.settings.public),
             ),
             (_, Some(asked)) if before != Some(asked) => {
+                // Opening a package opens its earlier releases too, which is for an owner to decide.
+                if asked && before.is_some() {
+                    batch.chains[&namespace]
+                        .require(release.signer(), skillpkg_keys::Role::Owner)?;
+                }
                 let access = if asked { "public" } else { "private" };
                 write.log("access", Some(&namespace), name.as_str(), access);
                 public.insert(name.clone(), asked);

@@ -35,6 +35,9 @@ fn only_a_key_of_the_chain_yanks_and_a_lock_still_installs() {
     bob.run(&["access", "a", "public"])
         .exits(1)
         .says("`owner` role");
+    bob.run(&["publish", &bob.skill("a", &[]), "--access", "public"])
+        .exits(3)
+        .says("`owner` role");
     assert_eq!(installs(&stranger, "a"), "a 1.0.0");
     elsewhere(&stranger)
         .clone_project(&stranger)
