@@ -18,6 +18,7 @@ pub mod foreign_lock;
 pub mod frontmatter;
 pub mod hosting;
 pub mod huoban;
+pub mod license;
 pub mod limits;
 pub mod lint;
 pub mod lock;

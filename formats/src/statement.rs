@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::license::Licensed;
 use crate::{Digest, FolderName, PackageName, Range, TreeDigest, Version};
 
 /// A DSSE envelope.
@@ -46,12 +47,18 @@ pub struct ReleaseClaims {
     pub dependencies: BTreeMap<PackageName, SignedDependency>,
     #[serde(default)]
     pub permissions: Permissions,
+    /// The blob is then an age file around the archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub licensed: Option<Licensed>,
 }
 
 impl ReleaseClaims {
     /// Whether publishing one over the other changes nothing. Compressors may differ; trees may not.
     pub fn is_same_content(&self, other: &Self) -> bool {
-        self.tree == other.tree && self.dependencies == other.dependencies
+        let sealed = |claims: &Self| claims.licensed.as_ref().map(|licensed| licensed.sealed);
+        self.tree == other.tree
+            && sealed(self) == sealed(other)
+            && self.dependencies == other.dependencies
     }
 
     pub fn digests(&self) -> crate::archive::Digests {

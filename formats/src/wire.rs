@@ -100,6 +100,13 @@ pub struct Upload {
     pub envelope: Envelope,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
+    /// A licensed release's key, wrapped to the owner chain and to each licence that covers it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub licensing: Option<crate::license::ReleaseWraps>,
+    /// Confirms that a package whose last release was licensed is now published in the clear.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unlicensed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

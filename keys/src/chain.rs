@@ -91,6 +91,11 @@ impl Member {
         })
     }
 
+    /// What the registry files this key's wraps under.
+    pub fn holder(&self) -> Digest {
+        Digest::of(&self.recipient)
+    }
+
     /// The line that its holder hands to an owner.
     pub fn to_line(&self) -> String {
         format!("{} {}", self.key, self.recipient)

@@ -4,7 +4,6 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
-use bech32::{Bech32, Hrp};
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 use hkdf::Hkdf;
 use sha2::Sha256;
@@ -14,7 +13,7 @@ use ssh_key::public::{Ed25519PublicKey, KeyData};
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
 use zeroize::Zeroizing;
 
-use crate::{Member, Role};
+use crate::{Identity, Member, Role};
 
 /// Written as `ssh-ed25519 AAAA…`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -76,47 +75,28 @@ serde_as_text!(PublicKey);
 /// A private key. It is wiped when dropped, and has no `Debug`.
 pub struct SigningKey {
     key: ed25519_dalek::SigningKey,
-    recipient: OnceLock<String>,
+    identity: OnceLock<Identity>,
 }
 
 impl SigningKey {
     pub fn generate() -> Self {
-        let mut seed = Zeroizing::new([0; 32]);
-        getrandom::fill(&mut *seed).expect("the system provides random bytes");
-        Self::from_seed(&seed)
+        Self::from_seed(&random_seed())
     }
 
     fn from_seed(seed: &[u8; 32]) -> Self {
         Self {
             key: ed25519_dalek::SigningKey::from_bytes(seed),
-            recipient: OnceLock::new(),
+            identity: OnceLock::new(),
         }
     }
 
     /// Reads a private key file's text. `passphrase` is called only if the key is encrypted.
     pub fn from_openssh(text: &str, passphrase: impl FnOnce() -> Result<String>) -> Result<Self> {
-        let invalid = |why: &str| {
-            let suggestion = "Use a key from `skillpkg key new` or `ssh-keygen -t ed25519`.";
-            Error::new("invalid_key", format!("the signing key {why}"), suggestion)
-        };
-        // CI systems often store a secret with other line ends or indentation.
-        let lines = text
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty());
-        let text = Zeroizing::new(lines.collect::<Vec<_>>().join("\n"));
-        let mut key = PrivateKey::from_openssh(&*text)
-            .map_err(|_| invalid("is not an OpenSSH private key"))?;
-        if key.is_encrypted() {
-            key = key
-                .decrypt(&*Zeroizing::new(passphrase()?))
-                .map_err(|_| invalid("does not open with that passphrase").suggest("Try again."))?;
-        }
+        let key = open_ssh_key(text, passphrase)?;
         let pair = key
             .key_data()
             .ed25519()
-            .ok_or_else(|| invalid("is not an Ed25519 key"))?;
+            .ok_or_else(|| unusable("is not an Ed25519 key"))?;
         Ok(Self::from_seed(pair.private.as_ref()))
     }
 
@@ -133,31 +113,79 @@ impl SigningKey {
 
     /// The post-quantum age identity that belongs to this key. It is derived from the key's seed,
     /// which breaking Ed25519 does not reveal, so there is one secret to back up.
-    pub fn age_identity(&self) -> age::pq::Identity {
-        let mut seed = Zeroizing::new([0; 32]);
-        Hkdf::<Sha256>::new(None, self.key.as_bytes())
-            .expand(b"skillpkg age identity v1", &mut *seed)
-            .expect("32 bytes is a valid length");
-        let text =
-            bech32::encode_upper::<Bech32>(Hrp::parse_unchecked("AGE-SECRET-KEY-PQ-"), &*seed);
-        Zeroizing::new(text.expect("32 bytes encode"))
-            .parse()
-            .expect("any 32 bytes are an identity")
+    pub fn identity(&self) -> &Identity {
+        self.identity.get_or_init(|| {
+            let mut seed = Zeroizing::new([0; 32]);
+            Hkdf::<Sha256>::new(None, self.key.as_bytes())
+                .expand(b"skillpkg age identity v1", &mut *seed)
+                .expect("32 bytes is a valid length");
+            Identity::from_seed(&seed)
+        })
+    }
+
+    /// The identity that `chain` knows this key by: the SSH key itself, if it was added as a bare one.
+    pub fn identity_in(&self, chain: &crate::OwnerChain) -> Option<Identity> {
+        let member = chain
+            .members()
+            .iter()
+            .find(|member| member.key == self.public())?;
+        match member.recipient == member.key.to_string() {
+            true => {
+                Identity::parse(&self.to_openssh(), || unreachable!("it has no passphrase")).ok()
+            }
+            false => Some(self.identity().clone()),
+        }
     }
 
     /// This key's entry in an owner chain.
     pub fn member(&self, role: Role) -> Member {
-        let recipient = self
-            .recipient
-            .get_or_init(|| self.age_identity().to_public().to_string());
         Member {
             key: self.public(),
             role,
-            recipient: recipient.clone(),
+            recipient: self.identity().recipient_text().to_owned(),
         }
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
         self.key.sign(message).to_bytes()
     }
+}
+
+pub(crate) fn random_seed() -> Zeroizing<[u8; 32]> {
+    let mut seed = Zeroizing::new([0; 32]);
+    getrandom::fill(&mut *seed).expect("the system provides random bytes");
+    seed
+}
+
+pub(crate) fn open_ssh_key(
+    text: &str,
+    passphrase: impl FnOnce() -> Result<String>,
+) -> Result<PrivateKey> {
+    // CI systems often store a secret with other line ends or indentation.
+    let lines = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
+    let text = Zeroizing::new(lines.collect::<Vec<_>>().join("\n"));
+    let key =
+        PrivateKey::from_openssh(&*text).map_err(|_| unusable("is not an OpenSSH private key"))?;
+    if !key.is_encrypted() {
+        return Ok(key);
+    }
+    key.decrypt(&*Zeroizing::new(passphrase()?)).map_err(|_| {
+        Error::new(
+            "wrong_passphrase",
+            "the key does not open with that passphrase",
+            "Try again.",
+        )
+    })
+}
+
+fn unusable(why: &str) -> Error {
+    Error::new(
+        "invalid_key",
+        format!("the signing key {why}"),
+        "Use a key from `skillpkg key new` or `ssh-keygen -t ed25519`.",
+    )
 }

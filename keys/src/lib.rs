@@ -1,4 +1,4 @@
-//! Ed25519 keys, signed statements and owner chains.
+//! Ed25519 keys, signed statements, owner chains, age encryption and licences.
 //!
 //! Every signature is over a DSSE pre-authentication encoding: `DSSEv1`, the payload type's length,
 //! the type, the payload's length and the payload, joined by spaces. The type keeps a signature for
@@ -17,9 +17,13 @@
 
 mod chain;
 pub mod dsse;
+mod encryption;
 mod key;
+mod license;
 mod release;
 
 pub use chain::{Member, OwnerChain, Role};
+pub use encryption::{Identity, Recipient, encrypt, is_encrypted};
 pub use key::{PublicKey, SigningKey};
+pub use license::{LicenseCode, VerifiedLicense, new_license_id, sign_license, unverified_license};
 pub use release::{VerifiedRelease, sign_release, unverified_claims};

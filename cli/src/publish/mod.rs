@@ -187,6 +187,7 @@ fn sign(
         license: skill.license(),
         tags: skill.tags(),
         dependencies: others.signed_dependencies(sources, &draft)?,
+        licensed: None,
         permissions: Permissions {
             side_effects: package.side_effects.clone(),
             hosts: package.hosts.clone(),

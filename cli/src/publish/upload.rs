@@ -64,6 +64,8 @@ fn send(
         version: release.claims.version.clone(),
         envelope: release.envelope.clone(),
         access: access.or(release.draft.skill.manifest.package.access),
+        licensing: None,
+        unlicensed: false,
     };
     let new_chains = batch
         .iter()

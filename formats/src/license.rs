@@ -1,0 +1,308 @@
+//! Licensed releases and licences: what is signed, and the bodies of the `/v1/licensing` routes.
+//!
+//! A release's archive is encrypted to a key made for it. A **wrap** is that key, encrypted to one
+//! **holder**: a licence's recipient, or a key of the owner chain. A holder is named by the digest of
+//! its age recipient.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::capabilities::Capabilities;
+use crate::statement::Envelope;
+use crate::{Digest, Error, PackageName, Range, Result, Version};
+
+/// Carries the download tokens of [`Admission`], separated by commas.
+pub const TOKEN_HEADER: &str = "skillpkg-license";
+/// Starts every sealed [`Admission`], so that a registry cannot have a wrap decrypted in its place.
+pub const ADMISSION_PREFIX: &str = "skillpkg-admission-v1\n";
+/// The DSSE payload type of an [`Order`].
+pub const ORDER_TYPE: &str = "application/vnd.skillpkg.licensing.v1+json";
+
+/// A seat that has not been used for this long is free again.
+pub const SEAT_SECONDS: i64 = 30 * 24 * 3600;
+/// The one seat of all use through `SKILLPKG_LICENSE`.
+pub const ENVIRONMENT_SEAT: &str = "environment";
+pub const README_BYTES: usize = 64 * 1024;
+pub const LOGO_BYTES: usize = 64 * 1024;
+
+/// The part of a release's statement that says it is encrypted, and all that stays readable of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Licensed {
+    /// The holder digest of the release's own key; none if the archive is encrypted straight to its buyers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Digest>,
+    /// Only a stub is installed.
+    pub sealed: bool,
+    /// As the publisher's machine computed them, for those who cannot open the files.
+    pub capabilities: Capabilities,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub readme: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub publisher: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub logo: Option<Logo>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Logo {
+    /// One of [`Logo::TYPES`].
+    pub media_type: String,
+    /// Base64.
+    pub data: String,
+}
+
+impl Logo {
+    /// File extensions and their media types.
+    pub const TYPES: [(&str, &str); 6] = [
+        ("png", "image/png"),
+        ("jpg", "image/jpeg"),
+        ("jpeg", "image/jpeg"),
+        ("gif", "image/gif"),
+        ("webp", "image/webp"),
+        ("svg", "image/svg+xml"),
+    ];
+
+    pub fn new(file: &str, bytes: &[u8]) -> Result<Self> {
+        let extension = file.rsplit('.').next().unwrap_or_default().to_lowercase();
+        match Self::TYPES
+            .iter()
+            .find(|(known, _)| *known == extension)
+            .filter(|_| bytes.len() <= LOGO_BYTES)
+        {
+            Some((_, media_type)) => Ok(Self {
+                media_type: (*media_type).to_owned(),
+                data: base64::Engine::encode(&base64::engine::general_purpose::STANDARD, bytes),
+            }),
+            None => Err(Error::new(
+                "invalid_logo",
+                format!("`{file}` cannot be the logo"),
+                "Use a PNG, JPEG, GIF, WebP or SVG file of at most 64 KiB.",
+            )),
+        }
+    }
+}
+
+checked_string! {
+    /// `lic-` and 20 hexadecimal digits. It is not secret, but cannot be guessed.
+    LicenseId
+}
+
+impl FromStr for LicenseId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let is_id = text.strip_prefix("lic-").is_some_and(|digits| {
+            digits.len() == 20 && digits.bytes().all(|b| b.is_ascii_hexdigit())
+        });
+        is_id.then(|| Self(text.to_lowercase())).ok_or_else(|| {
+            Error::new(
+                "invalid_name",
+                "that is not a licence's id",
+                "`skillpkg license list NAME` shows the ids, which start with `lic-`.",
+            )
+        })
+    }
+}
+
+/// What an owner signs to issue, renew or revoke a licence.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct License {
+    pub id: LicenseId,
+    /// From 0; each renewal or revocation adds one.
+    pub revision: u32,
+    pub package: PackageName,
+    /// The id of the package's owner chain.
+    pub chain: Digest,
+    /// An age recipient, or an SSH public key with no comment.
+    pub recipient: String,
+    /// Without one, every release, prereleases too.
+    pub range: Option<Range>,
+    /// In Unix seconds.
+    pub expires: Option<i64>,
+    pub seats: Option<u32>,
+    /// The shop's own reference. A package has one licence per order.
+    pub order: Option<String>,
+    pub revoked: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Active,
+    Expired,
+    Revoked,
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl License {
+    pub fn holder(&self) -> Digest {
+        Digest::of(&self.recipient)
+    }
+
+    pub fn standing(&self, now: i64) -> Standing {
+        match (self.revoked, self.expires) {
+            (true, _) => Standing::Revoked,
+            (_, Some(expires)) if expires <= now => Standing::Expired,
+            _ => Standing::Active,
+        }
+    }
+
+    pub fn covers(&self, version: &Version) -> bool {
+        self.range
+            .as_ref()
+            .is_none_or(|range| range.matches(version))
+    }
+
+    /// Why it does not open `version` now, if so. Client and registry give the same answer.
+    pub fn check(&self, version: &Version, now: i64) -> Result<()> {
+        let (id, package) = (&self.id, &self.package);
+        match (self.standing(now), &self.range) {
+            (Standing::Revoked, _) => Err(Error::new(
+                "license_revoked",
+                format!("the licence {id} for `{package}` has been revoked"),
+                "Ask its publisher why.",
+            )),
+            (Standing::Expired, _) => Err(Error::new(
+                "license_expired",
+                format!("the licence {id} for `{package}` has expired"),
+                "Ask its publisher to renew it; your code then works again.",
+            )),
+            (_, Some(range)) if !range.matches(version) => Err(Error::new(
+                "license_range",
+                format!(
+                    "`{package}` {version} is outside the range of the licence {id}, which covers {range}"
+                ),
+                format!(
+                    "Install the newest that it covers with `skillpkg install {package}`, or ask its publisher for a wider licence."
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Wraps, each an age file in base64, by holder.
+pub type Wraps = BTreeMap<Digest, String>;
+
+/// What a licensed release's upload adds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReleaseWraps {
+    /// The [`Ledger::counter`] that the licences were read at.
+    pub counter: i64,
+    pub wraps: Wraps,
+}
+
+/// The body of `POST /v1/licensing/sign-in`, which needs no credentials.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SignInRequest {
+    pub holders: Vec<Digest>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SignInReply {
+    /// For each holder that has a licence: [`ADMISSION_PREFIX`] and an [`Admission`], encrypted to it.
+    pub admissions: Wraps,
+}
+
+/// Decrypting it proves possession of the holder's key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Admission {
+    /// Short-lived. It opens the packages of the active licences, and their owners' unlicensed dependencies.
+    pub token: String,
+    /// All of the holder's licences, ended ones too.
+    pub licenses: Vec<Envelope>,
+}
+
+/// The body of `POST /v1/licensing/key`. For a buyer it takes or renews a seat.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeyRequest {
+    pub name: PackageName,
+    pub version: Version,
+    pub holder: Digest,
+    /// A random id from the buyer's home, or [`ENVIRONMENT_SEAT`].
+    pub seat: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeyReply {
+    pub wrap: String,
+}
+
+/// The body of `POST /v1/licensing/ledger` and `POST /v1/licensing/commit`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ordered {
+    /// A signed [`Order`].
+    pub order: Envelope,
+}
+
+/// Shows that a key of the owner chain asks for this, now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Order<T> {
+    /// In Unix seconds.
+    pub time: i64,
+    pub request: T,
+}
+
+/// Reads one package's licences.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LedgerRequest {
+    /// May be left out with [`Which::Id`].
+    pub name: Option<PackageName>,
+    pub which: Which,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Which {
+    None,
+    All,
+    /// Those that are neither revoked nor expired.
+    Active,
+    Id(LicenseId),
+    Order(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ledger {
+    pub name: PackageName,
+    /// Rises with each commit and each licensed release; 0 for a package with neither.
+    pub counter: i64,
+    pub licenses: Vec<Entry>,
+    /// The asking key's own wrap of each release that has one.
+    pub wraps: BTreeMap<Version, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// A signed [`License`].
+    pub envelope: Envelope,
+    /// The seats in use, with the Unix time at which each was last used. Left out for [`Which::Active`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub seats: BTreeMap<String, i64>,
+    /// The licence code, encrypted to the key that minted it. Sent only for [`Which::Order`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<String>,
+}
+
+/// Changes one package's licences. All of it applies or, if `counter` is stale, none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Commit {
+    pub name: PackageName,
+    pub counter: i64,
+    /// New licences, and next revisions of existing ones.
+    pub licenses: Vec<Entry>,
+    pub wraps: BTreeMap<Version, Wraps>,
+    pub freed_seats: Vec<(LicenseId, String)>,
+}

@@ -1,0 +1,261 @@
+//! age encryption: who can be encrypted to, the secrets that decrypt, and streams.
+
+use std::io::{self, BufRead, Read, Write};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use age::secrecy::ExposeSecret;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bech32::{Bech32, Hrp};
+use skillpkg_formats::{Digest, Error, Result};
+use zeroize::Zeroizing;
+
+const AGE_HEADER: &[u8] = b"age-encryption.org/v1\n";
+
+/// A public key to encrypt to.
+pub struct Recipient {
+    text: String,
+    key: Box<dyn age::Recipient + Send + Sync>,
+}
+
+impl Recipient {
+    /// Its one spelling: an SSH key has no comment.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// What the registry files its wraps under.
+    pub fn holder(&self) -> Digest {
+        Digest::of(&self.text)
+    }
+
+    /// Encrypts a short secret into an age file of its own, in base64.
+    pub fn wrap(&self, secret: &[u8]) -> Result<String> {
+        let mut file = Vec::new();
+        encrypt(&[self], &mut file, |writer| {
+            writer.write_all(secret).map_err(cannot_encrypt)
+        })?;
+        Ok(STANDARD.encode(file))
+    }
+}
+
+impl FromStr for Recipient {
+    type Err = Error;
+
+    /// Takes an age recipient, an SSH public key, or the line from `skillpkg key show`.
+    #[expect(
+        deprecated,
+        reason = "buyers may bring classic keys, although we mint none"
+    )]
+    fn from_str(text: &str) -> Result<Self> {
+        let words: Vec<&str> = text.split_whitespace().collect();
+        let ssh = words
+            .iter()
+            .position(|word| word.starts_with("ssh-"))
+            .and_then(|at| words.get(at..at + 2));
+        let text = words
+            .iter()
+            .find(|word| word.starts_with("age1"))
+            .map(|word| (*word).to_owned())
+            .or(ssh.map(|words| words.join(" ")))
+            .unwrap_or_default();
+        let key: Option<Box<dyn age::Recipient + Send + Sync>> = if text.starts_with("age1pq1") {
+            text.parse::<age::pq::Recipient>()
+                .ok()
+                .map(|key| Box::new(key) as _)
+        } else if text.starts_with("age1") {
+            text.parse::<age::x25519::Recipient>()
+                .ok()
+                .map(|key| Box::new(key) as _)
+        } else {
+            text.parse::<age::ssh::Recipient>()
+                .ok()
+                .map(|key| Box::new(key) as _)
+        };
+        // The text is not quoted, in case it is a private key.
+        key.map(|key| Self { text, key }).ok_or_else(|| {
+            Error::new("invalid_key", "that is not a public key to encrypt to", "Use an age recipient (`age1…`), or an SSH public key (`ssh-ed25519 …` or `ssh-rsa …`).")
+        })
+    }
+}
+
+/// A private key that decrypts. It has no `Debug`.
+#[derive(Clone)]
+pub struct Identity {
+    key: Arc<dyn age::Identity + Send + Sync>,
+    recipient: String,
+    /// As an identity file would hold it.
+    secret: Arc<Zeroizing<String>>,
+}
+
+impl Identity {
+    /// A post-quantum key.
+    pub fn generate() -> Self {
+        Self::post_quantum(age::pq::Identity::generate())
+    }
+
+    pub(crate) fn from_seed(seed: &[u8; 32]) -> Self {
+        let text = bech32::encode_upper::<Bech32>(Hrp::parse_unchecked("AGE-SECRET-KEY-PQ-"), seed);
+        Self::post_quantum(
+            Zeroizing::new(text.expect("32 bytes encode"))
+                .parse()
+                .expect("any 32 bytes are an identity"),
+        )
+    }
+
+    fn post_quantum(key: age::pq::Identity) -> Self {
+        let secret = Arc::new(Zeroizing::new(key.to_string().expose_secret().to_owned()));
+        Self {
+            recipient: key.to_public().to_string(),
+            key: Arc::new(key),
+            secret,
+        }
+    }
+
+    /// Reads an age identity file or an OpenSSH private key. `passphrase` is called only if needed.
+    pub fn parse(text: &str, passphrase: impl FnOnce() -> Result<String>) -> Result<Self> {
+        let invalid = || {
+            Error::new(
+                "invalid_key",
+                "that is not a private key that can decrypt",
+                "Use a file from `age-keygen`, or an Ed25519 or RSA key from `ssh-keygen`.",
+            )
+        };
+        if let Some(word) = text
+            .split_whitespace()
+            .find(|word| word.starts_with("AGE-SECRET-KEY-"))
+        {
+            return word.parse().map(Self::post_quantum).or_else(|_| {
+                let key: age::x25519::Identity = word.parse().map_err(|_| invalid())?;
+                Ok(Self {
+                    recipient: key.to_public().to_string(),
+                    key: Arc::new(key),
+                    secret: Arc::new(word.to_owned().into()),
+                })
+            });
+        }
+        let key = crate::key::open_ssh_key(text, passphrase).map_err(|error| {
+            if error.reason == "invalid_key" {
+                invalid()
+            } else {
+                error
+            }
+        })?;
+        let secret = key
+            .to_openssh(ssh_key::LineEnding::LF)
+            .map_err(|_| invalid())?;
+        let recipient = ssh_key::PublicKey::from(key.public_key().key_data().clone())
+            .to_openssh()
+            .map_err(|_| invalid())?;
+        match age::ssh::Identity::from_buffer(secret.as_bytes(), None) {
+            Ok(key @ age::ssh::Identity::Unencrypted(_)) => Ok(Self {
+                key: Arc::new(key),
+                recipient,
+                secret: Arc::new(secret),
+            }),
+            _ => Err(invalid()),
+        }
+    }
+
+    pub fn recipient(&self) -> Recipient {
+        self.recipient
+            .parse()
+            .expect("a key's own recipient is valid")
+    }
+
+    pub(crate) fn recipient_text(&self) -> &str {
+        &self.recipient
+    }
+
+    pub fn holder(&self) -> Digest {
+        Digest::of(&self.recipient)
+    }
+
+    /// Encrypts this key to `recipient`, as an identity file that the `age` tool can use.
+    pub fn wrap_for(&self, recipient: &Recipient) -> Result<String> {
+        recipient.wrap(self.secret.as_bytes())
+    }
+
+    /// Opens what [`Recipient::wrap`] made.
+    pub fn unwrap(&self, wrap: &str) -> Result<Zeroizing<Vec<u8>>> {
+        let file = STANDARD.decode(wrap).map_err(undecryptable)?;
+        let mut secret = Zeroizing::new(Vec::with_capacity(file.len()));
+        self.decrypt(&file[..])?
+            .read_to_end(&mut secret)
+            .map_err(undecryptable)?;
+        Ok(secret)
+    }
+
+    /// Opens a release's key, which must be the one that its statement names: a registry could
+    /// otherwise have an owner wrap one release's key for a licence that covers only another.
+    pub fn unwrap_key(&self, wrap: &str, expected: Option<Digest>) -> Result<Self> {
+        let text = Zeroizing::new(String::from_utf8_lossy(&self.unwrap(wrap)?).into_owned());
+        let key = text
+            .parse()
+            .ok()
+            .map(Self::post_quantum)
+            .filter(|key| Some(key.holder()) == expected);
+        key.ok_or_else(|| undecryptable("it is not the key that the release was signed with"))
+    }
+
+    /// Damage shows as an error from the reader, at the chunk where it is.
+    pub fn decrypt(&self, ciphertext: impl BufRead) -> Result<impl Read> {
+        let decryptor = age::Decryptor::new_buffered(ciphertext).map_err(undecryptable)?;
+        decryptor
+            .decrypt(std::iter::once(&*self.key as _))
+            .map_err(|cause| match cause {
+                age::DecryptError::NoMatchingKeys => Error::new(
+                    "wrong_key",
+                    "it is not encrypted to this key",
+                    "Pass the private key that it was made for with `--license`.",
+                ),
+                other => undecryptable(other),
+            })
+    }
+}
+
+/// Encrypts all that `write` writes. Post-quantum and classic recipients cannot share a file.
+pub fn encrypt<T>(
+    recipients: &[&Recipient],
+    out: impl Write,
+    write: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
+    let encryptor =
+        age::Encryptor::with_recipients(recipients.iter().map(|recipient| &*recipient.key as _))
+            .map_err(|cause| {
+                Error::new(
+                    "invalid_key",
+                    format!("cannot encrypt: {cause}"),
+                    "Make one file for the post-quantum keys and another for the rest.",
+                )
+            })?;
+    let mut writer = encryptor.wrap_output(out).map_err(cannot_encrypt)?;
+    let result = write(&mut writer)?;
+    writer
+        .finish()
+        .and_then(|mut out| out.flush())
+        .map_err(cannot_encrypt)?;
+    Ok(result)
+}
+
+/// Whether a blob starts as an age file does, which is all that a registry can tell of it.
+pub fn is_encrypted(blob: impl Read) -> bool {
+    let mut start = Vec::new();
+    blob.take(AGE_HEADER.len() as u64)
+        .read_to_end(&mut start)
+        .is_ok()
+        && start == AGE_HEADER
+}
+
+fn cannot_encrypt(cause: io::Error) -> Error {
+    Error::io("write", "the encrypted file".as_ref(), &cause)
+}
+
+fn undecryptable(cause: impl std::fmt::Display) -> Error {
+    Error::integrity(
+        "invalid_ciphertext",
+        format!("it cannot be decrypted: {cause}"),
+        "It was damaged or altered. Tell the publisher or the registry's operator.",
+    )
+}
