@@ -7,6 +7,7 @@ mod outcome;
 mod server;
 mod terminal;
 mod upload;
+mod tls;
 mod user;
 
 pub use binary::binary;
@@ -15,4 +16,5 @@ pub use outcome::Outcome;
 pub use server::{Answer, Server, client};
 pub use terminal::Terminal;
 pub use upload::Upload;
+pub use tls::TlsProxy;
 pub use user::{User, corpus, files_under, skill_md, write};

@@ -2,6 +2,7 @@
 //! and `.ci/run` provides it and runs them.
 
 mod authoring;
+mod docs;
 mod hosting;
 mod installing;
 mod publishing;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use skillpkg_tests::http::{Request, Response, Site};
-use skillpkg_tests::{Server, User};
+use skillpkg_tests::{Server, TlsProxy, User};
 
 fn registry(options: &[&str]) -> Server {
     let server = Server::start(options);
@@ -16,7 +16,8 @@ fn registry(options: &[&str]) -> Server {
 
 #[test]
 fn a_failure_names_its_layer() {
-    let cases: [(fn(&Request) -> Response, &str); 5] = [
+    type Handler = fn(&Request) -> Response;
+let cases: [(Handler, &str); 5] = [
         (
             |_| {
                 Response::new(200, "<html>Sign in</html>")
@@ -157,4 +158,16 @@ fn a_token_does_not_follow_a_redirect_to_another_origin() {
                 .iter()
                 .all(|request| !request.headers.contains_key("authorization"))
     );
+}
+
+#[test]
+#[ignore = "needs nginx and openssl"]
+fn a_private_ca_is_trusted_only_when_named() {
+    let server = registry(&[]);
+    let tls = TlsProxy::start(&server.url);
+    let user = server.user("bob").with_env("SKILLPKG_REGISTRY", &tls.url);
+    user.run_without_change(&["install", "a"]).exits(1).says("certificate").says("SSL_CERT_FILE");
+    let user = user.with_env("SSL_CERT_FILE", &tls.authority);
+    user.publish("c", "1.0.0", &[("a", "^1")]).succeeds();
+    user.run(&["install", "c"]).succeeds();
 }
