@@ -203,3 +203,26 @@ pub fn is_private(path: &Path) -> bool {
         _ => { path.exists() }
     }
 }
+
+/// Takes away all that others may do with a file or folder.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    cfg_select! {
+        unix => {{
+            use std::os::unix::fs::PermissionsExt;
+            fs::set_permissions(path, PermissionsExt::from_mode(path.metadata()?.permissions().mode() & 0o7700))
+        }}
+        _ => { path.metadata().map(drop) }
+    }
+}
+
+/// A temporary folder that only its owner can enter, by its real path.
+pub fn private_folder() -> Result<tempfile::TempDir> {
+    let parent = std::env::temp_dir();
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    parent
+        .canonicalize()
+        .and_then(|parent| builder.prefix("skillpkg-").tempdir_in(parent))
+        .cannot("create a folder in", parent)
+}

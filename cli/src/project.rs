@@ -155,6 +155,14 @@ impl Project {
         self.replaced.entry(id.clone()).or_insert(before);
     }
 
+    /// Maps `default`, a scope or a name to a registry, in memory.
+    pub fn map_registry(&mut self, key: &str, url: &str) {
+        self.editor.set("registries", key, url);
+        self.manifest
+            .registries
+            .extend(url.parse().map(|url| (key.to_owned(), url)));
+    }
+
     pub fn revert_dependency(&mut self, id: &SkillId) {
         if let Some(original) = self.replaced.get(id).cloned() {
             self.set_dependency(id, original);

@@ -100,7 +100,9 @@ impl Error {
             if next.kind > all.kind {
                 (all.kind, all.reason) = (next.kind, next.reason);
             }
-            all.message.extend(["\n", &next.message]);
+            if !all.message.lines().any(|line| line == next.message) {
+                all.message.extend(["\n", &next.message]);
+            }
             if !all.suggestion.contains(&next.suggestion) {
                 all.suggestion.extend(["\n", &next.suggestion]);
             }

@@ -33,6 +33,8 @@ pub struct LockedSkill {
     pub blob: Option<Digest>,
     /// The fingerprint of the key that signed it.
     pub signer: Option<String>,
+    #[serde(default, skip_serializing_if = "Delivery::is_plain")]
+    pub delivery: Delivery,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub dependencies: BTreeMap<SkillId, Dependency>,
 }
@@ -45,6 +47,23 @@ pub enum LockedSource {
     Local,
     /// Anything but [`Source::Registry`].
     Direct(Source),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Delivery {
+    #[default]
+    Plain,
+    /// Encrypted, and installed for its owner's eyes only.
+    Licensed,
+    /// Encrypted, and installed as a stub.
+    Sealed,
+}
+
+impl Delivery {
+    pub fn is_plain(&self) -> bool {
+        *self == Self::Plain
+    }
 }
 
 /// An owner chain's identity and how far it has been seen.
@@ -114,6 +133,11 @@ impl Lock {
 }
 
 impl LockedSkill {
+    /// Whether both install the same files.
+    pub fn is_same_content(&self, other: &Self) -> bool {
+        (self.tree, self.delivery) == (other.tree, other.delivery)
+    }
+
     pub fn is_from_registry(&self) -> bool {
         !matches!(self.source, LockedSource::Direct(_))
     }

@@ -3,16 +3,76 @@
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::license::LicenseId;
 use crate::manifest::{GitRef, Location};
 use crate::remote::Remote;
 use crate::skill::SKILL_MD;
-use crate::{Error, PackageName, Range, Result, path};
+use crate::{Digest, Error, PackageName, Range, Result, path};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Spec {
     pub target: Target,
     /// From `@skill`.
     pub skill: Option<String>,
+    /// The target is then the link's package.
+    pub link: Option<Link>,
+}
+
+/// `REGISTRY/l/LICENCE_ID/NAME#CODE.CHAIN_ID`. Browsers do not send the fragment, which holds the secret.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Link {
+    pub registry: String,
+    pub name: PackageName,
+    pub code: String,
+    pub chain: Digest,
+}
+
+impl Link {
+    /// `None` if the text is no install link, however mangled.
+    pub fn parse(text: &str) -> Option<Result<Self>> {
+        let (registry, rest) = text
+            .split_once("/l/lic-")
+            .filter(|_| text.starts_with("http"))?;
+        let rest = decode(rest);
+        let read = || {
+            let (place, fragment) = rest.split_once('#')?;
+            let (code, chain) = fragment
+                .trim_end_matches(['.', ',', ')', '>'])
+                .split_once('.')?;
+            let name = place
+                .split('?')
+                .next()?
+                .trim_end_matches('/')
+                .split_once('/')?
+                .1
+                .parse()
+                .ok()?;
+            Some(Self {
+                registry: registry.to_owned(),
+                name,
+                code: code.to_owned(),
+                chain: format!("sha256:{chain}").parse().ok()?,
+            })
+        };
+        let suggestion = "Copy all of it, with the part after `#`, and put it in quotes.";
+        Some(read().ok_or_else(|| {
+            Error::new(
+                "license_mistyped",
+                "the install link is cut short or mistyped",
+                suggestion,
+            )
+        }))
+    }
+
+    pub fn to_url(&self, id: &LicenseId) -> String {
+        format!(
+            "{}/l/{id}/{}#{}.{}",
+            self.registry,
+            self.name,
+            self.code,
+            self.chain.hex()
+        )
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +97,7 @@ pub enum Target {
     Web(Remote),
 }
 
-const ARCHIVE_ENDINGS: [&str; 4] = [".tar.gz", ".tgz", ".zip", ".skill"];
+const ARCHIVE_ENDINGS: [&str; 5] = [".tar.gz", ".tar.gz.age", ".tgz", ".zip", ".skill"];
 
 fn is_archive(path: &str) -> bool {
     ARCHIVE_ENDINGS
@@ -62,8 +122,30 @@ impl Spec {
             Ok(Self {
                 target,
                 skill: None,
+                link: None,
             })
         };
+        if let Some(link) = Link::parse(text).transpose()? {
+            return Ok(Self {
+                target: Target::Registry {
+                    name: link.name.clone(),
+                    range: None,
+                },
+                skill: None,
+                link: Some(link),
+            });
+        }
+        // Taken for a name or a ref, a licence code would be sent to a server.
+        if text
+            .to_lowercase()
+            .split(['#', '@'])
+            .any(|part| part.starts_with("skl1") && part.len() > 50)
+        {
+            return Err(Error::usage(
+                "that is a licence code, not a skill",
+                "Run `skillpkg install NAME --license CODE`, or paste the whole install link.",
+            ));
+        }
         if is_local(text) {
             return whole(match is_archive(text) {
                 true => Target::Archive(Location::File(text.to_owned())),
@@ -100,6 +182,7 @@ impl Spec {
         Ok(Self {
             target: remote_target(address, reference, github_host)?,
             skill,
+            link: None,
         })
     }
 }

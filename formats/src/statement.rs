@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::license::Licensed;
+use crate::lock::Delivery;
 use crate::{Digest, FolderName, PackageName, Range, TreeDigest, Version};
 
 /// A DSSE envelope.
@@ -55,10 +56,17 @@ pub struct ReleaseClaims {
 impl ReleaseClaims {
     /// Whether publishing one over the other changes nothing. Compressors may differ; trees may not.
     pub fn is_same_content(&self, other: &Self) -> bool {
-        let sealed = |claims: &Self| claims.licensed.as_ref().map(|licensed| licensed.sealed);
         self.tree == other.tree
-            && sealed(self) == sealed(other)
+            && self.delivery() == other.delivery()
             && self.dependencies == other.dependencies
+    }
+
+    pub fn delivery(&self) -> Delivery {
+        match &self.licensed {
+            None => Delivery::Plain,
+            Some(licensed) if licensed.sealed => Delivery::Sealed,
+            Some(_) => Delivery::Licensed,
+        }
     }
 
     pub fn digests(&self) -> crate::archive::Digests {

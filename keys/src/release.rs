@@ -1,15 +1,18 @@
 //! A release's signature: an in-toto statement in a DSSE envelope.
 
 use std::collections::BTreeMap;
+use std::io::{BufReader, Read, Seek};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use skillpkg_formats::lock::{LockedSkill, LockedSource};
 use skillpkg_formats::manifest::Source;
 use skillpkg_formats::statement::{Envelope, ReleaseClaims};
-use skillpkg_formats::{Digest, Error, PackageName, Result, Version, limits, manifest};
+use skillpkg_formats::tree::Tree;
+use skillpkg_formats::{Digest, Error, PackageName, Result, Version, archive, limits, manifest};
 
 use crate::dsse::{self, Payload};
-use crate::{OwnerChain, PublicKey, SigningKey};
+use crate::{Identity, OwnerChain, PublicKey, SigningKey};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
@@ -144,6 +147,25 @@ impl VerifiedRelease {
         self.signer
     }
 
+    /// Checks an archive against this release and unpacks it, as [`archive::verify`] does.
+    /// A licensed one is decrypted with `key`, once its signed blob digest has been found to hold.
+    pub fn unpack(
+        &self,
+        mut blob: impl Read + Seek,
+        key: Option<&Identity>,
+        destinations: &[&Path],
+    ) -> Result<Tree> {
+        let Some(key) = key.filter(|_| self.claims.licensed.is_some()) else {
+            return archive::verify(blob, self.claims.digests(), destinations);
+        };
+        archive::verify_blob(&mut blob, self.claims.blob)?;
+        archive::verify_tree(
+            key.decrypt(BufReader::with_capacity(128 * 1024, blob))?,
+            self.claims.tree,
+            destinations,
+        )
+    }
+
     /// This release as a lock records it.
     pub fn locked(&self, source: LockedSource) -> LockedSkill {
         let claims = &self.claims;
@@ -165,6 +187,7 @@ impl VerifiedRelease {
             tree: claims.tree,
             blob: Some(claims.blob),
             signer: Some(self.signer.fingerprint()),
+            delivery: claims.delivery(),
             dependencies: dependencies.collect(),
         }
     }

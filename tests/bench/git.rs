@@ -16,8 +16,14 @@ pub fn run(bench: &Bench) {
     let (name, files) = bench.skills.0.iter().nth(bench.skills.0.len() / 2).unwrap();
     let one = Skills([(name.clone(), files.clone())].into());
 
-    for (job, choice, expected) in [("all from git", "*", &bench.skills), ("one from git", name, &one)] {
-        let user = User::new().with_env("CI", "1").with_env("DO_NOT_TRACK", "1").with_env("DISABLE_TELEMETRY", "1");
+    for (job, choice, expected) in [
+        ("all from git", "*", &bench.skills),
+        ("one from git", name, &one),
+    ] {
+        let user = User::new()
+            .with_env("CI", "1")
+            .with_env("DO_NOT_TRACK", "1")
+            .with_env("DISABLE_TELEMETRY", "1");
         let install = |program: &std::path::Path| {
             clear(&user.root, &["cache", "project"]);
             std::fs::create_dir(&user.project).unwrap();
@@ -26,14 +32,34 @@ pub fn run(bench: &Bench) {
             command
         };
         let check = |_, _| expected.check(&user.project.join(".claude/skills"), "");
-        let ours = Contender { name: "skillpkg", prepare: &|_| install(skillpkg_tests::binary()), check: &check };
+        let ours = Contender {
+            name: "skillpkg",
+            prepare: &|_| install(skillpkg_tests::binary()),
+            check: &check,
+        };
         let clone = |_| {
             clear(&user.root, &["clone"]);
             let mut command = user.program("git");
             command.args(["clone", "--quiet", "--bare", "--depth=1", &url, "../clone"]);
             command
         };
-        let floor = Contender { name: "a bare shallow clone", prepare: &clone, check: &|_, _| assert!(user.root.join("clone/shallow").exists()) };
-        compare(job, bench.runs, &[ours, Contender { name: "skills", prepare: &|_| install("skills".as_ref()), check: &check }, floor]);
+        let floor = Contender {
+            name: "a bare shallow clone",
+            prepare: &clone,
+            check: &|_, _| assert!(user.root.join("clone/shallow").exists()),
+        };
+        compare(
+            job,
+            bench.runs,
+            &[
+                ours,
+                Contender {
+                    name: "skills",
+                    prepare: &|_| install("skills".as_ref()),
+                    check: &check,
+                },
+                floor,
+            ],
+        );
     }
 }

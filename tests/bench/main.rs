@@ -38,23 +38,56 @@ const GROUPS: [Group; 7] = [
 fn main() {
     let from = PathBuf::from(std::env::var_os("SKILLPKG_BENCH_FROM").unwrap_or_default());
     let (mut folder, mut list, mut runs, mut chosen) = (None, None, 11, Vec::new());
-    let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
+    let mut arguments = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench");
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
             "--skills" => folder = arguments.next().map(|path| from.join(path)),
             "--list" => list = arguments.next().map(|path| from.join(path)),
-            "--runs" => runs = arguments.next().and_then(|runs| runs.parse().ok()).expect("--runs takes a number"),
-            name => chosen.push(*GROUPS.iter().find(|(group, _)| *group == name).expect("a known group")),
+            "--runs" => {
+                runs = arguments
+                    .next()
+                    .and_then(|runs| runs.parse().ok())
+                    .expect("--runs takes a number")
+            }
+            name => chosen.push(
+                *GROUPS
+                    .iter()
+                    .find(|(group, _)| *group == name)
+                    .expect("a known group"),
+            ),
         }
     }
-    let skills = folder.map_or_else(|| Skills::generate(100), |folder| Skills::read(&folder, list.as_deref()));
-    println!("{}, on {} cores; medians of {runs} alternating runs", skills.describe(), rayon::current_num_threads());
+    let skills = folder.map_or_else(
+        || Skills::generate(100),
+        |folder| Skills::read(&folder, list.as_deref()),
+    );
+    println!(
+        "{}, on {} cores; medians of {runs} alternating runs",
+        skills.describe(),
+        rayon::current_num_threads()
+    );
     for peer in ["bun", "verdaccio", "skills", "gh", "bwrap", "git"] {
-        let version = User::new().program(peer).arg("--version").output().expect("tests/bench/run installs the peers");
-        println!("{peer}: {}", String::from_utf8_lossy(&version.stdout).lines().next().unwrap_or_default());
+        let version = User::new()
+            .program(peer)
+            .arg("--version")
+            .output()
+            .expect("tests/bench/run installs the peers");
+        println!(
+            "{peer}: {}",
+            String::from_utf8_lossy(&version.stdout)
+                .lines()
+                .next()
+                .unwrap_or_default()
+        );
     }
     let bench = Bench { skills, runs };
-    for (name, run) in if chosen.is_empty() { GROUPS.to_vec() } else { chosen } {
+    for (name, run) in if chosen.is_empty() {
+        GROUPS.to_vec()
+    } else {
+        chosen
+    } {
         println!("\n## {name}");
         run(&bench);
     }

@@ -26,8 +26,18 @@ impl Verdaccio {
         let config = "storage: storage\nauth: {htpasswd: {file: htpasswd}}\nuplinks: {}\nlog: {level: error}\nmax_body_size: 100mb\n\
                       packages: {'**': {access: $authenticated, publish: $authenticated}}\nsecurity: {api: {jwt: {sign: {expiresIn: 1d}}}}\n";
         operator.write("config.yaml", config);
-        let process = operator.program("verdaccio").args(["--config", "config.yaml", "--listen", VERDACCIO]).stdout(Stdio::null()).spawn().unwrap();
-        let mut server = Self { url: format!("http://{VERDACCIO}"), token: String::new(), process, _operator: operator };
+        let process = operator
+            .program("verdaccio")
+            .args(["--config", "config.yaml", "--listen", VERDACCIO])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut server = Self {
+            url: format!("http://{VERDACCIO}"),
+            token: String::new(),
+            process,
+            _operator: operator,
+        };
         let deadline = Instant::now() + Duration::from_secs(60);
         while std::net::TcpStream::connect(VERDACCIO).is_err() {
             assert!(Instant::now() < deadline, "verdaccio did not start");
@@ -36,19 +46,29 @@ impl Verdaccio {
         let sign_up = Request {
             method: "PUT".to_owned(),
             target: "/-/user/org.couchdb.user:bench".to_owned(),
-            headers: [("content-type", "application/json"), ("host", VERDACCIO)].map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
+            headers: [("content-type", "application/json"), ("host", VERDACCIO)]
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .into(),
             body: br#"{"name": "bench", "password": "benchmark"}"#.to_vec(),
         };
-        let reply: serde_json::Value = serde_json::from_slice(&sign_up.forward(&server.url).body).unwrap();
+        let reply: serde_json::Value =
+            serde_json::from_slice(&sign_up.forward(&server.url).body).unwrap();
         server.token = reply["token"].as_str().unwrap().to_owned();
         server
     }
 
     pub fn user(&self) -> User {
         let user = User::new();
-        write(&user.home.join(".npmrc"), format!("registry={}/\n//{VERDACCIO}/:_authToken={}\n", self.url, self.token));
+        write(
+            &user.home.join(".npmrc"),
+            format!(
+                "registry={}/\n//{VERDACCIO}/:_authToken={}\n",
+                self.url, self.token
+            ),
+        );
         let cache = user.cache.clone();
-        user.with_env("BUN_INSTALL_CACHE_DIR", cache).with_env("DO_NOT_TRACK", "1")
+        user.with_env("BUN_INSTALL_CACHE_DIR", cache)
+            .with_env("DO_NOT_TRACK", "1")
     }
 }
 
@@ -70,14 +90,23 @@ impl Registries {
     pub fn start(bench: &Bench) -> Self {
         let (ours, theirs) = (Server::start(&[]), Verdaccio::start());
         let authors = [ours.user("author"), theirs.user()];
-        authors.iter().for_each(|author| bench.skills.write_to(&author.project));
-        Self { ours, theirs, authors }
+        authors
+            .iter()
+            .for_each(|author| bench.skills.write_to(&author.project));
+        Self {
+            ours,
+            theirs,
+            authors,
+        }
     }
 
     /// Each run publishes new names, `NAME-rRUN`, so each package starts an owner chain.
     pub fn publish_ours(&self, bench: &Bench, run: usize) -> Command {
         for name in bench.skills.0.keys() {
-            self.authors[0].write(&format!("{name}/skillpkg.toml"), format!("[package]\nname = \"{name}-r{run}\"\nversion = \"1.0.0\"\n"));
+            self.authors[0].write(
+                &format!("{name}/skillpkg.toml"),
+                format!("[package]\nname = \"{name}-r{run}\"\nversion = \"1.0.0\"\n"),
+            );
         }
         self.authors[0].command(&["publish"])
     }
@@ -85,10 +114,19 @@ impl Registries {
     /// bun publishes one package at a time, so several run at once.
     pub fn publish_theirs(&self, bench: &Bench, run: usize) -> Command {
         for name in bench.skills.0.keys() {
-            self.authors[1].write(&format!("{name}/package.json"), format!(r#"{{"name": "{name}-r{run}", "version": "1.0.0"}}"#));
+            self.authors[1].write(
+                &format!("{name}/package.json"),
+                format!(r#"{{"name": "{name}-r{run}", "version": "1.0.0"}}"#),
+            );
         }
         let mut all = self.authors[1].program("sh");
-        all.args(["-c", &format!("ls | xargs -P {} -I NAME bun publish --cwd NAME", 2 * rayon::current_num_threads())]);
+        all.args([
+            "-c",
+            &format!(
+                "ls | xargs -P {} -I NAME bun publish --cwd NAME",
+                2 * rayon::current_num_threads()
+            ),
+        ]);
         all
     }
 }
@@ -100,16 +138,54 @@ pub fn run(bench: &Bench) {
         "publish",
         bench.runs,
         &[
-            Contender { name: "skillpkg", prepare: &|run| registries.publish_ours(bench, run), check: &|_, outcome| drop(outcome.says(&format!("Published {count} skill"))) },
-            Contender { name: "bun + verdaccio", prepare: &|run| registries.publish_theirs(bench, run), check: &|run, outcome| assert_eq!(outcome.stdout.lines().filter(|line| line.contains('+') && line.contains(&format!("-r{run}@1.0.0"))).count(), count) },
+            Contender {
+                name: "skillpkg",
+                prepare: &|run| registries.publish_ours(bench, run),
+                check: &|_, outcome| drop(outcome.says(&format!("Published {count} skill"))),
+            },
+            Contender {
+                name: "bun + verdaccio",
+                prepare: &|run| registries.publish_theirs(bench, run),
+                check: &|run, outcome| {
+                    assert_eq!(
+                        outcome
+                            .stdout
+                            .lines()
+                            .filter(|line| line.contains('+')
+                                && line.contains(&format!("-r{run}@1.0.0")))
+                            .count(),
+                        count
+                    )
+                },
+            },
         ],
     );
 
-    let names: Vec<String> = bench.skills.0.keys().map(|name| format!("{name}-r0")).collect();
-    let (ours, bun, linking, copier) = (registries.ours.user("reader"), registries.theirs.user(), registries.theirs.user(), User::new());
+    let names: Vec<String> = bench
+        .skills
+        .0
+        .keys()
+        .map(|name| format!("{name}-r0"))
+        .collect();
+    let (ours, bun, linking, copier) = (
+        registries.ours.user("reader"),
+        registries.theirs.user(),
+        registries.theirs.user(),
+        User::new(),
+    );
     bench.skills.write_to(&copier.project.join("from"));
     let jobs: [(&str, &[&str], bool); 4] = [
-        ("add, empty cache", &["cache", "project/skillpkg.toml", "project/skillpkg.lock", "project/bun.lock", "home/.skillpkg-home"], true),
+        (
+            "add, empty cache",
+            &[
+                "cache",
+                "project/skillpkg.toml",
+                "project/skillpkg.lock",
+                "project/bun.lock",
+                "home/.skillpkg-home",
+            ],
+            true,
+        ),
         ("restore, empty cache", &["cache"], true),
         ("restore, warm cache", &[], true),
         ("nothing to do", &[], false),
@@ -118,12 +194,23 @@ pub fn run(bench: &Bench) {
         let is_add = job.starts_with("add");
         let reset = |user: &User| {
             clear(&user.root, stale);
-            clear(&user.project, if is_emptied { &[".agents", ".skillpkg", "node_modules", "to"] } else { &[] });
+            clear(
+                &user.project,
+                if is_emptied {
+                    &[".agents", ".skillpkg", "node_modules", "to"]
+                } else {
+                    &[]
+                },
+            );
         };
         let run_ours = |_| {
             reset(&ours);
             let mut command = ours.command(&["install"]);
-            if is_add { command.args(&names) } else { command.arg("--locked") };
+            if is_add {
+                command.args(&names)
+            } else {
+                command.arg("--locked")
+            };
             command
         };
         let run_bun = |user: &User, backend: &str| {
@@ -145,11 +232,35 @@ pub fn run(bench: &Bench) {
             command
         };
         let contenders = [
-            Contender { name: "skillpkg", prepare: &run_ours, check: &|_, _| bench.skills.check(&ours.project.join(".agents/skills"), "") },
-            Contender { name: "bun, copying", prepare: &|_| run_bun(&bun, "copyfile"), check: &|_, _| bench.skills.check(&bun.project.join("node_modules"), "-r0") },
-            Contender { name: "bun, linking", prepare: &|_| run_bun(&linking, "hardlink"), check: &|_, _| bench.skills.check(&linking.project.join("node_modules"), "-r0") },
-            Contender { name: "cp -r", prepare: &copy, check: &|_, _| bench.skills.check(&copier.project.join("to"), "") },
+            Contender {
+                name: "skillpkg",
+                prepare: &run_ours,
+                check: &|_, _| bench.skills.check(&ours.project.join(".agents/skills"), ""),
+            },
+            Contender {
+                name: "bun, copying",
+                prepare: &|_| run_bun(&bun, "copyfile"),
+                check: &|_, _| bench.skills.check(&bun.project.join("node_modules"), "-r0"),
+            },
+            Contender {
+                name: "bun, linking",
+                prepare: &|_| run_bun(&linking, "hardlink"),
+                check: &|_, _| {
+                    bench
+                        .skills
+                        .check(&linking.project.join("node_modules"), "-r0")
+                },
+            },
+            Contender {
+                name: "cp -r",
+                prepare: &copy,
+                check: &|_, _| bench.skills.check(&copier.project.join("to"), ""),
+            },
         ];
-        compare(job, bench.runs, &contenders[..if is_emptied { 4 } else { 2 }]);
+        compare(
+            job,
+            bench.runs,
+            &contenders[..if is_emptied { 4 } else { 2 }],
+        );
     }
 }

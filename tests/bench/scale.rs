@@ -17,12 +17,25 @@ impl Stopwatch {
     fn time(&self, label: &str, user: &User, arguments: &[&str]) -> Outcome {
         let report = user.root.join("peak");
         let mut command = user.program("/usr/bin/time");
-        command.args(["--format=%M", "--output"]).arg(&report).arg(skillpkg_tests::binary()).args(arguments);
+        command
+            .args(["--format=%M", "--output"])
+            .arg(&report)
+            .arg(skillpkg_tests::binary())
+            .args(arguments);
         assert!(user.program("sync").status().unwrap().success());
         let started = Instant::now();
         let outcome = Outcome::from(command.output().unwrap());
         let (elapsed, outcome) = (started.elapsed().as_secs_f64() * 1e3, outcome.succeeds());
-        self.0.borrow_mut().push((label.to_owned(), elapsed, fs::read_to_string(report).unwrap().trim().parse::<u64>().unwrap() / 1024));
+        self.0.borrow_mut().push((
+            label.to_owned(),
+            elapsed,
+            fs::read_to_string(report)
+                .unwrap()
+                .trim()
+                .parse::<u64>()
+                .unwrap()
+                / 1024,
+        ));
         outcome
     }
 
@@ -53,19 +66,46 @@ pub fn run(_: &Bench) {
         });
         println!("| **{unit}** | {size} | {} | |", 10 * size);
         for ((label, few, few_peak), (_, many, many_peak)) in small.iter().zip(&large) {
-            println!("| {label} | {few:.0} ms, {few_peak} MB | {many:.0} ms, {many_peak} MB | {:.1}× |", many / few);
+            println!(
+                "| {label} | {few:.0} ms, {few_peak} MB | {many:.0} ms, {many_peak} MB | {:.1}× |",
+                many / few
+            );
         }
     }
 }
 
 fn many_skills(stopwatch: &Stopwatch, server: &Server, count: usize) {
-    let (author, user, skills) = (server.user("author"), server.user("reader"), Skills::generate(count));
+    let (author, user, skills) = (
+        server.user("author"),
+        server.user("reader"),
+        Skills::generate(count),
+    );
     skills.write_to(&author.project);
     stopwatch.commands(&author, &["--version", "--help", "lint", "publish"]);
     stopwatch.time("publish, unchanged", &author, &["publish"]);
-    stopwatch.time("install NAME…", &user, &["install"].into_iter().chain(skills.0.keys().map(String::as_str)).collect::<Vec<_>>());
+    stopwatch.time(
+        "install NAME…",
+        &user,
+        &["install"]
+            .into_iter()
+            .chain(skills.0.keys().map(String::as_str))
+            .collect::<Vec<_>>(),
+    );
     skills.check(&user.project.join(".agents/skills"), "");
-    let commands = ["install", "list", "outdated", "update", "verify", "diff", "audit", "search skill", "info skill-0", "doctor", "prune", "remove --all"];
+    let commands = [
+        "install",
+        "list",
+        "outdated",
+        "update",
+        "verify",
+        "diff",
+        "audit",
+        "search skill",
+        "info skill-0",
+        "doctor",
+        "prune",
+        "remove --all",
+    ];
     stopwatch.commands(&user, &commands);
 }
 
@@ -73,22 +113,49 @@ fn many_versions(stopwatch: &Stopwatch, server: &Server, count: usize) {
     let (author, user) = (server.user("author"), server.user("reader"));
     let folder = author.skill("a", &[]);
     for number in 0..count {
-        author.run(&["publish", &folder, "--version", &format!("1.{number}.0")]).succeeds();
+        author
+            .run(&["publish", &folder, "--version", &format!("1.{number}.0")])
+            .succeeds();
     }
-    stopwatch.time("publish", &author, &["publish", &folder, "--version", "2.0.0"]);
-    stopwatch.commands(&user, &["install a@^1", "outdated", "info a@^1", "update --latest"]);
+    stopwatch.time(
+        "publish",
+        &author,
+        &["publish", &folder, "--version", "2.0.0"],
+    );
+    stopwatch.commands(
+        &user,
+        &["install a@^1", "outdated", "info a@^1", "update --latest"],
+    );
 }
 
 /// Every version of `app` but the first needs a `base` that `tool` rules out.
 fn backtracking(stopwatch: &Stopwatch, server: &Server, count: usize) {
     let (author, user) = (server.user("author"), server.user("reader"));
     for major in 1..=count {
-        author.publish("base", &format!("{major}.0.0"), &[]).succeeds();
-        author.publish("middle", &format!("{major}.0.0"), &[("base", &format!("^{major}"))]).succeeds();
-        author.publish("app", &format!("{major}.0.0"), &[("middle", &format!("^{major}"))]).succeeds();
+        author
+            .publish("base", &format!("{major}.0.0"), &[])
+            .succeeds();
+        author
+            .publish(
+                "middle",
+                &format!("{major}.0.0"),
+                &[("base", &format!("^{major}"))],
+            )
+            .succeeds();
+        author
+            .publish(
+                "app",
+                &format!("{major}.0.0"),
+                &[("middle", &format!("^{major}"))],
+            )
+            .succeeds();
     }
-    author.publish("tool", "1.0.0", &[("base", "^1")]).succeeds();
-    stopwatch.time("install", &user, &["install", "app", "tool"]).says("app 1.0.0");
+    author
+        .publish("tool", "1.0.0", &[("base", "^1")])
+        .succeeds();
+    stopwatch
+        .time("install", &user, &["install", "app", "tool"])
+        .says("app 1.0.0");
 }
 
 fn one_skill(stopwatch: &Stopwatch, server: &Server, fill: impl Fn(&User)) {
@@ -96,15 +163,34 @@ fn one_skill(stopwatch: &Stopwatch, server: &Server, fill: impl Fn(&User)) {
     author.write("SKILL.md", skill_md("a", ""));
     fill(&author);
     stopwatch.commands(&author, &["lint", "pack --out ../out", "publish"]);
-    stopwatch.commands(&user, &["install a", "install", "list", "verify", "info a", "remove a"]);
+    stopwatch.commands(
+        &user,
+        &[
+            "install a",
+            "install",
+            "list",
+            "verify",
+            "info a",
+            "remove a",
+        ],
+    );
 }
 
 fn many_files(stopwatch: &Stopwatch, server: &Server, count: usize) {
-    one_skill(stopwatch, server, |author| (0..count).for_each(|n| author.write(&format!("part-{}/{n}.md", n % 100), crate::skills::prose(n, 1_000))));
+    one_skill(stopwatch, server, |author| {
+        (0..count).for_each(|n| {
+            author.write(
+                &format!("part-{}/{n}.md", n % 100),
+                crate::skills::prose(n, 1_000),
+            )
+        })
+    });
 }
 
 fn large_skill(stopwatch: &Stopwatch, server: &Server, megabytes: usize) {
-    one_skill(stopwatch, server, |author| author.write("model.bin", noise(0, megabytes * 1_000_000)));
+    one_skill(stopwatch, server, |author| {
+        author.write("model.bin", noise(0, megabytes * 1_000_000))
+    });
 }
 
 fn long_history(stopwatch: &Stopwatch, _: &Server, count: usize) {
@@ -118,7 +204,16 @@ fn long_history(stopwatch: &Stopwatch, _: &Server, count: usize) {
     }
     repository.git(&["repack", "-ad", "--window=0"]);
     let host = repository.serve(|_| true);
-    stopwatch.time("install URL -s a", &user, &["install", &format!("{}/acme/skills.git", host.url), "-s", "a"]);
+    stopwatch.time(
+        "install URL -s a",
+        &user,
+        &[
+            "install",
+            &format!("{}/acme/skills.git", host.url),
+            "-s",
+            "a",
+        ],
+    );
     stopwatch.commands(&user, &["update"]);
 }
 
@@ -126,7 +221,9 @@ fn long_history(stopwatch: &Stopwatch, _: &Server, count: usize) {
 fn noise(seed: usize, bytes: usize) -> Vec<u8> {
     let mut state = u64::from_str_radix(&Digest::of(seed.to_be_bytes()).hex()[..16], 16).unwrap();
     let words = std::iter::repeat_with(|| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
         ((state >> 32) as u32).to_le_bytes()
     });
     words.flatten().take(bytes).collect()

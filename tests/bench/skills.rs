@@ -16,20 +16,52 @@ impl Skills {
     /// The subfolders of `folder`, or those that the lines of `list` name.
     pub fn read(folder: &Path, list: Option<&Path>) -> Self {
         let folders: Vec<PathBuf> = match list {
-            Some(list) => fs::read_to_string(list).unwrap().lines().map(|line| folder.join(line)).collect(),
-            None => fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect(),
+            Some(list) => fs::read_to_string(list)
+                .unwrap()
+                .lines()
+                .map(|line| folder.join(line))
+                .collect(),
+            None => fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+                .collect(),
         };
-        let skills = folders.iter().filter(|folder| folder.join("SKILL.md").exists());
-        Self(skills.map(|folder| (folder.file_name().unwrap().to_string_lossy().into_owned(), files_under(folder))).collect())
+        let skills = folders
+            .iter()
+            .filter(|folder| folder.join("SKILL.md").exists());
+        Self(
+            skills
+                .map(|folder| {
+                    (
+                        folder.file_name().unwrap().to_string_lossy().into_owned(),
+                        files_under(folder),
+                    )
+                })
+                .collect(),
+        )
     }
 
     /// Mostly small skills, with a few large ones, as in public repositories.
     pub fn generate(count: usize) -> Self {
         let skill = |number: usize| {
             let name = format!("skill-{number}");
-            let extra = if number.is_multiple_of(10) { 30 } else { number % 7 };
-            let mut files: Files = (0..extra).map(|file| (format!("references/part-{file}.md"), (prose(number * 100 + file, 8_000).into(), false))).collect();
-            files.insert("SKILL.md".to_owned(), (skill_md(&name, &prose(number, 8_000)).into(), false));
+            let extra = if number.is_multiple_of(10) {
+                30
+            } else {
+                number % 7
+            };
+            let mut files: Files = (0..extra)
+                .map(|file| {
+                    (
+                        format!("references/part-{file}.md"),
+                        (prose(number * 100 + file, 8_000).into(), false),
+                    )
+                })
+                .collect();
+            files.insert(
+                "SKILL.md".to_owned(),
+                (skill_md(&name, &prose(number, 8_000)).into(), false),
+            );
             (name, files)
         };
         Self((0..count).map(skill).collect())
@@ -37,7 +69,12 @@ impl Skills {
 
     pub fn describe(&self) -> String {
         let files = || self.0.values().flat_map(Files::values);
-        format!("{} skills, {} files, {:.2} MB", self.0.len(), files().count(), files().map(|file| file.0.len()).sum::<usize>() as f64 / 1e6)
+        format!(
+            "{} skills, {} files, {:.2} MB",
+            self.0.len(),
+            files().count(),
+            files().map(|file| file.0.len()).sum::<usize>() as f64 / 1e6
+        )
     }
 
     pub fn write_to(&self, folder: &Path) {
@@ -45,7 +82,11 @@ impl Skills {
             for (path, (content, executable)) in files {
                 let file = folder.join(name).join(path);
                 write(&file, content);
-                let mode = std::os::unix::fs::PermissionsExt::from_mode(if *executable { 0o755 } else { 0o644 });
+                let mode = std::os::unix::fs::PermissionsExt::from_mode(if *executable {
+                    0o755
+                } else {
+                    0o644
+                });
                 fs::set_permissions(file, mode).unwrap();
             }
         }
@@ -57,7 +98,11 @@ impl Skills {
         for (name, files) in &self.0 {
             for (path, (content, _)) in files.iter().filter(|(path, _)| path.ends_with(".md")) {
                 let file = folder.join(format!("{name}{suffix}")).join(path);
-                assert!(fs::read(&file).is_ok_and(|found| found == *content), "{} is wrong", file.display());
+                assert!(
+                    fs::read(&file).is_ok_and(|found| found == *content),
+                    "{} is wrong",
+                    file.display()
+                );
             }
         }
     }
@@ -71,8 +116,18 @@ pub fn prose(seed: usize, bytes: usize) -> String {
     let mut text = String::new();
     while text.len() < bytes {
         let choices = Digest::of(format!("{seed} {}", text.len())).hex();
-        let line = choices.as_bytes().chunks(4).map(|four| words[four.iter().fold(0, |sum, digit| sum * 17 + usize::from(*digit)) % words.len()]);
-        text.extend([&line.collect::<Vec<_>>().join(" "), " ", &choices[..6], ".\n"]);
+        let line = choices.as_bytes().chunks(4).map(|four| {
+            words[four
+                .iter()
+                .fold(0, |sum, digit| sum * 17 + usize::from(*digit))
+                % words.len()]
+        });
+        text.extend([
+            &line.collect::<Vec<_>>().join(" "),
+            " ",
+            &choices[..6],
+            ".\n",
+        ]);
     }
     text
 }

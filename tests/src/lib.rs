@@ -6,8 +6,8 @@ pub mod http;
 mod outcome;
 mod server;
 mod terminal;
-mod upload;
 mod tls;
+mod upload;
 mod user;
 
 pub use binary::binary;
@@ -15,6 +15,6 @@ pub use git::{Repository, git_server};
 pub use outcome::Outcome;
 pub use server::{Answer, Server, client};
 pub use terminal::Terminal;
-pub use upload::Upload;
 pub use tls::TlsProxy;
+pub use upload::Upload;
 pub use user::{User, corpus, files_under, skill_md, write};

@@ -159,11 +159,7 @@ fn record_registry(sources: &Sources, project: &mut Project, name: &PackageName)
         }
         _ => return,
     };
-    project.editor.set("registries", key, url);
-    project
-        .manifest
-        .registries
-        .extend(url.parse().map(|url| (key.to_owned(), url)));
+    project.map_registry(key, url);
 }
 
 fn choose(

@@ -344,10 +344,19 @@ fn stale_lock(previous: &Lock, needed: &Lock) -> Error {
 
 /// Locked skills' files and trees as an install writes them, in temporary folders.
 pub fn as_installed(sources: &Sources, skills: &[plan::Named]) -> Result<Vec<(SkillFiles, Tree)>> {
-    let unpacked = sources.unpack_to_scratch(skills)?.into_iter().zip(skills);
-    let complete = unpacked.map(|((folder, tree), (_, skill))| {
-        let tree = stage::complete(tree, &skill.folder, &[folder.path().to_owned()])?;
-        Ok((folder.files(&tree), tree))
-    });
-    complete.collect()
+    let folders = skills
+        .iter()
+        .map(|(_, skill)| sources.scratch_for(skill))
+        .collect::<Result<Vec<_>>>()?;
+    let places: Vec<_> = skills
+        .iter()
+        .zip(&folders)
+        .map(|(named, folder)| (*named, vec![folder.path().to_owned()]))
+        .collect();
+    let trees = stage::fill(sources, &places)?;
+    Ok(folders
+        .into_iter()
+        .zip(trees)
+        .map(|(folder, tree)| (folder.files(&tree), tree))
+        .collect())
 }

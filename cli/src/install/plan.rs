@@ -14,7 +14,7 @@ use super::snapshot::{Change, Edit, Snapshot};
 use super::stage::{self, Stage};
 use super::{Intent, merge};
 use crate::project::Project;
-use crate::source::{Sources, Unpack};
+use crate::source::Sources;
 use crate::ui::words;
 
 pub type Named<'a> = (&'a SkillId, &'a LockedSkill);
@@ -100,6 +100,7 @@ impl<'s> Planner<'_, 's> {
             .filter(|(_, settled)| !settled)
             .map(|(slot, _)| slot)
             .collect();
+        self.hold_back_unlicensed(&mut open, wanted)?;
         self.stage(&mut open, stage)?;
         for slot in open {
             slot.action = self.decide(slot)?;
@@ -167,19 +168,22 @@ impl<'s> Planner<'_, 's> {
         ) else {
             return Ok(false);
         };
-        if found.is_exactly(wanted.tree) && found.tree.files.contains_key("SKILL.md") {
+        if wanted.delivery.is_plain()
+            && found.is_exactly(wanted.tree)
+            && found.tree.files.contains_key("SKILL.md")
+        {
             (slot.tree, slot.action) = (found.tree.clone(), Action::Keep(Vec::new()));
             return Ok(true);
         }
         let Some(recorded) = slot
             .recorded
-            .filter(|installed| installed.skill.tree == wanted.tree)
+            .filter(|installed| installed.skill.is_same_content(wanted))
         else {
             return Ok(false);
         };
         // A record that came with a clone proves nothing, but it cannot forge digests or stamps.
         let tree = recorded.tree();
-        let is_proven = tree.digest() == wanted.tree
+        let is_proven = (wanted.delivery.is_plain() && tree.digest() == wanted.tree)
             || recorded
                 .files
                 .iter()
@@ -192,31 +196,77 @@ impl<'s> Planner<'_, 's> {
         Ok(true)
     }
 
+    /// Blocks the skills that this machine has no licence for, and those that only they need.
+    fn hold_back_unlicensed(
+        &self,
+        open: &mut Vec<&mut Slot>,
+        wanted: &BTreeMap<SkillId, LockedSkill>,
+    ) -> Result<()> {
+        let licensed = open
+            .iter()
+            .filter_map(|slot| slot.wanted)
+            .filter(|(_, skill)| !skill.delivery.is_plain() && skill.is_from_registry());
+        let mut refusals = BTreeMap::new();
+        for (id, skill) in licensed.collect::<BTreeMap<_, _>>() {
+            match self.sources.check_license(id, skill) {
+                Err(error)
+                    if error.reason.starts_with("license_") || error.reason == "no_seat_left" =>
+                {
+                    drop(refusals.insert(id, error))
+                }
+                other => other?,
+            }
+        }
+        let Some(first) = refusals.values().next() else {
+            return Ok(());
+        };
+        let mut needed = BTreeSet::new();
+        let mut pending: Vec<&SkillId> = self
+            .project
+            .manifest
+            .dependencies
+            .keys()
+            .chain(self.sources.reach.choices.dev.keys())
+            .collect();
+        while let Some(id) = pending.pop() {
+            if !refusals.contains_key(id) && needed.insert(id) {
+                pending.extend(
+                    wanted
+                        .get(id)
+                        .into_iter()
+                        .flat_map(|skill| skill.dependencies.keys()),
+                );
+            }
+        }
+        open.retain_mut(|slot| {
+            let held = slot.wanted.filter(|(id, _)| !needed.contains(id));
+            if let Some((id, _)) = held {
+                slot.action = Action::Blocked(refusals.get(id).unwrap_or(first).clone());
+            }
+            held.is_none()
+        });
+        Ok(())
+    }
+
     /// Unpacks each wanted skill once, into a place for each of its slots.
     fn stage(&self, slots: &mut [&mut Slot], stage: &mut Stage) -> Result<()> {
-        let mut jobs: BTreeMap<&SkillId, Unpack> = BTreeMap::new();
+        let mut places: BTreeMap<&SkillId, (Named, Vec<PathBuf>)> = BTreeMap::new();
         for slot in slots.iter_mut() {
-            if let Some((id, skill)) = slot.wanted {
+            if let Some(named) = slot.wanted {
                 let place = stage.place_for(&slot.root)?;
-                jobs.entry(id)
-                    .or_insert(Unpack {
-                        id,
-                        skill,
-                        destinations: Vec::new(),
-                    })
-                    .destinations
+                places
+                    .entry(named.0)
+                    .or_insert((named, Vec::new()))
+                    .1
                     .push(place.clone());
                 slot.staged = Some(place);
             }
         }
-        let jobs: Vec<Unpack> = jobs.into_values().collect();
-        let mut trees = BTreeMap::new();
-        for (job, tree) in jobs.iter().zip(self.sources.unpack(&jobs)?) {
-            trees.insert(
-                job.id,
-                stage::complete(tree, &job.skill.folder, &job.destinations)?,
-            );
-        }
+        let (ids, places): (Vec<_>, Vec<_>) = places.into_iter().unzip();
+        let trees: BTreeMap<_, _> = ids
+            .into_iter()
+            .zip(stage::fill(self.sources, &places)?)
+            .collect();
         for slot in slots.iter_mut() {
             slot.tree = slot
                 .wanted
@@ -247,7 +297,7 @@ impl<'s> Planner<'_, 's> {
         let is_unchanged = slot
             .wanted
             .zip(slot.current())
-            .is_some_and(|((_, wanted), (_, current))| wanted.tree == current.tree);
+            .is_some_and(|((_, wanted), (_, current))| wanted.is_same_content(current));
         if self.intent.inherited.contains_key(slot.id()) && slot.recorded.is_none() {
             // The `skills` CLI does not copy this file, so its absence is not the user's doing.
             let edits = from_wanted

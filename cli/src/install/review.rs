@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 use skillpkg_formats::capabilities::Capabilities;
 use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::lock::{Lock, LockedSkill, LockedSource};
+use skillpkg_formats::lock::{Delivery, Lock, LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{Location, Source};
 use skillpkg_formats::{Digest, Result, SkillId, TreeDigest, Version};
 
@@ -25,6 +25,7 @@ pub struct Described {
     pub tree: TreeDigest,
     pub digest: Option<Digest>,
     pub signer: Option<String>,
+    pub delivery: Delivery,
 }
 
 impl Described {
@@ -37,6 +38,7 @@ impl Described {
             tree: skill.tree,
             digest: skill.blob,
             signer: skill.signer.clone(),
+            delivery: skill.delivery,
         }
     }
 }
@@ -114,7 +116,11 @@ impl Review<'_> {
     pub fn outcomes(&self, slots: &[Slot]) -> Result<Vec<Outcome>> {
         let gate = &self.sources.index.gate;
         if gate.has_rules() {
-            let wanted: BTreeMap<_, _> = slots.iter().filter_map(|slot| slot.wanted).collect();
+            let wanted: BTreeMap<_, _> = slots
+                .iter()
+                .filter(|slot| !matches!(slot.action, Action::Blocked(_)))
+                .filter_map(|slot| slot.wanted)
+                .collect();
             let wanted: Vec<_> = wanted.into_iter().collect();
             for ((id, skill), files) in wanted.iter().zip(self.sources.files_of(&wanted)?) {
                 gate.check_rules(id, skill.tree, &files)?;
@@ -139,7 +145,7 @@ impl Review<'_> {
             .iter()
             .find_map(|slot| slot.current())
             .map(|(_, before)| before)
-            .filter(|before| before.tree != skill.tree);
+            .filter(|before| !before.is_same_content(skill));
         let staged = slots
             .iter()
             .filter(|slot| slot.swaps())
@@ -168,13 +174,27 @@ impl Review<'_> {
             from: before.map(|before| before.revisions_to(skill).0),
             capabilities: staged
                 .map(|files| {
-                    Capabilities::of(&files).map_err(|error| error.about(format!("`{id}`")))
+                    self.capabilities(id, skill, &files)
+                        .map_err(|error| error.about(format!("`{id}`")))
                 })
                 .transpose()?,
             revision: before
                 .map_or_else(|| skill.revision(), |before| before.revisions_to(skill).1),
             needs_consent: false,
         })
+    }
+
+    /// A sealed skill's stub says nothing of what the skill does, so its real files are read.
+    fn capabilities(
+        &self,
+        id: &SkillId,
+        skill: &LockedSkill,
+        staged: &SkillFiles,
+    ) -> Result<Capabilities> {
+        match skill.delivery {
+            Delivery::Sealed => Capabilities::of(&self.sources.files_of(&[(id, skill)])?[0]),
+            _ => Capabilities::of(staged),
+        }
     }
 
     /// Narrows an update's capabilities to those it adds. Those, and its new dependencies', need consent.

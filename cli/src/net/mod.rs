@@ -38,6 +38,8 @@ pub struct Request<'a> {
     pub method: Method,
     pub url: Url,
     pub token: Option<&'a str>,
+    /// Download tokens of licences, separated by commas.
+    pub licenses: String,
     pub body: Body,
     /// Answers in this process, in place of the network.
     pub router: Option<&'a Router>,
@@ -57,6 +59,7 @@ impl Request<'_> {
             method: Method::GET,
             url,
             token: None,
+            licenses: String::new(),
             body: Body::Empty,
             router: None,
         }
@@ -165,6 +168,9 @@ impl Net {
         }
         if let Some(token) = request.token {
             head = head.header(header::AUTHORIZATION, format!("Bearer {token}"));
+        }
+        if !request.licenses.is_empty() {
+            head = head.header(skillpkg_formats::license::TOKEN_HEADER, &request.licenses);
         }
         let (mut head, ()) = head
             .body(())

@@ -11,7 +11,8 @@ use skillpkg_formats::skill::{SKILL_MD, Skill};
 use skillpkg_formats::{Error, Namespace, PackageName, Range, Result, lint};
 
 use crate::context::Context;
-use crate::source::catalog::catalog;
+use crate::license::is_licensed_copy;
+use crate::source::catalog::{Entry, catalog};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Naming {
@@ -125,8 +126,15 @@ fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
             .components()
             .collect()
     };
+    let files = |entry: Entry| {
+        if is_licensed_copy(&*source, &entry.path) {
+            Err(someone_elses())
+        } else {
+            entry.loaded.map(|(files, _)| files)
+        }
+    };
     let found: Vec<_> = entries
-        .map(|entry| (place(&entry.path), entry.loaded.map(|(files, _)| files)))
+        .map(|entry| (place(&entry.path), files(entry)))
         .collect();
     if found.is_empty() {
         let message = format!("`{}` has no `{SKILL_MD}` or card", typed.display());
@@ -137,6 +145,14 @@ fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
         ));
     }
     Ok(found)
+}
+
+pub(super) fn someone_elses() -> Error {
+    Error::new(
+        "licensed_copy",
+        "it is a licensed skill that was installed here, and a licence does not cover publishing it",
+        "Depend on it instead, under `[dependencies]`.",
+    )
 }
 
 fn dependencies(

@@ -2,6 +2,7 @@
 
 mod collect;
 mod dependencies;
+mod licensing;
 mod upload;
 mod versioning;
 
@@ -10,14 +11,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use collect::{Draft, Naming, collect};
+pub use licensing::Licensing;
 use rayon::prelude::*;
+use skillpkg_formats::license::Licensed;
 use skillpkg_formats::statement::{Envelope, Permissions, ReleaseClaims};
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result};
-use skillpkg_keys::{OwnerChain, Role, SigningKey, sign_release};
-pub use upload::upload;
+use skillpkg_keys::{Identity, OwnerChain, Role, SigningKey, sign_release};
+pub use upload::{Uploader, upload};
 pub use versioning::*;
 
+use crate::license::Keyring;
 use crate::source::Sources;
 
 /// A signed release whose archive is in the cache.
@@ -31,6 +35,8 @@ pub struct Release {
     pub starts_chain: bool,
     /// The registry has this very release.
     pub is_unchanged: bool,
+    /// What decrypts a licensed release.
+    pub release_key: Option<Identity>,
 }
 
 impl Release {
@@ -44,6 +50,8 @@ struct Packed {
     tree: Tree,
     blob: Digest,
     size: u64,
+    licensed: Option<Licensed>,
+    release_key: Option<Identity>,
 }
 
 /// Packs, versions and signs the drafts. Gives them in dependency order, and why any was left out.
@@ -52,6 +60,7 @@ pub fn prepare(
     drafts: Vec<Draft>,
     key: &SigningKey,
     versioning: &Versioning,
+    licensing: &Licensing,
 ) -> Result<(Vec<Release>, Vec<Error>)> {
     let batch: BTreeSet<PackageName> = drafts.iter().map(|draft| draft.name.clone()).collect();
     let needed: BTreeSet<PackageName> = drafts
@@ -59,35 +68,18 @@ pub fn prepare(
         .flat_map(|draft| draft.dependencies.keys())
         .cloned()
         .collect();
+    sources.index.load_own(&batch)?;
+    sources.index.load(&needed, false)?;
+    let keyring: Keyring = sources.context.home.load()?;
     let progress = sources.context.ui.progress("Packing", drafts.len());
     let pack = |draft: Draft| {
-        let (tree, blob, size) = sources
-            .cache
-            .store_release(&draft.files)
-            .map_err(|error| error.about(draft.label()))?;
+        let label = draft.label();
+        let packed = pack(sources, draft, licensing, &keyring).map_err(|error| error.about(label));
         progress.advance(1);
-        Ok(Packed {
-            draft,
-            tree,
-            blob,
-            size,
-        })
+        packed
     };
-    // The registry answers while the cores compress.
-    let (packed, loaded): (Vec<Result<Packed>>, _) = std::thread::scope(|scope| {
-        let loading = scope.spawn(|| {
-            sources
-                .index
-                .load_own(&batch)
-                .and_then(|()| sources.index.load(&needed, false))
-        });
-        (
-            drafts.into_par_iter().map(pack).collect(),
-            loading.join().expect("no thread panics"),
-        )
-    });
+    let packed: Vec<Result<Packed>> = drafts.into_par_iter().map(pack).collect();
     drop(progress);
-    loaded?;
 
     let (mut pending, mut failures) = split(packed);
     let namespaces: BTreeSet<Namespace> = batch.iter().map(PackageName::namespace).collect();
@@ -140,6 +132,42 @@ pub fn prepare(
     Ok((releases, failures))
 }
 
+fn pack(
+    sources: &Sources,
+    draft: Draft,
+    licensing: &Licensing,
+    keyring: &Keyring,
+) -> Result<Packed> {
+    let delivery = licensing.delivery(sources, keyring, &draft)?;
+    // Hashed beforehand only for those who hold licences, so that no plain copy reaches the cache.
+    if !keyring.opened.is_empty()
+        && keyring.opened.contains(&draft.files.tree()?.digest())
+        && !keyring.published.contains_key(&draft.name)
+    {
+        return Err(collect::someone_elses());
+    }
+    let release_key =
+        (!delivery.is_plain() && licensing.recipients.is_empty()).then(Identity::generate);
+    let own = release_key.as_ref().map(Identity::recipient);
+    let licensed = (!delivery.is_plain())
+        .then(|| {
+            licensing::public_listing(&draft, delivery, release_key.as_ref().map(Identity::holder))
+        })
+        .transpose()?;
+    let (tree, blob, size) = sources.cache.store_release(
+        &draft.files,
+        &own.iter().chain(&licensing.recipients).collect::<Vec<_>>(),
+    )?;
+    Ok(Packed {
+        draft,
+        tree,
+        blob,
+        size,
+        licensed,
+        release_key,
+    })
+}
+
 /// The namespace's chain, and whether it starts with this publish.
 fn chain_to_sign_under(
     sources: &Sources,
@@ -169,6 +197,8 @@ fn sign(
         tree,
         blob,
         size,
+        licensed,
+        release_key,
     } = packed;
     let (chain, starts_chain) = others.chains[&draft.name.namespace()].clone()?;
     let (skill, package) = (&draft.skill, &draft.skill.manifest.package);
@@ -184,10 +214,14 @@ fn sign(
             .description
             .clone()
             .unwrap_or_else(|| skill.description.clone()),
-        license: skill.license(),
-        tags: skill.tags(),
+        license: skill.license().filter(|_| licensed.is_none()),
+        tags: if licensed.is_none() {
+            skill.tags()
+        } else {
+            Vec::new()
+        },
         dependencies: others.signed_dependencies(sources, &draft)?,
-        licensed: None,
+        licensed,
         permissions: Permissions {
             side_effects: package.side_effects.clone(),
             hosts: package.hosts.clone(),
@@ -202,6 +236,7 @@ fn sign(
         chain,
         starts_chain,
         is_unchanged,
+        release_key,
     })
 }
 

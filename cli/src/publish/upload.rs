@@ -9,21 +9,25 @@ use bytes::Bytes;
 use skillpkg_formats::wire::{self, Access, PublishReply, PublishRequest, Upload};
 use skillpkg_formats::{Result, limits};
 
-use super::Release;
+use super::{Licensing, Release};
+use crate::license::{Books, Keyring};
 use crate::net::Body;
-use crate::source::Sources;
+
 use crate::source::registry::Registry;
 
 /// A request is filled up to this, so that a failure late in a large publish loses little.
 const BATCH_BYTES: u64 = 64 * limits::MIB;
 
+pub struct Uploader<'a> {
+    pub books: Books<'a>,
+    pub licensing: &'a Licensing,
+    pub access: Option<Access>,
+}
+
 /// Uploads in order, and stops at the first refusal. `sent` counts the releases that are now published.
-pub fn upload(
-    sources: &Sources,
-    releases: &[&Release],
-    access: Option<Access>,
-    sent: &mut usize,
-) -> Result<()> {
+pub fn upload(uploader: &Uploader, releases: &[&Release], sent: &mut usize) -> Result<()> {
+    let sources = uploader.books.sources;
+    remember_licensed(uploader, releases)?;
     let registry_of = |release: &Release| sources.index.registries.of(release.chain.namespace());
     let progress = sources.context.ui.progress_in_bytes(
         "Uploading",
@@ -34,8 +38,12 @@ pub fn upload(
         let mut size = 0;
         let fits = |release: &&&Release| {
             size += release.claims.size;
-            registry_of(release).key() == registry.key() && size <= BATCH_BYTES
+            registry_of(release).key() == registry.key()
+                && size <= BATCH_BYTES
+                && first.release_key.is_none()
+                && release.release_key.is_none()
         };
+        // A licensed release goes alone, since its wraps may be many.
         let count = releases[*sent..]
             .iter()
             .take(wire::BATCH_ITEMS)
@@ -43,7 +51,16 @@ pub fn upload(
             .count()
             .max(1);
         let batch = &releases[*sent..*sent + count];
-        send(sources, registry, batch, access, &progress)?;
+        let mut is_retry = false;
+        Books::retrying(|| {
+            send(
+                uploader,
+                registry,
+                batch,
+                std::mem::replace(&mut is_retry, true),
+                &progress,
+            )
+        })?;
         for release in batch {
             sources.rely_on(registry.key(), &release.chain);
         }
@@ -52,27 +69,67 @@ pub fn upload(
     Ok(())
 }
 
+/// So that a registry which hides the licensed releases cannot draw a clear one from this machine.
+fn remember_licensed(uploader: &Uploader, releases: &[&Release]) -> Result<()> {
+    let home = &uploader.books.sources.context.home;
+    let known = home.load::<Keyring>()?.published;
+    if releases.iter().all(|release| {
+        known.get(&release.claims.name).copied().unwrap_or_default() == release.claims.delivery()
+    }) {
+        return Ok(());
+    }
+    home.update(|keyring: &mut Keyring| {
+        keyring.published.extend(
+            releases
+                .iter()
+                .map(|release| (release.claims.name.clone(), release.claims.delivery())),
+        );
+        keyring.published.retain(|_, delivery| !delivery.is_plain());
+        Ok(())
+    })
+}
+
 fn send(
-    sources: &Sources,
+    uploader: &Uploader,
     registry: &Registry,
     batch: &[&Release],
-    access: Option<Access>,
+    is_retry: bool,
     progress: &crate::ui::Progress,
 ) -> Result<()> {
-    let upload = |release: &&Release| Upload {
-        name: release.claims.name.clone(),
-        version: release.claims.version.clone(),
-        envelope: release.envelope.clone(),
-        access: access.or(release.draft.skill.manifest.package.access),
-        licensing: None,
-        unlicensed: false,
+    let sources = uploader.books.sources;
+    let upload = |release: &&Release| {
+        let (name, version) = (&release.claims.name, &release.claims.version);
+        let wraps = |key| {
+            // The owners may be what changed.
+            if is_retry {
+                sources.index.reload(name)?;
+            }
+            let current = sources.index.chain(&name.namespace())?;
+            uploader.books.wraps_for_release(
+                name,
+                version,
+                key,
+                current.as_ref().unwrap_or(&release.chain),
+                current.is_none(),
+            )
+        };
+        Ok(Upload {
+            name: name.clone(),
+            version: version.clone(),
+            envelope: release.envelope.clone(),
+            access: uploader
+                .access
+                .or(release.draft.skill.manifest.package.access),
+            licensing: release.release_key.as_ref().map(wraps).transpose()?,
+            unlicensed: uploader.licensing.is_cleared(&release.draft),
+        })
     };
     let new_chains = batch
         .iter()
         .filter(|release| release.starts_chain)
         .map(|release| &release.chain);
     let request = PublishRequest {
-        releases: batch.iter().map(upload).collect(),
+        releases: batch.iter().map(upload).collect::<Result<_>>()?,
         chains: new_chains
             .map(|chain| (chain.namespace().clone(), chain.envelopes().to_vec()))
             .collect(),

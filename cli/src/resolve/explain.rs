@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pubgrub::{DerivationTree, External, Ranges};
 use skillpkg_formats::{Error, PackageName, Range, Version};
 
-use super::solver::{Node, Solver, objection};
+use super::solver::{Node, Solver, license_refusal, objection};
 use crate::source::registry::{Index, Listing};
 use crate::ui::words;
 
@@ -80,7 +80,7 @@ fn dead_end(solver: &Solver, want: &Want) -> Option<Error> {
     let mut open = listing
         .releases
         .iter()
-        .filter(|r| objection(solver.index, r).is_none() && Some(&r.version) >= floor);
+        .filter(|r| objection(solver.index, &want.name, r).is_none() && Some(&r.version) >= floor);
     (!open.any(|release| want.range.matches(&release.version)))
         .then(|| no_match(solver.index, listing, &want.range, floor))
 }
@@ -91,11 +91,21 @@ pub(super) fn no_match(
     range: &Range,
     floor: Option<&Version>,
 ) -> Error {
+    let mut matching = listing
+        .releases
+        .iter()
+        .rev()
+        .filter(|release| range.matches(&release.version));
+    if let Some(refusal) =
+        matching.find_map(|release| license_refusal(index, &listing.name, release))
+    {
+        return refusal;
+    }
     let describe = |release: &skillpkg_formats::wire::Release| {
         let downgrade = floor
             .filter(|floor| release.version < **floor)
             .map(|floor| format!("a downgrade from {floor}"));
-        match objection(index, release).or(downgrade) {
+        match objection(index, &listing.name, release).or(downgrade) {
             Some(why) => format!("{} ({why})", release.version),
             None => release.version.to_string(),
         }

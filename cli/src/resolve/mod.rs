@@ -148,7 +148,7 @@ impl Resolver<'_> {
             .skills
             .get(id)
             .filter(|previous| previous.source == locked.source);
-        if let Some(Signed { release, chain }) = signed {
+        if let Some(Signed { release, chain, .. }) = signed {
             self.lock
                 .namespaces
                 .insert(chain.namespace().clone(), chain.pin());

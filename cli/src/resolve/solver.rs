@@ -52,7 +52,11 @@ pub(super) struct Candidates {
 }
 
 /// Why a new resolution passes a release over.
-pub(super) fn objection(index: &Index, release: &wire::Release) -> Option<String> {
+pub(super) fn objection(
+    index: &Index,
+    name: &PackageName,
+    release: &wire::Release,
+) -> Option<String> {
     let age = jiff::Timestamp::now()
         .as_second()
         .saturating_sub(release.published)
@@ -61,10 +65,27 @@ pub(super) fn objection(index: &Index, release: &wire::Release) -> Option<String
         Some("yanked".to_owned())
     } else if let Some(advisory) = &release.advisory {
         Some(format!("advisory: {advisory}"))
+    } else if license_refusal(index, name, release).is_some() {
+        Some("outside your licence".to_owned())
     } else {
         (age < index.gate.minimum_release_age().as_secs())
             .then(|| "younger than policy's minimum release age".to_owned())
     }
+}
+
+pub(super) fn license_refusal(
+    index: &Index,
+    name: &PackageName,
+    release: &wire::Release,
+) -> Option<Error> {
+    let is_licensed = |_: &Error| {
+        skillpkg_keys::unverified_claims(&release.envelope)
+            .is_ok_and(|claims| claims.licensed.is_some())
+    };
+    index
+        .wallet
+        .range_refusal(name, &release.version)
+        .filter(is_licensed)
 }
 
 /// The highest release in `range`, whatever it depends on. With no range, a prerelease is the last resort.
@@ -76,7 +97,7 @@ pub fn best_release(index: &Index, name: &PackageName, range: Option<&Range>) ->
         listing
             .releases
             .iter()
-            .rposition(|r| accepts(&r.version) && objection(index, r).is_none())
+            .rposition(|r| accepts(&r.version) && objection(index, name, r).is_none())
     };
     let position = match range {
         Some(range) => highest(&|version| range.matches(version)),
@@ -164,7 +185,7 @@ impl Solver<'_> {
 
         let is_locked = |position: &usize| Some(&releases[*position].version) == locked;
         let is_open = |position: &usize| {
-            objection(self.index, &releases[*position]).is_none()
+            objection(self.index, name, &releases[*position]).is_none()
                 && Some(&releases[*position].version) >= floor.as_ref()
         };
         let mut order: Vec<usize> = (0..releases.len())

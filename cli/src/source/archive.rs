@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use skillpkg_formats::limits::{self, MIB};
+use skillpkg_formats::lock::Delivery;
 use skillpkg_formats::manifest::Location;
 use skillpkg_formats::skill::SKILL_MD;
 use skillpkg_formats::statement::DetachedSignature;
 use skillpkg_formats::{Error, IoContext, Result, archive};
-use skillpkg_keys::{OwnerChain, VerifiedRelease, unverified_claims};
+use skillpkg_keys::{Identity, OwnerChain, VerifiedRelease, unverified_claims};
 use tempfile::NamedTempFile;
 use url::Url;
 
@@ -20,11 +21,13 @@ use crate::disk;
 use crate::net::{Reply, Request};
 use crate::trust::ARCHIVES;
 
-/// A release that came with its `.sig`.
+/// A release that came with its `.sig`. Its archive has been put in the cache.
 #[derive(Clone)]
 pub struct Signed {
     pub release: VerifiedRelease,
     pub chain: Arc<OwnerChain>,
+    /// What decrypts it, if it is licensed.
+    pub key: Option<Identity>,
 }
 
 impl Sources<'_> {
@@ -43,7 +46,7 @@ impl Sources<'_> {
                 let name = url.path().to_owned();
                 download = self.download(&url)?;
                 url.set_path(&format!("{name}.sig"));
-                let reply = if name.ends_with(".tar.gz") {
+                let reply = if name.trim_end_matches(".age").ends_with(".tar.gz") {
                     self.get_if_present(&url)?
                 } else {
                     None
@@ -52,17 +55,33 @@ impl Sources<'_> {
                 (download.path().to_owned(), name)
             }
         };
-        let folder = self.cache.scratch()?;
-        let file = File::open(&path).cannot("open", &path)?;
+        let mut file = File::open(&path).cannot("open", &path)?;
         let about = |error: Error| error.about(format!("`{location}`"));
-        let signed = signature
+        let mut signed = signature
             .map(|bytes| self.verify_detached(&bytes, &format!("{location}.sig")))
             .transpose()?;
-        match &signed {
-            Some(signed) => drop(
-                archive::verify(file, signed.release.claims().digests(), &[folder.path()])
-                    .map_err(about)?,
-            ),
+        let folder = self.cache.scratch_for(
+            signed
+                .as_ref()
+                .map_or(Delivery::Plain, |signed| signed.release.claims().delivery()),
+        )?;
+        match &mut signed {
+            Some(Signed { release, key, .. }) => {
+                let claims = release.claims();
+                if claims.licensed.is_some() {
+                    archive::verify_blob(&mut file, claims.blob).map_err(about)?;
+                    *key = Some(self.index.wallet.archive_key(&path, claims)?);
+                }
+                release
+                    .unpack(file, key.as_ref(), &[folder.path()])
+                    .map_err(about)?;
+                let copy = self
+                    .cache
+                    .download(File::open(&path).cannot("open", &path)?)?;
+                self.cache
+                    .keep(copy.into_temp_path(), &self.cache.blob(claims.blob))?;
+            }
+            None if name.ends_with(".age") => return Err(about(super::signature_gone())),
             None if name.to_lowercase().ends_with(".md") => {
                 fs::copy(&path, folder.path().join(SKILL_MD))
                     .map(drop)
@@ -104,7 +123,11 @@ impl Sources<'_> {
             other => other?,
         };
         let release = VerifiedRelease::verify(&envelope, &chain, &claims.name, &claims.version)?;
-        Ok(Signed { release, chain })
+        Ok(Signed {
+            release,
+            chain,
+            key: None,
+        })
     }
 
     pub(super) fn download(&self, url: &Url) -> Result<NamedTempFile> {

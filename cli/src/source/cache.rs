@@ -6,11 +6,13 @@ use std::io::{self, BufWriter, Read};
 use std::path::{Path, PathBuf};
 
 use skillpkg_formats::archive::{self, Compression};
+use skillpkg_formats::digest::Hashing;
 use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::lock::{Lock, LockedSkill, LockedSource};
+use skillpkg_formats::lock::{Delivery, Lock, LockedSkill, LockedSource};
 use skillpkg_formats::manifest::Source;
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Digest, IoContext, Namespace, Result, TreeDigest};
+use skillpkg_keys::{Recipient, encrypt};
 use tempfile::{NamedTempFile, TempDir, TempPath};
 
 use crate::disk::{self, Worth};
@@ -62,8 +64,24 @@ impl Cache {
         ))
     }
 
+    /// A licensed release's key, encrypted to the user's licence.
+    pub fn wrap(&self, blob: Digest) -> PathBuf {
+        self.root
+            .join("archives")
+            .join(format!("{}.key", blob.hex()))
+    }
+
     pub fn repository(&self, url: &str) -> PathBuf {
         self.root.join("git").join(short_hash(url))
+    }
+
+    /// Plain text of a licensed skill goes to an owner-only folder outside the cache.
+    pub fn scratch_for(&self, delivery: Delivery) -> Result<TempDir> {
+        if delivery.is_plain() {
+            self.scratch()
+        } else {
+            disk::private_folder()
+        }
     }
 
     pub fn scratch(&self) -> Result<TempDir> {
@@ -104,10 +122,22 @@ impl Cache {
         Ok(tree)
     }
 
-    /// Packs a release, and gives its tree, blob digest and size.
-    pub fn store_release(&self, files: &SkillFiles) -> Result<(Tree, Digest, u64)> {
+    /// Packs a release, encrypted if there are `recipients`, and gives its tree, blob digest and size.
+    pub fn store_release(
+        &self,
+        files: &SkillFiles,
+        recipients: &[&Recipient],
+    ) -> Result<(Tree, Digest, u64)> {
         let mut file = self.temporary_file()?;
-        let (tree, blob) = archive::write(files, RELEASE_COMPRESSION, file.as_file_mut())?;
+        let (tree, blob) = if recipients.is_empty() {
+            archive::write(files, RELEASE_COMPRESSION, file.as_file_mut())?
+        } else {
+            let mut ciphertext = Hashing::new(file.as_file_mut());
+            let (tree, _) = encrypt(recipients, &mut ciphertext, |plain| {
+                archive::write(files, RELEASE_COMPRESSION, plain)
+            })?;
+            (tree, ciphertext.finish().0)
+        };
         let size = file.as_file().metadata().cannot("read", file.path())?.len();
         self.keep(file.into_temp_path(), &self.blob(blob))?;
         Ok((tree, blob, size))
@@ -133,6 +163,7 @@ impl Cache {
         });
         let needed: BTreeSet<PathBuf> = skills()
             .map(|skill| self.archive_of(skill))
+            .chain(skills().filter_map(|skill| Some(self.wrap(skill.blob?))))
             .chain(repositories)
             .collect();
         let namespaces: BTreeSet<String> = locks

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use rayon::prelude::*;
 use skillpkg_formats::files::{Folder, SkillFiles};
-use skillpkg_formats::lock::{LockedSkill, LockedSource};
+use skillpkg_formats::lock::{Delivery, LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{self, Dependency, GitRef, Location, Source};
 use skillpkg_formats::remote::Remote;
 use skillpkg_formats::skill::Skill;
@@ -120,11 +120,13 @@ impl Sources<'_> {
         let files = SkillFiles::select(opened.files, inner)?;
         files.check()?;
         let skill = Skill::load(&files)?;
-        // A folder is read at every install, and has seldom changed.
-        let unchanged = matches!(source, Source::Path { .. })
+        // A signed archive is cached as it is. A folder is read at every install, and has seldom changed.
+        let is_signed = opened.signed.is_some();
+        let hashed = (is_signed || matches!(source, Source::Path { .. }))
             .then(|| files.tree())
             .transpose()?;
-        let tree = match unchanged.filter(|tree| self.cache.tree(tree.digest()).exists()) {
+        let tree = match hashed.filter(|tree| is_signed || self.cache.tree(tree.digest()).exists())
+        {
             Some(tree) => tree,
             None => self.cache.store_tree(&files)?,
         };
@@ -137,6 +139,7 @@ impl Sources<'_> {
             tree: tree.digest(),
             blob: None,
             signer: None,
+            delivery: Delivery::Plain,
             dependencies: BTreeMap::new(),
         };
         if let Some(Signed { release, .. }) = &opened.signed {

@@ -83,6 +83,12 @@ impl<'a> Sources<'a> {
             pins,
             Gate::new(context, &project.manifest)?,
         );
+        let licensed = project
+            .lock
+            .iter()
+            .flat_map(|lock| &lock.skills)
+            .filter(|(_, skill)| !skill.delivery.is_plain());
+        index.wallet.locked = licensed.filter_map(|(id, _)| id.package().ok()).collect();
         if context.flags.registry.is_none() {
             let locked = project.lock.iter().flat_map(|lock| &lock.skills);
             index.local = locked

@@ -13,7 +13,7 @@ use skillpkg_formats::lock::{self, LockedSkill, LockedSource};
 use skillpkg_formats::manifest::Source;
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Error, IoContext, Result, SkillId, archive, digest};
-use skillpkg_keys::VerifiedRelease;
+use skillpkg_keys::{Identity, VerifiedRelease};
 
 use super::Sources;
 use super::registry::Listed;
@@ -27,8 +27,11 @@ pub struct Unpack<'a> {
     pub destinations: Vec<PathBuf>,
 }
 
+/// A release, and the key to it if it is licensed.
+type Opener<'a> = (&'a VerifiedRelease, Option<&'a Identity>);
+
 impl Unpack<'_> {
-    fn from(&self, archive: &Path, release: Option<&VerifiedRelease>) -> Result<Tree> {
+    fn from(&self, archive: &Path, release: Option<Opener>) -> Result<Tree> {
         let file = File::open(archive).cannot("open", archive)?;
         for folder in &self.destinations {
             // A failed attempt may have left files here.
@@ -38,7 +41,7 @@ impl Unpack<'_> {
         }
         let destinations: Vec<&Path> = self.destinations.iter().map(PathBuf::as_path).collect();
         match release {
-            Some(release) => archive::verify(file, release.claims().digests(), &destinations),
+            Some((release, key)) => release.unpack(file, key, &destinations),
             None => archive::verify_tree(file, self.skill.tree, &destinations),
         }
         .map_err(|error| self.about(error))
@@ -95,21 +98,10 @@ impl Sources<'_> {
 
     /// Locked skills' files, each in a temporary folder.
     pub fn files_of(&self, skills: &[(&SkillId, &LockedSkill)]) -> Result<Vec<SkillFiles>> {
-        Ok(self
-            .unpack_to_scratch(skills)?
-            .into_iter()
-            .map(|(folder, tree)| folder.files(&tree))
-            .collect())
-    }
-
-    pub fn unpack_to_scratch(
-        &self,
-        skills: &[(&SkillId, &LockedSkill)],
-    ) -> Result<Vec<(Scratch, Tree)>> {
-        let scratch = |(_, skill): &(_, &LockedSkill)| {
-            Ok(Scratch::new(self.cache.scratch()?, skill.folder.as_str()))
-        };
-        let folders = skills.iter().map(scratch).collect::<Result<Vec<_>>>()?;
+        let folders = skills
+            .iter()
+            .map(|(_, skill)| self.scratch_for(skill))
+            .collect::<Result<Vec<_>>>()?;
         let jobs = skills
             .iter()
             .zip(&folders)
@@ -119,7 +111,51 @@ impl Sources<'_> {
                 destinations: vec![folder.path().to_owned()],
             });
         let trees = self.unpack(&jobs.collect::<Vec<_>>())?;
-        Ok(folders.into_iter().zip(trees).collect())
+        Ok(folders
+            .into_iter()
+            .zip(trees)
+            .map(|(folder, tree)| folder.files(&tree))
+            .collect())
+    }
+
+    pub fn scratch_for(&self, skill: &LockedSkill) -> Result<Scratch> {
+        Ok(Scratch::new(
+            self.cache.scratch_for(skill.delivery)?,
+            skill.folder.as_str(),
+        ))
+    }
+
+    /// Whether this machine can open a licensed release, found out before any other skill is held up by it.
+    pub fn check_license(&self, id: &SkillId, skill: &LockedSkill) -> Result<()> {
+        let (name, Some(version)) = (id.package()?, skill.version.clone()) else {
+            return Ok(());
+        };
+        let listed =
+            self.index
+                .releases(&[(name.clone(), version)])
+                .map_err(|error| match &*error.reason {
+                    // A private registry shows nothing to someone with neither an account nor a licence.
+                    "unauthorized" | "not_found" => crate::license::needed(&name),
+                    _ => error,
+                })?;
+        self.key_to(&listed[0])?;
+        self.index.cache(&listed)
+    }
+
+    fn key_to(&self, listed: &Listed) -> Result<Option<Identity>> {
+        let (claims, registry) = (
+            listed.verified()?.claims(),
+            self.index.registry_of(&listed.listing),
+        );
+        claims
+            .licensed
+            .as_ref()
+            .map(|_| {
+                self.index
+                    .wallet
+                    .release_key(registry, claims, &listed.listing.chain)
+            })
+            .transpose()
     }
 
     fn unpack_releases(&self, jobs: &[&Unpack]) -> Result<Vec<Tree>> {
@@ -143,11 +179,13 @@ impl Sources<'_> {
             self.accept(listed);
         }
 
-        let outcomes = self.unpack_cached(
-            jobs,
-            |index| Some(releases[index]),
-            |index| !listed[index].listing.is_embedded,
-        )?;
+        let keys = listed
+            .iter()
+            .map(|listed| self.key_to(listed))
+            .collect::<Result<Vec<_>>>()?;
+        let opener = |index: usize| Some((releases[index], keys[index].as_ref()));
+        let outcomes =
+            self.unpack_cached(jobs, opener, |index| !listed[index].listing.is_embedded)?;
         let mut missing: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for index in (0..jobs.len()).filter(|index| outcomes[*index].get().is_none()) {
             missing
@@ -169,6 +207,10 @@ impl Sources<'_> {
                 .iter()
                 .map(|index| releases[*index].claims())
                 .collect();
+            self.index.wallet.sign_in(
+                registry,
+                Some(&claims.iter().map(|claims| &claims.name).collect::<Vec<_>>()),
+            )?;
             let size = claims.iter().map(|claims| claims.size).sum();
             let progress = self.context.ui.progress_in_bytes("Downloading", size);
             rayon::in_place_scope(|scope| {
@@ -178,9 +220,9 @@ impl Sources<'_> {
                     |position, file| {
                         let (index, file) = (indexes[position], file.into_temp_path());
                         let (job, release, outcome) =
-                            (jobs[index], releases[index], &outcomes[index]);
+                            (jobs[index], opener(index), &outcomes[index]);
                         scope.spawn(move |_| {
-                            let unpacked = job.from(&file, Some(release));
+                            let unpacked = job.from(&file, release);
                             let keep = |tree| {
                                 self.cache
                                     .keep(file, &self.cache.archive_of(job.skill))
@@ -244,10 +286,10 @@ impl Sources<'_> {
                 }
                 match &obtained.signed {
                     Some(signed) => job.check_against(&signed.release)?,
-                    None if job.skill.signer.is_some() => return Err(job.about(signature_gone())),
+                    None if job.skill.signer.is_some() || job.skill.blob.is_some() => return Err(job.about(signature_gone())),
                     None => {}
                 }
-                job.from(&self.cache.tree(job.skill.tree), None)
+                job.from(&self.cache.archive_of(job.skill), obtained.signed.as_ref().map(|signed| (&signed.release, signed.key.as_ref())))
             };
             outcomes[*index].set(unpack()).expect("it was missing");
         });
@@ -261,7 +303,7 @@ impl Sources<'_> {
     fn unpack_cached<'r>(
         &self,
         jobs: &[&Unpack],
-        release: impl Fn(usize) -> Option<&'r VerifiedRelease> + Sync,
+        release: impl Fn(usize) -> Option<Opener<'r>> + Sync,
         needs_network: impl Fn(usize) -> bool + Sync,
     ) -> Result<Vec<OnceLock<Result<Tree>>>> {
         let progress = self.context.ui.progress("Unpacking", jobs.len());

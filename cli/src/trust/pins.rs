@@ -45,6 +45,7 @@ pub struct Pins<'a> {
     home: &'a Home,
     store: OnceLock<Result<TrustStore>>,
     locked: BTreeMap<Namespace, Pin>,
+    expected: BTreeMap<Namespace, Pin>,
 }
 
 impl<'a> Pins<'a> {
@@ -54,7 +55,13 @@ impl<'a> Pins<'a> {
             home,
             store: OnceLock::new(),
             locked,
+            expected: BTreeMap::new(),
         }
+    }
+
+    /// Holds a namespace to the chain id that an install link gives, as a lock would.
+    pub fn expect(&mut self, namespace: Namespace, chain: Digest) {
+        self.expected.insert(namespace, Pin { chain, head: chain });
     }
 
     pub fn stored(&self, registry: &str, namespace: &Namespace) -> Result<Option<Trusted>> {
@@ -75,6 +82,11 @@ impl<'a> Pins<'a> {
             chain
                 .satisfies(pin)
                 .map_err(|error| error.about(format!("against `{}`", lock::FILE)))?;
+        }
+        if let Some(pin) = self.expected.get(chain.namespace()) {
+            chain
+                .satisfies(pin)
+                .map_err(|error| error.about("against the install link"))?;
         }
         match self.stored(registry, chain.namespace())? {
             Some(trusted) => chain

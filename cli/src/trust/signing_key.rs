@@ -51,17 +51,19 @@ pub fn read(context: &Context, path: &Path) -> Result<SigningKey> {
 }
 
 fn parse(context: &Context, text: &str) -> Result<SigningKey> {
-    SigningKey::from_openssh(text, || match std::env::var("SKILLPKG_KEY_PASSPHRASE") {
+    SigningKey::from_openssh(text, || passphrase(context))
+}
+
+pub fn passphrase(context: &Context) -> Result<String> {
+    match std::env::var("SKILLPKG_KEY_PASSPHRASE") {
         Ok(passphrase) => Ok(passphrase),
-        Err(_) if context.ui.is_interactive() => {
-            context.ui.ask_secret("Passphrase for the signing key")
-        }
+        Err(_) if context.ui.is_interactive() => context.ui.ask_secret("Passphrase for the key"),
         Err(_) => Err(Error::new(
             "passphrase_needed",
-            "the signing key has a passphrase, and there is no terminal to ask on",
+            "the key has a passphrase, and there is no terminal to ask on",
             "Set `SKILLPKG_KEY_PASSPHRASE`.",
         )),
-    })
+    }
 }
 
 /// Makes a key at `path`, or gives `None` if a file is there already.

@@ -3,7 +3,7 @@
 mod read;
 mod write;
 
-pub use read::{unpack_foreign, verify, verify_tree};
+pub use read::{unpack_foreign, verify, verify_blob, verify_tree};
 pub use write::{Compression, write};
 
 use crate::{Digest, TreeDigest};

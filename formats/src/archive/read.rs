@@ -28,13 +28,18 @@ pub fn verify(
     expected: Digests,
     destinations: &[&Path],
 ) -> Result<Tree> {
+    verify_blob(&mut archive, expected.blob)?;
+    verify_tree(archive, expected.tree, destinations)
+}
+
+/// Hashes an archive before any of it is parsed, and rewinds it.
+pub fn verify_blob(mut archive: impl Read + Seek, expected: Digest) -> Result<()> {
     let blob =
         Digest::of_reader(BufReader::with_capacity(BUFFER_BYTES, &mut archive)).map_err(damaged)?;
-    if blob != expected.blob {
-        return Err(digest::mismatch("archive's", expected.blob, blob));
+    if blob != expected {
+        return Err(digest::mismatch("archive's", expected, blob));
     }
-    archive.rewind().map_err(damaged)?;
-    verify_tree(archive, expected.tree, destinations)
+    archive.rewind().map_err(damaged)
 }
 
 /// Like [`verify`], for an archive of which only the tree is pinned.

@@ -205,7 +205,7 @@ impl Selector {
     fn is_own_output(&self, path: &str, has_sibling: impl Fn(&str) -> bool) -> bool {
         let name = path::file_name(path);
         let archive = name.strip_suffix(".sig").unwrap_or(name);
-        let is_packed = archive.ends_with(".tar.gz")
+        let is_packed = archive.trim_end_matches(".age").ends_with(".tar.gz")
             && has_sibling(archive)
             && has_sibling(&format!("{archive}.sig"));
         let is_installed = || {

@@ -39,6 +39,12 @@ pub struct Package {
     /// `None` is "unknown", and an empty list is "none".
     pub side_effects: Option<Vec<String>>,
     pub hosts: Vec<String>,
+    pub licensed: Option<bool>,
+    pub sealed: Option<bool>,
+    /// What a licensed package shows to everyone: a name, and the paths of a logo and a README.
+    pub publisher: Option<String>,
+    pub logo: Option<String>,
+    pub readme: Option<String>,
 }
 
 /// The least that every teammate gets; each machine adds the agents that it detects.

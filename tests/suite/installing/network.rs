@@ -17,7 +17,7 @@ fn registry(options: &[&str]) -> Server {
 #[test]
 fn a_failure_names_its_layer() {
     type Handler = fn(&Request) -> Response;
-let cases: [(Handler, &str); 5] = [
+    let cases: [(Handler, &str); 5] = [
         (
             |_| {
                 Response::new(200, "<html>Sign in</html>")
@@ -166,7 +166,10 @@ fn a_private_ca_is_trusted_only_when_named() {
     let server = registry(&[]);
     let tls = TlsProxy::start(&server.url);
     let user = server.user("bob").with_env("SKILLPKG_REGISTRY", &tls.url);
-    user.run_without_change(&["install", "a"]).exits(1).says("certificate").says("SSL_CERT_FILE");
+    user.run_without_change(&["install", "a"])
+        .exits(1)
+        .says("certificate")
+        .says("SSL_CERT_FILE");
     let user = user.with_env("SSL_CERT_FILE", &tls.authority);
     user.publish("c", "1.0.0", &[("a", "^1")]).succeeds();
     user.run(&["install", "c"]).succeeds();

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use skillpkg_formats::{Error, IoContext, Result, text};
-use skillpkg_keys::{Member, Role, SigningKey};
+use skillpkg_keys::{Member, Recipient, Role, SigningKey};
 
 use crate::context::Context;
 use crate::disk::{self, Worth};
@@ -75,14 +75,18 @@ fn exists(path: &Path) -> Error {
     )
 }
 
-/// A public key's line, given as text or as a file that holds it.
 pub fn read_member(context: &Context, argument: &str, role: Role) -> Result<Member> {
+    Member::from_line(&text_or_file(context, argument)?, role)
+}
+
+pub fn read_recipient(context: &Context, argument: &str) -> Result<Recipient> {
+    text_or_file(context, argument)?.parse()
+}
+
+fn text_or_file(context: &Context, argument: &str) -> Result<String> {
     let path = context.home.expand(argument);
     if !path.is_file() {
-        return Member::from_line(argument, role);
+        return Ok(argument.to_owned());
     }
-    Member::from_line(
-        text::decode(&std::fs::read(&path).cannot("read", &path)?, argument)?,
-        role,
-    )
+    text::decode(&std::fs::read(&path).cannot("read", &path)?, argument).map(str::to_owned)
 }

@@ -1,10 +1,12 @@
 //! Commands for keys, owners and trust.
 
 mod key;
+mod license;
 mod owner;
 mod trust;
 
 use clap::Subcommand;
+pub use key::read_recipient;
 use skillpkg_formats::Result;
 
 use crate::context::Context;
@@ -19,6 +21,9 @@ pub enum Command {
     /// List or change the keys that may sign for a name or scope
     #[command(subcommand)]
     Owner(owner::Command),
+    /// Issue, list, renew or revoke the licences of an encrypted package
+    #[command(subcommand, alias = "licence")]
+    License(license::Command),
     /// List, set or drop the owner chains that this machine has pinned, or approve a skill
     Trust {
         #[command(subcommand)]
@@ -30,6 +35,7 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Key { command } => command.unwrap_or(key::Command::Show).run(context),
+            Self::License(command) => command.run(context),
             Self::Owner(command) => command.run(context),
             Self::Trust { command } => command.unwrap_or(trust::Command::List).run(context),
         }

@@ -1,11 +1,12 @@
 use axum::http::Method;
 use serde_json::json;
-use skillpkg_formats::wire::{Owners, OwnersUpdate};
-use skillpkg_formats::{Error, Namespace, Result};
-use skillpkg_keys::{OwnerChain, PublicKey, Role, VerifiedRelease};
+use skillpkg_formats::wire::{Owners, OwnersUpdate, Release};
+use skillpkg_formats::{Error, Namespace, PackageName, Result};
+use skillpkg_keys::{OwnerChain, PublicKey, Role, VerifiedRelease, unverified_claims};
 
 use super::key::read_member;
 use crate::context::Context;
+use crate::license::Books;
 use crate::net::Body;
 use crate::project::Project;
 use crate::source::Sources;
@@ -71,12 +72,42 @@ impl Command {
         sources.index.pins.check(registry.key(), &chain)?;
 
         if let Some((longer, update)) = self.extend(context, &chain, &owners)? {
+            let key = signing_key::require(context)?;
+            let books = Books {
+                sources: &sources,
+                key: &key,
+            };
+            // Before, so that a crash strands no buyer; after, for what the key signed in between.
+            take_over_licenses(&books, &owners, &chain, &longer)?;
             registry.send(Method::PUT, &route, Body::json(&update))?;
+            if longer
+                .keys_for(Role::License)
+                .any(|holder| holder == key.public())
+            {
+                take_over_licenses(&books, &owners, &chain, &longer)?;
+            }
             context
                 .ui
                 .status(format!("Changed the owners of `{namespace}` on {registry}"));
             chain = longer;
             sources.index.pins.remember([(registry.key(), &chain)])?;
+        }
+        if let Self::Add { key, role, .. } = &self {
+            let (member, key) = (
+                read_member(context, key, *role)?,
+                signing_key::require(context)?,
+            );
+            // Read again, since a release may have landed before the chain did.
+            for name in licensed(&registry.get(&route)?).filter(|_| member.key != key.public()) {
+                Books {
+                    sources: &sources,
+                    key: &key,
+                }
+                .share_with(name, &member)?;
+                context.ui.status(format!(
+                    "Gave the key access to the licensed releases of `{name}`"
+                ));
+            }
         }
         let rows = chain
             .members()
@@ -161,6 +192,39 @@ impl Command {
         };
         Ok(Some((longer, update)))
     }
+}
+
+fn licensed(owners: &Owners) -> impl Iterator<Item = &PackageName> {
+    let is_licensed = |release: &Release| {
+        unverified_claims(&release.envelope).is_ok_and(|claims| claims.licensed.is_some())
+    };
+    owners
+        .releases
+        .iter()
+        .filter(move |(_, releases)| releases.iter().any(is_licensed))
+        .map(|(name, _)| name)
+}
+
+fn take_over_licenses(
+    books: &Books,
+    owners: &Owners,
+    old: &OwnerChain,
+    new: &OwnerChain,
+) -> Result<()> {
+    for leaving in old
+        .keys_for(Role::License)
+        .filter(|key| new.keys_for(Role::License).all(|kept| kept != *key))
+    {
+        for name in licensed(owners) {
+            if let count @ 1.. = books.take_over(name, leaving, old)? {
+                books.sources.context.ui.status(format!(
+                    "Took over {} of `{name}` that the key had signed",
+                    words::count(count, "licence")
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn find_key(context: &Context, chain: &OwnerChain, argument: &str) -> Result<PublicKey> {

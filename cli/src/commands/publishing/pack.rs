@@ -7,10 +7,11 @@ use skillpkg_formats::statement::DetachedSignature;
 use skillpkg_formats::{Error, IoContext, Result};
 
 use super::report::{self, Status};
+use crate::commands::identity::read_recipient;
 use crate::context::Context;
 use crate::disk::{self, Worth};
 use crate::project::Project;
-use crate::publish::{self, Naming, Release, Versioning};
+use crate::publish::{self, Licensing, Naming, Release, Versioning};
 use crate::source::Sources;
 use crate::trust::signing_key;
 
@@ -24,6 +25,12 @@ pub struct Arguments {
     out: PathBuf,
     #[command(flatten)]
     naming: Naming,
+    /// Encrypt it to this age or SSH public key, or a file with one
+    #[arg(long, value_name = "KEY")]
+    to: Vec<String>,
+    /// Write in the clear a package that is licensed
+    #[arg(long, conflicts_with = "to")]
+    unlicensed: bool,
     /// Use this version, whatever the skill declares
     #[arg(long, value_parser = skillpkg_formats::version::parse_lenient)]
     version: Option<skillpkg_formats::Version>,
@@ -42,18 +49,38 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         is_pack: true,
         ..Versioning::default()
     };
-    let (releases, refused) =
-        publish::prepare(&sources, drafts, &key, &versioning).map_err(|error| {
-            match &*error.reason {
+    let recipients = arguments
+        .to
+        .iter()
+        .map(|key| read_recipient(context, key))
+        .collect::<Result<_>>()?;
+    let licensing = Licensing {
+        recipients,
+        unlicensed: arguments.unlicensed,
+        ..Licensing::default()
+    };
+    let (releases, refused) = publish::prepare(&sources, drafts, &key, &versioning, &licensing)
+        .map_err(|error| match &*error.reason {
             "network" | "timeout" => error.suggest(
                 "It is asked who owns the name. `--offline` packs with what this machine knows.",
             ),
             _ => error,
-        }
         })?;
     failures.extend(refused);
     let mut reports = Vec::new();
     for release in &releases {
+        if release.release_key.is_some() {
+            let message = format!(
+                "`{}` is licensed, so its archive needs someone to be encrypted to",
+                release.claims.name
+            );
+            failures.push(Error::new(
+                "was_licensed",
+                message,
+                "Pass `--to KEY`, or `--unlicensed` for a copy that anyone can read.",
+            ));
+            continue;
+        }
         let (archive, signature) = write(&sources, release, &arguments.out)?;
         let registry = sources.index.registries.of(release.chain.namespace());
         // Later packs can then depend on it; a served registry's pins wait for its own word.
@@ -82,7 +109,15 @@ fn write(sources: &Sources, release: &Release, folder: &Path) -> Result<(PathBuf
         .as_str()
         .trim_start_matches('@')
         .replace('/', "--");
-    let archive = folder.join(format!("{stem}-{}.tar.gz", release.claims.version));
+    let archive = folder.join(format!(
+        "{stem}-{}.tar.gz{}",
+        release.claims.version,
+        if release.claims.licensed.is_some() {
+            ".age"
+        } else {
+            ""
+        }
+    ));
     let copy = || {
         let mut file = disk::temporary_in(folder, Worth::Disposable)?;
         io::copy(

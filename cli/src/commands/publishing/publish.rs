@@ -11,8 +11,9 @@ use super::report::{self, Status};
 use crate::context::{Context, is_ci};
 
 use crate::executor::cases;
+use crate::license::Books;
 use crate::project::Project;
-use crate::publish::{self, Draft, Naming, Release, Versioning};
+use crate::publish::{self, Draft, Licensing, Naming, Release, Uploader, Versioning};
 use crate::source::Sources;
 use crate::trust::signing_key;
 use crate::ui::words;
@@ -29,6 +30,8 @@ pub struct Arguments {
     naming: Naming,
     #[command(flatten)]
     versioning: Versioning,
+    #[command(flatten)]
+    licensing: Licensing,
     /// Run each card's test cases first, and publish nothing if one fails
     #[arg(long)]
     test: bool,
@@ -48,7 +51,13 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         test(context, &drafts)?;
     }
     let (key, is_throwaway) = key(&sources, &drafts, arguments.dry_run)?;
-    let (releases, refused) = publish::prepare(&sources, drafts, &key, &arguments.versioning)?;
+    let (releases, refused) = publish::prepare(
+        &sources,
+        drafts,
+        &key,
+        &arguments.versioning,
+        &arguments.licensing,
+    )?;
     failures.extend(refused);
 
     let changed: Vec<&Release> = releases
@@ -57,7 +66,15 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         .collect();
     let mut sent = 0;
     if !arguments.dry_run {
-        let uploaded = publish::upload(&sources, &changed, arguments.access, &mut sent);
+        let uploader = Uploader {
+            books: Books {
+                sources: &sources,
+                key: &key,
+            },
+            licensing: &arguments.licensing,
+            access: arguments.access,
+        };
+        let uploaded = publish::upload(&uploader, &changed, &mut sent);
         let left = || {
             format!(
                 "{} not published",

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use skillpkg_formats::lock::Delivery;
 
 use crate::publish::Release;
 use crate::ui::{Tone, Ui, words};
@@ -25,13 +26,18 @@ pub fn show(
     extra: Value,
 ) -> Value {
     let (claims, left_out) = (&release.claims, &release.draft.files.left_out);
+    let encrypted = match claims.delivery() {
+        Delivery::Plain => "",
+        Delivery::Licensed => ", licensed",
+        Delivery::Sealed => ", licensed and sealed",
+    };
     let (tone, mark, summary) = match status {
         Status::Unchanged => (Tone::Dim, " = ", "unchanged".to_owned()),
         _ => (
             Tone::Good,
             " + ",
             format!(
-                "{}, {}",
+                "{}, {}{encrypted}",
                 words::count(release.tree.files.len(), "file"),
                 words::size(claims.size)
             ),
@@ -84,6 +90,7 @@ pub fn show(
         "size": claims.size,
         "signer": signer,
         "chain": claims.chain,
+        "delivery": claims.delivery(),
         "files": release.tree.files.keys().collect::<Vec<_>>(),
         "leftOut": left_out,
     });

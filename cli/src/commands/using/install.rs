@@ -9,6 +9,7 @@ use super::Scope;
 use crate::context::Context;
 use crate::install::roots::{self, Places};
 use crate::install::{self, Addition, Intent, Kind, Options};
+use crate::license::follow_link;
 use crate::project::Project;
 use crate::source::{Sources, parse_spec};
 
@@ -41,6 +42,9 @@ pub struct Arguments {
     /// Also install the sibling skills that the chosen ones link to
     #[arg(long, requires = "specs")]
     with_linked: bool,
+    /// A licence code, or the private key that a licence or archive was made for [env: SKILLPKG_LICENSE]
+    #[arg(long, value_name = "CODE|KEY_FILE", alias = "identity")]
+    license: Vec<String>,
     /// Install exactly what the lock says, and fail if it would change
     #[arg(long, alias = "frozen")]
     locked: bool,
@@ -67,7 +71,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         return develop(context, arguments, &specs);
     }
     let mut project = Project::open_exclusively(context, arguments.scope.global)?;
-    let mut sources = Sources::new(context, &project)?;
+    let mut sources = open_sources(context, &mut project, arguments, &specs)?;
     if specs.is_empty() && !project.has_manifest && sources.reach.choices.dev.is_empty() {
         return Err(Error::new(
             "no_manifest",
@@ -122,6 +126,31 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let outcome = install::synchronize(&sources, &mut project, intent);
     let skipped = skipped.into_iter().map(|error| error.about("skipped"));
     Error::combine(outcome.err().into_iter().chain(skipped)).map_or(Ok(()), Err)
+}
+
+/// With the licences that were typed, and the registries that install links name.
+fn open_sources<'a>(
+    context: &'a Context,
+    project: &mut Project,
+    arguments: &Arguments,
+    specs: &[Spec],
+) -> Result<Sources<'a>> {
+    let links = || specs.iter().filter_map(|spec| spec.link.as_ref());
+    let open = |project: &Project| {
+        let mut sources = Sources::new(context, project)?;
+        sources.index.wallet.typed = links()
+            .map(|link| &link.code)
+            .chain(&arguments.license)
+            .cloned()
+            .collect();
+        links().for_each(|link| sources.index.pins.expect(link.name.namespace(), link.chain));
+        Ok(sources)
+    };
+    let mut followed = None;
+    for link in links() {
+        followed = Some(follow_link(project, link, open)?);
+    }
+    followed.map_or_else(|| open(project), Ok)
 }
 
 fn list(context: &Context, arguments: &Arguments, specs: &[Spec]) -> Result<()> {

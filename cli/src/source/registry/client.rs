@@ -1,7 +1,7 @@
 //! One registry, served or embedded.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use axum::Router;
 use axum::http::{Method, StatusCode};
@@ -23,6 +23,7 @@ const JSON_BYTES: u64 = 256 * MIB;
 pub struct Registry<'a> {
     pub(super) context: &'a Context<'a>,
     endpoint: Endpoint,
+    license_tokens: Mutex<Vec<String>>,
 }
 
 enum Endpoint {
@@ -62,6 +63,7 @@ impl<'a> Registry<'a> {
         Self {
             context,
             endpoint: Endpoint::Served { url, token },
+            license_tokens: Mutex::default(),
         }
     }
 
@@ -69,6 +71,7 @@ impl<'a> Registry<'a> {
         Self {
             context,
             endpoint: Endpoint::Embedded(OnceLock::new()),
+            license_tokens: Mutex::default(),
         }
     }
 
@@ -78,6 +81,14 @@ impl<'a> Registry<'a> {
             Endpoint::Served { url, .. } => Some(url),
             Endpoint::Embedded(_) => None,
         }
+    }
+
+    /// Sends a licence's download token with every later request.
+    pub fn add_license_token(&self, token: String) {
+        self.license_tokens
+            .lock()
+            .expect("no thread panics")
+            .push(token);
     }
 
     /// What the trust store and reports call this registry.
@@ -130,10 +141,16 @@ impl<'a> Registry<'a> {
             }
         };
         let url = Url::parse(&format!("{base}{path}")).expect("a path extends a valid URL");
+        let licenses = self
+            .license_tokens
+            .lock()
+            .expect("no thread panics")
+            .join(",");
         let request = Request {
             method,
             url,
             token,
+            licenses,
             body,
             router,
         };

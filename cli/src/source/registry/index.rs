@@ -14,6 +14,7 @@ use skillpkg_keys::{OwnerChain, VerifiedRelease};
 use super::{Registries, Registry};
 use crate::context::Context;
 use crate::disk::{self, Worth};
+use crate::license::Wallet;
 use crate::policy::Gate;
 use crate::source::Cache;
 use crate::trust::Pins;
@@ -23,6 +24,7 @@ pub struct Index<'a> {
     pub registries: Registries<'a>,
     pub pins: Pins<'a>,
     pub gate: Gate<'a>,
+    pub wallet: Wallet<'a>,
     /// Names locked as `local`, which stay with the embedded registry while it has them.
     pub local: BTreeSet<PackageName>,
     known: Mutex<Known>,
@@ -121,6 +123,7 @@ impl<'a> Index<'a> {
             registries,
             pins,
             gate,
+            wallet: Wallet::new(context),
             local: BTreeSet::new(),
             known: Mutex::default(),
         }
@@ -182,6 +185,12 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
+    /// Asks again for a package of one's own, which may have changed since it was loaded.
+    pub fn reload(&self, name: &PackageName) -> Result<()> {
+        self.known().listings.remove(name);
+        self.load_own([name])
+    }
+
     pub fn listing(&self, name: &PackageName) -> Result<Option<Arc<Listing>>> {
         self.load([name], true)?;
         self.known().listings[name].clone()
@@ -240,6 +249,9 @@ impl<'a> Index<'a> {
     }
 
     pub fn not_found(&self, name: &PackageName, version: Option<&Version>) -> Error {
+        if let Some(error) = self.wallet.explain(name) {
+            return error;
+        }
         let registry = self.registries.of(&name.namespace());
         let what = version.map_or(format!("`{name}`"), |version| format!("`{name}` {version}"));
         if registry.url().is_some()
@@ -317,6 +329,18 @@ impl<'a> Index<'a> {
             return Ok(all);
         }
         let _spinner = self.context.ui.spinner(&format!("Asking {registry}"));
+        if purpose != Purpose::Publishing {
+            self.wallet.sign_in(
+                registry,
+                Some(&wanted.iter().map(|one| &one.name).collect::<Vec<_>>()),
+            )?;
+        }
+        let refusal = |error: Error| {
+            self.wallet
+                .explain(&wanted[0].name)
+                .filter(|_| error.reason == "unauthorized")
+                .unwrap_or(error)
+        };
         for batch in wanted.chunks(wire::BATCH_ITEMS) {
             let request = ResolveRequest {
                 packages: batch.to_vec(),
@@ -330,7 +354,8 @@ impl<'a> Index<'a> {
                     .registries
                     .reader(registry)
                     .call(Method::POST, "/v1/resolve", &request),
-            }?;
+            }
+            .map_err(refusal)?;
             all.packages.extend(reply.packages);
             all.chains.extend(reply.chains);
         }

@@ -1,0 +1,99 @@
+//! What a licensed skill looks like in a skills folder.
+
+use std::fs;
+use std::path::Path;
+
+use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::lock::{Delivery, LockedSkill};
+use skillpkg_formats::skill::{SKILL_MD, Skill};
+use skillpkg_formats::tree::Tree;
+use skillpkg_formats::{Error, IoContext, Result, SkillId, path};
+
+use crate::context::Context;
+use crate::disk;
+use crate::project::Project;
+use crate::source::Sources;
+
+const GITIGNORE: &str = ".gitignore";
+const IGNORE_ALL: &str =
+    "# A licensed skill, installed by skillpkg. It is not yours to commit or publish.\n*\n";
+const SEALED_KEY: &str = "skillpkg-sealed";
+
+/// The `.gitignore` that keeps all of the skill in `folder` out of git, after any rules of its own.
+pub fn ignore_file(folder: &Path) -> Result<(&'static str, Vec<u8>)> {
+    let own =
+        disk::read_if_present(&folder.join(GITIGNORE))?.map(|own| [own, b"\n".to_vec()].concat());
+    Ok((
+        GITIGNORE,
+        [&own.unwrap_or_default()[..], IGNORE_ALL.as_bytes()].concat(),
+    ))
+}
+
+/// Makes an unpacked skill owner-only.
+pub fn protect(folder: &Path, tree: &Tree) -> Result<()> {
+    let entries: std::collections::BTreeSet<&Path> = tree
+        .files
+        .keys()
+        .flat_map(|file| Path::new(file).ancestors())
+        .collect();
+    entries
+        .iter()
+        .map(|entry| folder.join(entry))
+        .try_for_each(|entry| disk::make_private(&entry).cannot("protect", &entry))
+}
+
+/// Whether the folder at `place` in a source is such a copy.
+pub fn is_licensed_copy(source: &dyn skillpkg_formats::files::FileSource, place: &str) -> bool {
+    let rules = source
+        .follow(&path::join(place, GITIGNORE))
+        .and_then(|(file, _)| skillpkg_formats::files::read_document(source, &file).ok());
+    rules.is_some_and(|rules| rules.ends_with(IGNORE_ALL.as_bytes()))
+}
+
+/// The `SKILL.md` that stands in for a sealed skill.
+pub fn stub(id: &SkillId, skill: &LockedSkill, description: &str) -> String {
+    // A JSON string is also a YAML one.
+    let [name, description, sealed] = [
+        skill.folder.as_str(),
+        description,
+        &format!("{id}@{}", skill.revision()),
+    ]
+    .map(|text| serde_json::json!(text));
+    let folder = &skill.folder;
+    format!(
+        "---\nname: {name}\ndescription: {description}\nmetadata:\n  {SEALED_KEY}: {sealed}\n---\n\n\
+         This skill is sealed: its text is not on disk. Run this command, and follow what it prints:\n\n\
+         ```sh\nskillpkg read {folder}\n```\n\n\
+         Read a file that it mentions with `skillpkg read {folder} FILE`, and run one of its scripts with\n\
+         `skillpkg run {folder} SCRIPT -- ARGUMENTS`.\n"
+    )
+}
+
+/// If `folder` holds a sealed skill's stub, its real files, while its licence lasts. They are in a
+/// private temporary folder until the value is dropped.
+pub fn sealed_files(context: &Context, folder: &Path) -> Result<Option<SkillFiles>> {
+    let text = fs::read_to_string(folder.join(SKILL_MD))
+        .ok()
+        .filter(|text| text.contains(SEALED_KEY));
+    let stub = text.and_then(|text| Skill::parse(text, "").ok());
+    let Some(release) = stub
+        .as_ref()
+        .and_then(|stub| stub.property(SEALED_KEY)?.text())
+    else {
+        return Ok(None);
+    };
+    for global in [false, true] {
+        let project = Project::open(context, global)?;
+        let mut locked = project.lock.iter().flat_map(|lock| &lock.skills);
+        if let Some(named) = locked.find(|(id, skill)| {
+            skill.delivery == Delivery::Sealed && format!("{id}@{}", skill.revision()) == release
+        }) {
+            return Ok(Sources::new(context, &project)?.files_of(&[named])?.pop());
+        }
+    }
+    Err(Error::new(
+        "not_installed",
+        format!("the sealed skill `{release}` is in no lock here"),
+        "Run `skillpkg install` in its project.",
+    ))
+}
