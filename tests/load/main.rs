@@ -48,10 +48,7 @@ fn main() {
     );
     let started = Instant::now();
     assert_eq!(server.get("/v1/search", &token).json()["total"], RELEASES);
-    println!(
-        "the first search, which indexes them all: {:.1?}",
-        started.elapsed()
-    );
+    println!("the first search: {:.1?}", started.elapsed());
 
     // Up to three words from the start of a real description, so many are very common ones.
     let words = |number: usize| {

@@ -24,7 +24,7 @@ use crate::App;
 /// How long a connection may take to send a request's head, which also ends idle ones.
 /// It is longer than the minute after which common load balancers drop their own.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
-const COUNT_EVERY: Duration = Duration::from_secs(5);
+const CHORES_EVERY: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_secs(25);
 
 pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Output = ()>) {
@@ -64,18 +64,17 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Outpu
     }
 }
 
-/// Builds the search index before the first search needs it, then stores download counts.
+/// Keeps the search index close behind, so that no search waits for much, and stores download counts.
 async fn do_chores(app: Arc<App>) {
-    let index = async {
-        app.catalogue
-            .catch_up(&app.db, app.views.current(&app.db).await?.revision)
-            .await
-    };
-    if let Err(error) = index.await {
-        tracing::warn!(cause = error.message, "cannot build the search index yet");
-    }
     loop {
-        tokio::time::sleep(COUNT_EVERY).await;
+        let index = async {
+            let revision = app.views.current(&app.db).await?.revision;
+            app.catalogue.catch_up(&app.db, revision).await
+        };
+        if let Err(error) = index.await {
+            tracing::warn!(cause = error.message, "cannot update the search index");
+        }
+        tokio::time::sleep(CHORES_EVERY).await;
         store_downloads(&app).await;
     }
 }
