@@ -99,7 +99,7 @@ mod tests {
     fn links_stay_in_the_skill_and_no_image_loads_from_elsewhere() {
         let page = html("[a](../a%20b.md#top) ![b](b.png) ![c](https://example.com/c.png)");
         for expected in [
-            r#"href="/files/a b.md""#,
+            r#"href="/files/a%20b.md""#,
             r#"src="/raw/docs/b.png""#,
             r#"href="https://example.com/c.png""#,
         ] {
