@@ -9,6 +9,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::capabilities::Capabilities;
 use crate::statement::Envelope;
@@ -25,6 +26,10 @@ pub const ORDER_TYPE: &str = "application/vnd.skillpkg.licensing.v1+json";
 pub const SEAT_SECONDS: i64 = 30 * 24 * 3600;
 /// The one seat of all use through `SKILLPKG_LICENSE`.
 pub const ENVIRONMENT_SEAT: &str = "environment";
+/// The most holders in one sign-in, and tokens in one request.
+pub const MOST_HOLDERS: usize = 256;
+/// The longest [`License::order`].
+pub const ORDER_BYTES: usize = 256;
 pub const README_BYTES: usize = 64 * 1024;
 pub const LOGO_BYTES: usize = 64 * 1024;
 
@@ -149,6 +154,15 @@ impl License {
         Digest::of(&self.recipient)
     }
 
+    /// Whether it can be the next revision of `earlier`. A revocation is for good.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        earlier.revision.checked_add(1) == Some(self.revision)
+            && (&self.id, &self.package, self.chain)
+                == (&earlier.id, &earlier.package, earlier.chain)
+            && (&self.recipient, &self.order) == (&earlier.recipient, &earlier.order)
+            && self.revoked >= earlier.revoked
+    }
+
     pub fn standing(&self, now: i64) -> Standing {
         match (self.revoked, self.expires) {
             (true, _) => Standing::Revoked,
@@ -191,6 +205,17 @@ impl License {
     }
 }
 
+/// There is no licence for the package on this machine.
+pub fn needed(name: &PackageName) -> Error {
+    Error::new(
+        "license_needed",
+        format!("`{name}` needs a licence, and this machine has none for it"),
+        format!(
+            "Get one from its publisher, and paste its link after `skillpkg install`, or run `skillpkg install {name} --license CODE`. In CI, set `SKILLPKG_LICENSE`."
+        ),
+    )
+}
+
 /// Wraps, each an age file in base64, by holder.
 pub type Wraps = BTreeMap<Digest, String>;
 
@@ -203,14 +228,15 @@ pub struct ReleaseWraps {
 }
 
 /// The body of `POST /v1/licensing/sign-in`, which needs no credentials.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct SignInRequest {
     pub holders: Vec<Digest>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct SignInReply {
     /// For each holder that has a licence: [`ADMISSION_PREFIX`] and an [`Admission`], encrypted to it.
+    #[schema(value_type = BTreeMap<String, String>)]
     pub admissions: Wraps,
 }
 
@@ -224,22 +250,23 @@ pub struct Admission {
 }
 
 /// The body of `POST /v1/licensing/key`. For a buyer it takes or renews a seat.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct KeyRequest {
     pub name: PackageName,
+    #[schema(value_type = String)]
     pub version: Version,
     pub holder: Digest,
     /// A random id from the buyer's home, or [`ENVIRONMENT_SEAT`].
     pub seat: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct KeyReply {
     pub wrap: String,
 }
 
 /// The body of `POST /v1/licensing/ledger` and `POST /v1/licensing/commit`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Ordered {
     /// A signed [`Order`].
     pub order: Envelope,
@@ -273,17 +300,18 @@ pub enum Which {
     Order(String),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Ledger {
     pub name: PackageName,
     /// Rises with each commit and each licensed release; 0 for a package with neither.
     pub counter: i64,
     pub licenses: Vec<Entry>,
     /// The asking key's own wrap of each release that has one.
+    #[schema(value_type = BTreeMap<String, String>)]
     pub wraps: BTreeMap<Version, String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Entry {
     /// A signed [`License`].
     pub envelope: Envelope,

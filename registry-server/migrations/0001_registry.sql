@@ -2,9 +2,9 @@
 -- No column is NULL: '' and 0 stand for "none". Times are Unix seconds.
 
 -- One row. Every write starts by raising `revision`, which orders writers and dates caches.
--- `sweeps` counts the writes that deleted blobs.
-CREATE TABLE registry (revision BIGINT NOT NULL, sweeps BIGINT NOT NULL);
-INSERT INTO registry VALUES (0, 0);
+-- `sweeps` counts the writes that deleted blobs. `secret` authenticates buyers' download tokens.
+CREATE TABLE registry (revision BIGINT NOT NULL, sweeps BIGINT NOT NULL, secret TEXT NOT NULL);
+INSERT INTO registry VALUES (0, 0, '');
 
 -- `subject` is the issuer and subject that an OpenID Connect provider knows the user by.
 CREATE TABLE users (
@@ -58,7 +58,8 @@ CREATE TABLE packages (
     tags TEXT NOT NULL DEFAULT '[]',
     blob TEXT NOT NULL DEFAULT '',
     deprecated BIGINT NOT NULL DEFAULT 0,
-    updated BIGINT NOT NULL DEFAULT 0
+    updated BIGINT NOT NULL DEFAULT 0,
+    licensed BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX packages_by_namespace ON packages (namespace);
 CREATE INDEX packages_by_revision ON packages (revision, name);
@@ -116,3 +117,37 @@ CREATE TABLE events (
     detail TEXT NOT NULL
 );
 CREATE INDEX events_by_namespace ON events (namespace, id);
+
+-- Issuing a licence and publishing a licensed release both commit against `counter`, and raise it.
+CREATE TABLE ledgers (name TEXT PRIMARY KEY, counter BIGINT NOT NULL);
+
+-- From `name` to `revoked`, the columns repeat the signed `envelope`. `reference` is the shop's order.
+CREATE TABLE licenses (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    holder TEXT NOT NULL,
+    reference TEXT NOT NULL,
+    expires BIGINT NOT NULL,
+    revoked BIGINT NOT NULL,
+    created BIGINT NOT NULL,
+    receipt TEXT NOT NULL,
+    envelope TEXT NOT NULL
+);
+CREATE INDEX licenses_by_holder ON licenses (holder);
+CREATE INDEX licenses_by_order ON licenses (name, reference);
+
+-- A release's key, encrypted to one holder.
+CREATE TABLE wraps (
+    name TEXT NOT NULL,
+    version TEXT NOT NULL,
+    holder TEXT NOT NULL,
+    wrap TEXT NOT NULL,
+    PRIMARY KEY (name, version, holder)
+);
+
+CREATE TABLE seats (
+    license TEXT NOT NULL,
+    seat TEXT NOT NULL,
+    seen BIGINT NOT NULL,
+    PRIMARY KEY (license, seat)
+);

@@ -134,7 +134,9 @@ impl State {
 impl Visit {
     /// How many of the packages that the caller may read match, and one page of them.
     pub async fn search(&self, query: Query<'_>) -> Result<(usize, Vec<Listing>)> {
-        let Self { app, caller, view } = self;
+        let Self {
+            app, caller, view, ..
+        } = self;
         app.catalogue.catch_up(&app.db, view.revision).await?;
         let (total, names) = app.catalogue.0.read().await.find(caller, &query);
         let mut listings = listings::load(&mut *app.db.read().await?, &names).await?;

@@ -72,6 +72,13 @@ impl Visit {
         release: &Release,
         work: impl FnOnce(File) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        if release.is_licensed() {
+            return Err(Error::new(
+                "license_needed",
+                "this release is encrypted, and the registry cannot open it",
+                "With a licence from its publisher, `skillpkg install` can.",
+            ));
+        }
         self.pull_blobs(&[release]).await?;
         let turn = self.app.contents.turns.clone().acquire_owned().await;
         let archive = self.app.blobs.file(release.blob).await?;

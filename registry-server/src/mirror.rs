@@ -245,7 +245,7 @@ impl Visit {
                 .asked
                 .get(name)
                 .is_some_and(|at| at.elapsed() < mirror.upstream.refresh);
-            let may_ask = mirror.upstream.token.is_none() || self.caller.may_read(name, false);
+            let may_ask = self.caller.may_read(name, mirror.upstream.token.is_none());
             may_ask && !is_local && !(is_fresh && cached.contains_key(name))
         };
         let due: Vec<PackageName> = names.iter().filter(is_due).cloned().collect();

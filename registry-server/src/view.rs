@@ -79,6 +79,13 @@ impl View {
         Ok(found)
     }
 
+    pub async fn package(&self, name: &PackageName) -> Result<Option<Arc<Package>>> {
+        Ok(self
+            .packages(std::slice::from_ref(name))
+            .await?
+            .remove(name))
+    }
+
     /// Those of `names` that are claimed or reserved.
     pub async fn namespaces(
         &self,

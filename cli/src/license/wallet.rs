@@ -8,7 +8,7 @@ use axum::http::Method;
 use serde::{Deserialize, Serialize};
 use skillpkg_formats::license::{
     ADMISSION_PREFIX, Admission, ENVIRONMENT_SEAT, KeyReply, KeyRequest, License, SignInReply,
-    SignInRequest, Standing,
+    SignInRequest, Standing, needed,
 };
 use skillpkg_formats::statement::ReleaseClaims;
 use skillpkg_formats::{Digest, Error, IoContext, PackageName, Result, Version};
@@ -447,15 +447,4 @@ impl<'a> Wallet<'a> {
             Ok(seat(keyring))
         })
     }
-}
-
-/// There is no licence for the package on this machine.
-pub fn needed(name: &PackageName) -> Error {
-    Error::new(
-        "license_needed",
-        format!("`{name}` needs a licence, and this machine has none for it"),
-        format!(
-            "Get one from its publisher, and paste its link after `skillpkg install`, or run `skillpkg install {name} --license CODE`. In CI, set `SKILLPKG_LICENSE`."
-        ),
-    )
 }

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
-use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result, archive};
+use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result};
 use skillpkg_keys::{OwnerChain, VerifiedRelease};
 
 use crate::App;
 use crate::auth::OPERATOR;
 use crate::db::packages::{self, Release};
 use crate::db::{accounts, namespaces};
-use crate::operations::blocking;
+use crate::operations::{blocking, upload};
 
 const CHECKS_AT_ONCE: usize = 16;
 
@@ -91,8 +91,8 @@ async fn check_release(
         if !release.disowned {
             VerifiedRelease::verify(&release.listed.envelope, &chain?, &name, release.version())?;
         }
-        let digests = release.claims()?.digests();
-        file.map_or(Ok(()), |file| archive::verify(file, digests, &[]).map(drop))
+        let claims = release.claims()?;
+        file.map_or(Ok(()), |file| upload::verify(&file, &claims))
     })
     .await
 }

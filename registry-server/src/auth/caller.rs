@@ -21,6 +21,8 @@ pub struct Caller {
     pub is_session: bool,
     pub grant: Grant,
     pub(super) admin: bool,
+    /// Came into a private registry on a licence alone, so not even public packages are theirs.
+    pub(super) is_stranger: bool,
     /// Every namespace that has members, with this user's role in it.
     pub roles: BTreeMap<String, Option<ScopeRole>>,
 }
@@ -37,7 +39,15 @@ impl Caller {
             is_session: false,
             grant: Grant::unlimited(Right::Read),
             admin: false,
+            is_stranger: false,
             roles: BTreeMap::new(),
+        }
+    }
+
+    pub fn stranger() -> Self {
+        Self {
+            is_stranger: true,
+            ..Self::anonymous()
         }
     }
 
@@ -82,7 +92,8 @@ impl Caller {
         // Search asks this of every package, so the namespace is sliced out only if it can matter.
         let namespace = || name.as_str().split('/').next().unwrap_or_default();
         let is_open = self.user.is_some() && self.roles.is_empty();
-        public || (self.covers(name) && (is_open || self.may_enter(namespace())))
+        (public && !self.is_stranger)
+            || (self.covers(name) && (is_open || self.may_enter(namespace())))
     }
 
     /// Whether they may know of a namespace even if they can read no package in it.

@@ -1,15 +1,17 @@
 //! Who is asking, and what they may do.
 
+mod admission;
 mod caller;
 pub mod oidc;
 pub mod token;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use admission::{Admitted, download_token};
 use axum::extract::FromRequestParts;
-use axum::http::header;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
 pub use caller::{Caller, OPERATOR, forbidden};
 use skillpkg_formats::{Digest, PackageName, Result};
 
@@ -25,6 +27,8 @@ pub struct Visit {
     pub app: Arc<App>,
     pub view: Arc<View>,
     pub caller: Arc<Caller>,
+    /// Set only by [`Admitted`].
+    pub licensee: Option<Arc<admission::Licensee>>,
 }
 
 impl Visit {
@@ -41,6 +45,7 @@ impl Visit {
             app: app.clone(),
             view,
             caller,
+            licensee: None,
         })
     }
 
@@ -50,8 +55,22 @@ impl Visit {
         names: &[PackageName],
     ) -> Result<BTreeMap<PackageName, Arc<Package>>> {
         let mut packages = self.view.packages(names).await?;
-        packages.retain(|name, package| self.caller.may_read(name, package.public));
+        packages.retain(|name, package| {
+            self.caller.may_read(name, package.public) || self.opened(name).is_some()
+        });
         Ok(packages)
+    }
+
+    fn opened(&self, name: &PackageName) -> Option<&BTreeSet<Digest>> {
+        self.licensee.as_ref()?.opened.get(name)
+    }
+
+    /// A licence lists all of a package's releases, but opens only some.
+    pub fn may_download(&self, package: &Package, blob: Digest) -> bool {
+        self.caller.may_read(&package.name, package.public)
+            || self
+                .opened(&package.name)
+                .is_some_and(|blobs| blobs.contains(&blob))
     }
 
     pub async fn package(&self, name: &PackageName) -> Result<Arc<Package>> {
@@ -76,6 +95,7 @@ async fn identify(app: &App, view: &View, hash: Digest) -> Result<Arc<Caller>> {
                 is_session: holder.is_session,
                 grant: holder.grant,
                 admin: holder.admin,
+                is_stranger: false,
             });
             view.callers
                 .insert(hash, caller.clone(), 256 + 64 * caller.roles.len());
@@ -97,12 +117,14 @@ impl FromRequestParts<Arc<App>> for Visit {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
-        let secret = parts.headers.get(header::AUTHORIZATION).map(|value| {
-            match value.to_str().unwrap_or_default().split_once(' ') {
-                Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => secret.trim(),
-                _ => "",
-            }
-        });
-        Ok(Self::new(app, secret).await?)
+        Ok(Self::new(app, bearer(&parts.headers)).await?)
+    }
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let value = headers.get(header::AUTHORIZATION)?;
+    match value.to_str().unwrap_or_default().split_once(' ') {
+        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => Some(secret.trim()),
+        _ => Some(""),
     }
 }

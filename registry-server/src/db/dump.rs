@@ -15,12 +15,16 @@ const TABLES: &[&str] = &[
     "tokens (hash, id, holder, kind, parent, label, allows, created, expires)",
     "members (namespace, member, role)",
     "namespaces (name, chain, reserved, mirrored)",
-    "packages (name, namespace, public, revision, latest, description, tags, blob, deprecated, updated)",
+    "packages (name, namespace, public, revision, latest, description, tags, blob, deprecated, updated, licensed)",
     "releases (name, version, blob, size, requires, publisher, published, yanked, disowned, deprecated, purged, upstream_advisory, envelope)",
     "dependencies (name, dependency)",
     "advisories (name, versions, reason)",
     "downloads (name, day, total)",
     "events (id, at, actor, action, namespace, subject, detail)",
+    "ledgers (name, counter)",
+    "licenses (id, name, holder, reference, expires, revoked, created, receipt, envelope)",
+    "wraps (name, version, holder, wrap)",
+    "seats (license, seat, seen)",
 ];
 
 const ROWS_AT_ONCE: usize = 500;
@@ -107,6 +111,7 @@ pub async fn load(write: &mut Write, lines: impl BufRead + Send) -> Result<()> {
         rows.push(values);
     }
     sql::insert(write, current, rows, "").await?;
+    super::licenses::ensure_token_secret(write).await?;
     let revision = write.revision;
     sql!("UPDATE packages SET revision = ?", revision)
         .run(write)

@@ -11,6 +11,7 @@ use super::sql::{self, from_json, parse};
 pub struct Listing {
     pub hit: Hit,
     pub blob: Digest,
+    pub licensed: bool,
 }
 
 #[derive(sqlx::FromRow)]
@@ -24,6 +25,7 @@ pub struct Row {
     blob: String,
     deprecated: i64,
     updated: i64,
+    licensed: i64,
 }
 
 impl Row {
@@ -44,6 +46,7 @@ impl Row {
         Ok(Some(Listing {
             hit,
             blob: parse(&self.blob)?,
+            licensed: self.licensed != 0,
         }))
     }
 }

@@ -10,9 +10,11 @@ pub mod accounts;
 pub mod downloads;
 pub mod dump;
 pub mod events;
+pub mod licenses;
 pub mod listings;
 pub mod namespaces;
 pub mod packages;
+pub mod wraps;
 
 use std::fs::File;
 use std::ops::{Deref, DerefMut};

@@ -62,6 +62,13 @@ pub async fn load_one(
         .remove(name))
 }
 
+pub async fn chain(connection: &mut AnyConnection, name: &Namespace) -> Result<OwnerChain> {
+    let stored = load_one(connection, name).await?.unwrap_or_default();
+    stored
+        .verified(name)?
+        .ok_or_else(|| crate::error::not_found(format!("`{name}`")))
+}
+
 const COLUMNS: &str = "namespaces (name, chain, reserved, mirrored)";
 const REPLACE: &str = "ON CONFLICT (name) DO UPDATE
     SET chain = excluded.chain, reserved = excluded.reserved, mirrored = excluded.mirrored";

@@ -99,6 +99,10 @@ impl Release {
     pub fn claims(&self) -> Result<ReleaseClaims> {
         unverified_claims(&self.listed.envelope)
     }
+
+    pub fn is_licensed(&self) -> bool {
+        self.claims().is_ok_and(|claims| claims.licensed.is_some())
+    }
 }
 
 #[derive(sqlx::FromRow)]
@@ -261,7 +265,7 @@ pub async fn summarise(write: &mut Write, mut names: Vec<PackageName>) -> Result
     for (name, package) in load(write, &names).await? {
         let mut row = values![name, name.namespace(), package.public, write.revision];
         row.extend(match package.latest() {
-            None => values!["", "", "[]", "", false, 0_i64],
+            None => values!["", "", "[]", "", false, 0_i64, false],
             Some(latest) => {
                 let claims = latest.claims()?;
                 let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
@@ -278,15 +282,17 @@ pub async fn summarise(write: &mut Write, mut names: Vec<PackageName>) -> Result
                     latest.blob,
                     latest.listed.deprecated.is_some(),
                     latest.listed.published,
+                    claims.licensed.is_some(),
                 ]
             }
         });
         summaries.push(row);
     }
-    let into = "packages (name, namespace, public, revision, latest, description, tags, blob, deprecated, updated)";
+    let into = "packages (name, namespace, public, revision, latest, description, tags, blob, deprecated, updated, licensed)";
     let conflict = "ON CONFLICT (name) DO UPDATE SET revision = excluded.revision,
         latest = excluded.latest, description = excluded.description, tags = excluded.tags,
-        blob = excluded.blob, deprecated = excluded.deprecated, updated = excluded.updated";
+        blob = excluded.blob, deprecated = excluded.deprecated, updated = excluded.updated,
+        licensed = excluded.licensed";
     sql::insert(write, into, summaries, conflict).await?;
     sql::for_keys::<()>(write, "DELETE FROM dependencies WHERE name IN", &names).await?;
     sql::insert(write, "dependencies (name, dependency)", dependencies, "").await

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use skillpkg_formats::hosting::{ScopeRole, UserName};
+use skillpkg_formats::license::LicenseId;
 use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result, Version};
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::query::Query;
@@ -56,6 +57,7 @@ stored_as_text!(
     Namespace,
     Version,
     Digest,
+    LicenseId,
     UserName,
     ScopeRole
 );

@@ -13,7 +13,7 @@ use super::owners;
 use crate::App;
 use crate::auth::{Caller, forbidden};
 use crate::db::packages::{self, Package, Release};
-use crate::db::{Write, accounts, namespaces};
+use crate::db::{Write, accounts, licenses, namespaces, wraps};
 use crate::error::{bad_request, not_found, over_limit};
 
 /// How far a proof's time may be from ours, which bounds its replay.
@@ -89,7 +89,8 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
             let names: Vec<PackageName> = users.into_iter().map(|(name, _)| name).collect();
             let mut releases = releases_of(&mut write, &names).await?;
             releases.retain(|(_, release)| release.blob == blob);
-            for (_, release) in &mut releases {
+            for (name, release) in &mut releases {
+                wraps::delete(&mut write, name, release.version()).await?;
                 (release.purged, release.listed.yanked) = (Some(note(reason)?.to_owned()), true);
             }
             (Some(("purge", note(reason)?)), releases)
@@ -157,11 +158,7 @@ async fn require_authority(
             .filter(|proof| proof.change == request.change)
     };
     match request.proof.as_ref().and_then(signed) {
-        Some(proof) if proof.time.abs_diff(crate::now()) <= PROOF_SECONDS => Ok(()),
-        Some(_) => Err(forbidden(
-            "the request was signed more than 15 minutes from the registry's time",
-            "Check this machine's clock.",
-        )),
+        Some(proof) => require_fresh(proof.time),
         None => Err(forbidden(
             format!(
                 "this needs a key with the `{role}` role among the owners of `{namespace}`, or the `admin` role in it"
@@ -169,6 +166,16 @@ async fn require_authority(
             format!(
                 "Run it where that key is, or ask an owner to run `skillpkg owner add {namespace} --key KEY --role {role}`."
             ),
+        )),
+    }
+}
+
+pub fn require_fresh(signed_at: i64) -> Result<()> {
+    match signed_at.abs_diff(crate::now()) {
+        ..=PROOF_SECONDS => Ok(()),
+        _ => Err(forbidden(
+            "the request was signed more than 15 minutes from the registry's time",
+            "Check this machine's clock.",
         )),
     }
 }
@@ -302,6 +309,7 @@ async fn reset(write: &mut Write, namespace: &Namespace, user: &UserName) -> Res
         packages::forget(write, &names).await?;
     }
     accounts::user(write, user).await?;
+    licenses::forget(write, &names).await?;
     namespaces::reserve(write, namespace, user).await?;
     write.log(
         "reset",

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 pub mod change;
+pub mod licensing;
 pub mod owners;
 pub mod publish;
 pub mod upload;

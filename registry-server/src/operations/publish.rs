@@ -17,14 +17,15 @@ use tokio::io::{AsyncBufRead, AsyncReadExt};
 use tokio_util::io::SyncIoBridge;
 
 use super::upload::{self, WORKERS, cut_short};
-use super::{blocking, owners};
+use super::{blocking, licensing, owners};
 use crate::auth::{Caller, Visit};
 use crate::db::namespaces::{self, Ownership};
 use crate::db::packages::{self, Package, Release};
 use crate::db::{self, Write};
 use crate::error::{bad_request, over_limit};
 
-const HEADER_BYTES: u64 = 32 * MIB;
+/// Has room for a release's wraps to some 100,000 licences.
+const HEADER_BYTES: u64 = 256 * MIB;
 
 /// Uploads whose signatures hold under `chains`.
 struct Batch {
@@ -88,7 +89,7 @@ pub async fn publish(
 async fn read_header(body: &mut (impl AsyncBufRead + Unpin)) -> Result<PublishRequest> {
     let length = body.read_u64().await.map_err(cut_short)?;
     if length > HEADER_BYTES {
-        return Err(over_limit("the first frame", "32 MiB"));
+        return Err(over_limit("the first frame", "256 MiB"));
     }
     let mut bytes = Vec::new();
     body.take(length)
@@ -206,12 +207,14 @@ async fn claim_namespaces(
 
 /// Per upload, whether it is new. A taken version with any other content refuses the batch.
 fn plan(batch: &Batch, existing: &BTreeMap<PackageName, Package>) -> Result<Vec<bool>> {
-    let is_new = |(Upload { name, version, .. }, release): &(Upload, VerifiedRelease)| {
+    let is_new = |(upload, release): &(Upload, VerifiedRelease)| {
+        let (name, version) = (&upload.name, &upload.version);
         let Some(taken) = existing
             .get(name)
             .and_then(|package| package.release(version))
         else {
-            return Ok(true);
+            return licensing::releases::check(upload, release.claims(), existing.get(name))
+                .map(|()| true);
         };
         let why = if taken.purged.is_some() {
             "was purged, and its number stays taken"
@@ -261,6 +264,9 @@ async fn record(
             _ => {}
         }
         if *created {
+            if let Some(wraps) = upload.licensing {
+                licensing::releases::record(write, &name, &version, wraps).await?;
+            }
             let signer = release.signer().fingerprint();
             write.log(
                 "publish",

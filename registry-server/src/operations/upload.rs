@@ -74,13 +74,26 @@ fn write_frame(body: &mut impl BufRead, size: u64, path: &Path) -> Result<()> {
 }
 
 /// The one place where a blob is checked against what was signed.
+pub fn verify(mut blob: &File, claims: &ReleaseClaims) -> Result<()> {
+    if claims.licensed.is_none() {
+        return archive::verify(blob, claims.digests(), &[]).map(drop);
+    }
+    archive::verify_blob(&mut blob, claims.blob)?;
+    match skillpkg_keys::is_encrypted(blob) {
+        true => Ok(()),
+        false => Err(bad_request(
+            "it is marked as licensed, but is not encrypted",
+        )),
+    }
+}
+
 pub fn check(path: &Path, claims: &ReleaseClaims, sync: bool) -> Result<()> {
     let file = File::options()
         .read(true)
         .write(sync)
         .open(path)
         .cannot("read", path)?;
-    archive::verify(&file, claims.digests(), &[])?;
+    verify(&file, claims)?;
     if sync {
         file.sync_data().cannot("sync", path)?;
     }

@@ -6,24 +6,39 @@ use bytes::{BufMut, Bytes, BytesMut};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use skillpkg_formats::limits::MIB;
 use skillpkg_formats::wire::{BATCH_ITEMS, FetchRequest};
-use skillpkg_formats::{Digest, PackageName, Result};
+use skillpkg_formats::{Digest, Error, PackageName, Result};
 use tokio_util::io::ReaderStream;
 
 use super::extract::Body;
-use crate::auth::Visit;
+use crate::auth::{Admitted, Visit};
 use crate::blobs::{Chunks, SMALL_BYTES};
 use crate::contents::downloadable;
+use crate::db::packages::{Package, Release};
 use crate::error::{Reply, not_found, over_limit};
 
 /// How much of a run of small blobs is read and sent in one piece.
 const RUN_BYTES: u64 = MIB;
+
+fn release_for<'a>(visit: &Visit, package: &'a Package, blob: Digest) -> Result<&'a Release> {
+    match visit.may_download(package, blob) {
+        true => downloadable(package, blob),
+        false => Err(Error::new(
+            "license_range",
+            format!(
+                "your licence does not reach that release of `{}`",
+                package.name
+            ),
+            "Ask its publisher for a wider one, or sign in as someone who may read it.",
+        )),
+    }
+}
 
 /// A release's archive.
 #[utoipa::path(get, path = "/v1/packages/{name}/blobs/{digest}", params(("name" = PackageName, Path), ("digest" = Digest, Path)), responses((status = 200, content_type = "application/gzip")))]
 pub async fn blob(mut visit: Visit, name: PackageName, digest: Digest) -> Reply<Response> {
     visit.pull(std::slice::from_ref(&name)).await?;
     let package = visit.package(&name).await?;
-    let release = downloadable(&package, digest)?;
+    let release = release_for(&visit, &package, digest)?;
     visit.pull_blobs(&[release]).await?;
     let size = release.size;
     let body: axum::body::Body = match size {
@@ -77,7 +92,10 @@ struct Run {
 
 /// Many archives, as one frame each: a length in 8 big-endian bytes, and that many bytes.
 #[utoipa::path(post, path = "/v1/fetch", request_body = FetchRequest, responses((status = 200, content_type = "application/octet-stream")))]
-pub async fn fetch(mut visit: Visit, Body(request): Body<FetchRequest>) -> Reply<Response> {
+pub async fn fetch(
+    Admitted(mut visit): Admitted,
+    Body(request): Body<FetchRequest>,
+) -> Reply<Response> {
     if request.blobs.len() > BATCH_ITEMS {
         return Err(over_limit("the number of blobs", BATCH_ITEMS).into());
     }
@@ -90,7 +108,7 @@ pub async fn fetch(mut visit: Visit, Body(request): Body<FetchRequest>) -> Reply
         let package = packages
             .get(&blob.name)
             .ok_or_else(|| not_found(format!("`{}`", blob.name)))?;
-        let release = downloadable(package, blob.digest)?;
+        let release = release_for(&visit, package, blob.digest)?;
         let (bytes, large) = (release.size, release.size > SMALL_BYTES);
         releases.push(release);
         match runs.last_mut() {

@@ -66,6 +66,8 @@ async fn flat(visit: &Visit, within: Option<&Target>) -> Result<BTreeMap<String,
     if let Some(scope) = within.filter(|_| listings.is_empty()) {
         return Err(not_found(format!("`{scope}`")));
     }
+    // Other installers cannot decrypt.
+    listings.retain(|listing| !listing.licensed);
     // `@` sorts before letters but after digits, so the order is spelled out.
     listings.sort_by_key(|listing| {
         (
@@ -100,19 +102,17 @@ pub async fn scope_skills(visit: Visit, Path(scope): Path<Target>) -> Reply<Json
 
 async fn skills_index(visit: Visit, within: Option<Target>) -> Reply<Json<Value>> {
     let prefix = visit.app.settings.prefix();
-    let skills =
-        flat(&visit, within.as_ref())
-            .await?
-            .into_iter()
-            .map(|(name, Listing { hit, blob })| {
-                json!({
-                    "name": name,
-                    "type": "archive",
-                    "description": hit.description,
-                    "url": format!("{prefix}/v1/packages/{}/blobs/{blob}", hit.name),
-                    "digest": blob,
-                })
-            });
+    let skills = flat(&visit, within.as_ref()).await?.into_iter().map(
+        |(name, Listing { hit, blob, .. })| {
+            json!({
+                "name": name,
+                "type": "archive",
+                "description": hit.description,
+                "url": format!("{prefix}/v1/packages/{}/blobs/{blob}", hit.name),
+                "digest": blob,
+            })
+        },
+    );
     Ok(Json(json!({
         "$schema": "https://schemas.agentskills.io/discovery/0.2.0/schema.json",
         "skills": Vec::from_iter(skills),
@@ -141,22 +141,20 @@ async fn marketplace_index(
     headers: HeaderMap,
 ) -> Reply<Json<Value>> {
     let url = visit.app.settings.url_for(&headers);
-    let plugins =
-        flat(&visit, within.as_ref())
-            .await?
-            .into_iter()
-            .map(|(name, Listing { hit, blob })| {
-                json!({
-                    "name": name,
-                    "description": hit.description,
-                    "version": hit.version,
-                    "keywords": hit.tags,
-                    "source": {
-                        "source": "archive",
-                        "url": format!("{url}/v1/packages/{}/plugins/{}.zip", hit.name, blob.hex()),
-                    },
-                })
-            });
+    let plugins = flat(&visit, within.as_ref()).await?.into_iter().map(
+        |(name, Listing { hit, blob, .. })| {
+            json!({
+                "name": name,
+                "description": hit.description,
+                "version": hit.version,
+                "keywords": hit.tags,
+                "source": {
+                    "source": "archive",
+                    "url": format!("{url}/v1/packages/{}/plugins/{}.zip", hit.name, blob.hex()),
+                },
+            })
+        },
+    );
     let scope = within.map(|scope| {
         format!(
             "-{}",

@@ -4,6 +4,7 @@ mod accounts;
 mod blobs;
 pub mod extract;
 mod indexes;
+mod licensing;
 mod openapi;
 mod packages;
 mod status;
@@ -35,6 +36,10 @@ pub fn api() -> Router<Arc<App>> {
             get(packages::owners).put(writes::update_owners),
         )
         .route("/v1/changes", post(writes::change))
+        .route("/v1/licensing/sign-in", post(licensing::sign_in))
+        .route("/v1/licensing/key", post(licensing::key))
+        .route("/v1/licensing/ledger", post(licensing::ledger))
+        .route("/v1/licensing/commit", post(licensing::commit))
         .route("/v1/members/{namespace}", get(accounts::members))
         .route("/v1/events", get(accounts::events))
         .route(

@@ -11,7 +11,7 @@ use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{self, Content, Ref, ResponseBuilder, Server};
 
-use super::{accounts, blobs, indexes, packages, status, writes};
+use super::{accounts, blobs, indexes, licensing, packages, status, writes};
 use crate::App;
 
 #[derive(OpenApi)]
@@ -24,6 +24,7 @@ use crate::App;
         packages::package, packages::resolve, packages::owners,
         blobs::blob, blobs::plugin, blobs::fetch,
         writes::publish, writes::update_owners, writes::change,
+        licensing::sign_in, licensing::key, licensing::ledger, licensing::commit,
         accounts::whoami, accounts::tokens, accounts::create_token, accounts::revoke_token,
         accounts::sign_in, accounts::collect_login, accounts::members, accounts::events,
         indexes::search, indexes::skills, indexes::scope_skills,

@@ -11,7 +11,7 @@ use skillpkg_formats::{Digest, Namespace, PackageName, Result, Version};
 
 use super::blobs;
 use super::extract::{Body, Path, Query, split_package};
-use crate::auth::Visit;
+use crate::auth::{Admitted, Visit};
 use crate::db::packages;
 use crate::error::{Reply, not_found, over_limit};
 
@@ -20,14 +20,20 @@ const MOST_RESOLVED: usize = 5 * BATCH_ITEMS;
 
 /// A scoped name has a slash of its own, so one route serves the package and its files.
 pub async fn package_or_file(
-    visit: Visit,
+    Admitted(visit): Admitted,
     Path(path): Path<String>,
     headers: HeaderMap,
 ) -> Reply<Response> {
     let (name, rest) = split_package(&path)?;
     match rest.split_once('/') {
         Some(("blobs", digest)) => blobs::blob(visit, name, digest.parse()?).await,
-        Some(("plugins", file)) => blobs::plugin(visit, name, file.trim_end_matches(".zip")).await,
+        Some(("plugins", file)) => {
+            let visit = Visit {
+                licensee: None,
+                ..visit
+            };
+            blobs::plugin(visit, name, file.trim_end_matches(".zip")).await
+        }
         None if rest.is_empty() => package(visit, name, headers).await,
         _ => Err(not_found("this route").into()),
     }
@@ -105,7 +111,7 @@ pub struct Reach {
 /// Many packages and their owner chains, and optionally all that they depend on.
 #[utoipa::path(post, path = "/v1/resolve", params(Reach), request_body = ResolveRequest, responses((status = 200, body = ResolveReply)))]
 pub async fn resolve(
-    mut visit: Visit,
+    Admitted(mut visit): Admitted,
     Query(reach): Query<Reach>,
     Body(request): Body<ResolveRequest>,
 ) -> Reply<Json<ResolveReply>> {

@@ -17,7 +17,16 @@ use crate::{App, routes, web};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const API_ROUTES: &[&str] = &[
-    "packages", "resolve", "fetch", "publish", "owners", "changes", "search", "tokens", "login",
+    "packages",
+    "resolve",
+    "fetch",
+    "publish",
+    "owners",
+    "changes",
+    "search",
+    "tokens",
+    "login",
+    "licensing",
 ];
 
 /// Whose allowance a request is charged to.
@@ -55,7 +64,8 @@ impl Gate {
         self.strip_prefix(&mut request);
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let (route, address) = (route_of(uri.path()), self.address(&request).unwrap_or(peer));
-        let is_write = !method.is_safe() && !matches!(route, "resolve" | "fetch");
+        // A shop's burst of orders retries many commits, and buyers only read.
+        let is_write = !method.is_safe() && !matches!(route, "resolve" | "fetch" | "licensing");
         let credential = request.headers().get(header::AUTHORIZATION);
         let signs_in = credential.is_some() || (method == Method::POST && uri.path() == "/login");
         let client = || {
@@ -86,8 +96,15 @@ impl Gate {
         let (status, took) = (response.status().as_u16(), started.elapsed());
         self.app.metrics.record(route, status, took);
         let error = response.extensions_mut().remove::<Error>();
-        // The query is left out, since a sign-in's holds its code.
-        let (method, path, ms) = (method.as_str(), uri.path(), took.as_millis() as u64);
+        // The query is left out, since a sign-in's holds its code. So is the secret of an install
+        // link whose `#` was escaped on its way.
+        let path = uri
+            .path()
+            .split("skl1")
+            .next()
+            .filter(|_| uri.path().contains("/l/"));
+        let path = path.unwrap_or(uri.path());
+        let (method, ms) = (method.as_str(), took.as_millis() as u64);
         let reason = error.as_ref().map(|error| &*error.reason);
         match &error {
             Some(error) if status >= 500 => {

@@ -25,9 +25,10 @@ macro_rules! asset {
     };
 }
 
-pub static ASSETS: [Asset; 4] = [
+pub static ASSETS: [Asset; 5] = [
     asset!("base.css", "text/css; charset=utf-8"),
     asset!("package.css", "text/css; charset=utf-8"),
+    asset!("link.css", "text/css; charset=utf-8"),
     asset!("copy.js", "text/javascript; charset=utf-8"),
     asset!("icon.svg", "image/svg+xml"),
 ];
@@ -45,24 +46,18 @@ impl Browser {
 
     /// A page that has a search box of its own needs none in its header.
     pub fn page_with(&self, title: &str, search: bool, content: Markup) -> Response {
-        let asset = |file: &str| self.link(&format!("/assets/{file}?{}", *EDITION));
         let page = html! {
             (DOCTYPE)
             html lang="en" {
                 head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (title) " · skillpkg" }
-                    link rel="stylesheet" href=(asset("base.css"));
-                    link rel="stylesheet" href=(asset("package.css"));
-                    link rel="icon" href=(asset("icon.svg"));
-                    script type="module" src=(asset("copy.js")) {}
+                    (self.head(title, "package.css"))
+                    script type="module" src=(self.asset("copy.js")) {}
                 }
                 body {
                     a.skip href="#main" { "Skip to content" }
                     header.top { .wrap {
                         a.brand href=(self.link("/")) {
-                            img src=(asset("icon.svg")) alt="" width="28" height="28";
+                            img src=(self.asset("icon.svg")) alt="" width="28" height="28";
                             "skillpkg"
                         }
                         @if search && self.visit().is_ok() { (self.search_box("")) }
@@ -77,6 +72,22 @@ impl Browser {
             }
         };
         Html(page.into_string()).into_response()
+    }
+
+    fn asset(&self, file: &str) -> String {
+        self.link(&format!("/assets/{file}?{}", *EDITION))
+    }
+
+    /// `styles` is the sheet that follows the base one.
+    pub fn head(&self, title: &str, styles: &str) -> Markup {
+        html! {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            title { (title) " · skillpkg" }
+            link rel="stylesheet" href=(self.asset("base.css"));
+            link rel="stylesheet" href=(self.asset(styles));
+            link rel="icon" href=(self.asset("icon.svg"));
+        }
     }
 
     fn navigation(&self) -> Markup {

@@ -7,6 +7,7 @@ mod account;
 mod browser;
 mod home;
 mod layout;
+mod link;
 mod markdown;
 mod package;
 mod people;
@@ -39,6 +40,7 @@ pub fn pages(app: &Arc<App>) -> Router<Arc<App>> {
             "/scopes/{namespace}",
             get(people::scope).post(people::set_member),
         )
+        .route("/l/{id}/{*name}", get(link::page))
         .route("/users", get(people::users).post(people::update_user))
         .route("/log", get(people::log))
         .route("/tokens", get(account::tokens).post(account::create))

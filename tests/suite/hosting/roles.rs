@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use skillpkg_formats::hosting::{PROOF_TYPE, Proof};
+use skillpkg_formats::license::ORDER_TYPE;
 use skillpkg_keys::{SigningKey, dsse};
 use skillpkg_tests::{Answer, Server, Upload, skill_md};
 
@@ -111,6 +112,11 @@ fn every_api_route() {
         };
         body(json!({ "change": change, "proof": dsse::sign(PROOF_TYPE, &proof, &key) }))
     };
+    let ordered = |request: Value| {
+        let time = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+        let order = json!({ "time": time, "request": request });
+        body(json!({ "order": dsse::sign(ORDER_TYPE, &order, &key) }))
+    };
     let unyank = json!({ "action": "yank", "name": "@acme/a", "version": "1.0.0", "undo": true });
     let deprecate = json!({ "action": "deprecate", "name": "@acme/a", "message": "old" });
     let access = json!({ "action": "access", "name": "@acme/a", "access": "private" });
@@ -157,6 +163,29 @@ fn every_api_route() {
         ("GET /v1/events", vec![], ADMINS),
         ("GET /v1/events?namespace=@acme", vec![], SCOPE_ADMINS),
         ("POST /v1/publish", upload, PUBLISHERS),
+        (
+            "POST /v1/licensing/sign-in",
+            body(json!({ "holders": [digest] })),
+            ANYONE,
+        ),
+        (
+            "POST /v1/licensing/key",
+            body(json!({ "name": "@acme/a", "version": "1.0.0", "holder": digest, "seat": "a" })),
+            [401, 403, 403, 403, 403, 403, 403, 403, 403],
+        ),
+        (
+            "POST /v1/licensing/ledger",
+            ordered(json!({ "name": "@acme/a", "which": "all" })),
+            PUBLISHERS,
+        ),
+        // Only a caller who may commit learns that the counter is stale.
+        (
+            "POST /v1/licensing/commit",
+            ordered(
+                json!({ "name": "@acme/a", "counter": 7, "licenses": [], "wraps": {}, "freed_seats": [] }),
+            ),
+            PUBLISHERS.map(|status| if status == 200 { 409 } else { status }),
+        ),
         (
             "PUT /v1/owners/{namespace}",
             body(json!({ "chain": chain })),
@@ -252,6 +281,7 @@ fn every_page() {
     );
     let cases = [
         ("/login", None, ANYONE),
+        ("/l/lic-00000000000000000000/@acme/a", None, ANYONE),
         ("/", None, USERS),
         ("/search?q=a", None, USERS),
         ("/scopes/@acme", None, READERS),

@@ -151,6 +151,7 @@ impl Shown<'_> {
                         a.badge href=(self.link_to(latest.version(), "", "")) { "latest is " (latest.version()) }
                     }
                     span.badge { @if package.public { "public" } @else { "private" } }
+                    @if claims.licensed.is_some() { span.badge { "licensed" } }
                 }
                 p.description { (claims.description) }
                 @if !claims.tags.is_empty() {
@@ -161,7 +162,7 @@ impl Shown<'_> {
                 @if listed.yanked { p.notice.warn { strong { "Yanked. " } "New installs do not choose this version." } }
             }
             nav.tabs aria-label="Package" {
-                @for (view, label, number) in tabs {
+                @for (view, label, number) in tabs.into_iter().filter(|tab| tab.0 != "files" || claims.licensed.is_none()) {
                     a href=(self.link(view, "")) aria-current=[(view == tab).then_some("page")] {
                         (label) @if let Some(number) = number { " " span.number { (number) } }
                     }

@@ -22,11 +22,15 @@ impl Shown<'_> {
             claims,
             ..
         } = self;
-        let overview = match release.purged {
-            Some(_) => None,
-            None => Some(self.visit.overview(package, release.blob).await?),
+        let overview = match (&release.purged, &claims.licensed) {
+            (None, None) => Some(self.visit.overview(package, release.blob).await?),
+            _ => None,
         };
         let skill = overview.as_ref().map(|overview| &overview.skill);
+        let capabilities = match (skill, &claims.licensed) {
+            (Some(Ok((_, capabilities))), _) => Some(capabilities),
+            (_, licensed) => licensed.as_ref().map(|licensed| &licensed.capabilities),
+        };
         let chain = self.chain().await?;
         let days = downloads::recent(
             &mut *browser.app.db.read().await?,
@@ -38,18 +42,24 @@ impl Shown<'_> {
             true => package.name.to_string(),
             false => format!("{}@{}", package.name, release.version()),
         };
+        let license = if claims.licensed.is_some() {
+            " --license CODE"
+        } else {
+            ""
+        };
         Ok(html! {
             .columns {
                 aside aria-label="About this release" {
                     section {
                         h2 { "Install" }
-                        (copyable(&format!("skillpkg install {spec} --registry {}", browser.url())))
+                        (copyable(&format!("skillpkg install {spec}{license} --registry {}", browser.url())))
                     }
-                    @if let Some(Ok((_, capabilities))) = skill {
+                    @if let Some(capabilities) = capabilities {
                         section {
                             h2 { "What it can do" }
                             @if capabilities.is_empty() { p.muted { "Instructions only: no scripts, hooks, pre-approved tools or hosts were found." } }
                             (abilities(capabilities))
+                            @if claims.licensed.is_some() { p.muted { "As its publisher states it. Installing checks the files themselves." } }
                         }
                     }
                     section {
@@ -80,7 +90,8 @@ impl Shown<'_> {
                 }
                 article.prose {
                     @match skill {
-                        None => p.muted { "This release's files were purged." },
+                        None if release.purged.is_some() => p.muted { "This release's files were purged." },
+                        None => (self.public_listing()),
                         Some(Err(error)) => p.notice.bad { (sentence(&error.message)) },
                         Some(Ok((body, _))) if body.len() as u64 > SHOWN_BYTES => {
                             p { a href=(self.link("raw", SKILL_MD)) { (SKILL_MD) } " is too long to show here." }
@@ -90,6 +101,17 @@ impl Shown<'_> {
                 }
             }
         })
+    }
+
+    fn public_listing(&self) -> Markup {
+        let listing = self.claims.licensed.clone().unwrap_or_default();
+        html! {
+            p.notice.good {
+                strong { "Licensed. " } "Its files are encrypted. To install it, get a licence from "
+                (listing.publisher.as_deref().unwrap_or("its publisher")) "."
+            }
+            @if let Some(readme) = &listing.readme { (markdown::render(readme, "", |_, _| self.link("", ""))) }
+        }
     }
 }
 

@@ -24,7 +24,7 @@ impl Shown<'_> {
                     td { (date(listed.published)) }
                     td { (size(release.size)) }
                     td {
-                        @if let Some(before) = releases[..index].last() {
+                        @if let Some(before) = releases[..index].last().filter(|before| !before.is_licensed() && !release.is_licensed()) {
                             a href={ (self.link_to(&listed.version, "diff", "")) "&from=" (encode(&before.version().to_string())) } {
                                 "since " (before.version())
                             }

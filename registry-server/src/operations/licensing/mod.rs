@@ -1,0 +1,16 @@
+//! Licensed distribution. The registry holds ciphertext and wraps, and can open neither.
+
+pub mod buyers;
+pub mod ledger;
+pub mod releases;
+
+use skillpkg_formats::{Error, PackageName};
+
+/// Tells a client to read the ledger again, and to redo its change.
+fn moved_on(name: &PackageName, what: &str) -> Error {
+    Error::new(
+        "conflict",
+        format!("the {what} of `{name}` changed in the meantime"),
+        "Run the command again.",
+    )
+}

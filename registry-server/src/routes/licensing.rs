@@ -1,0 +1,57 @@
+//! Licences, and the keys of licensed releases.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use serde_json::{Value, json};
+use skillpkg_formats::hosting::Right;
+use skillpkg_formats::license::{
+    KeyReply, KeyRequest, Ledger, Ordered, SignInReply, SignInRequest,
+};
+
+use super::extract::Body;
+use crate::App;
+use crate::auth::{Admitted, Visit};
+use crate::error::{Reply, bad_request, over_limit};
+use crate::operations::licensing::{buyers, ledger};
+
+const COMMIT_BYTES: usize = 64 << 20;
+
+/// Download tokens, each encrypted to a holder of a licence. It needs no credentials.
+#[utoipa::path(post, path = "/v1/licensing/sign-in", operation_id = "license_sign_in", security(()), request_body = SignInRequest, responses((status = 200, body = SignInReply)))]
+pub async fn sign_in(
+    State(app): State<Arc<App>>,
+    Body(request): Body<SignInRequest>,
+) -> Reply<Json<SignInReply>> {
+    Ok(Json(buyers::sign_in(&app, &request.holders).await?))
+}
+
+/// A release's key, encrypted to a holder. A buyer sends their download token, and takes a seat.
+#[utoipa::path(post, path = "/v1/licensing/key", request_body = KeyRequest, responses((status = 200, body = KeyReply)))]
+pub async fn key(
+    Admitted(visit): Admitted,
+    Body(request): Body<KeyRequest>,
+) -> Reply<Json<KeyReply>> {
+    let wrap = buyers::key(&visit, &request).await?;
+    Ok(Json(KeyReply { wrap }))
+}
+
+/// A package's licences, on an order signed by any key of its owner chain.
+#[utoipa::path(post, path = "/v1/licensing/ledger", request_body = Ordered, responses((status = 200, body = Ledger)))]
+pub async fn ledger(visit: Visit, Body(request): Body<Ordered>) -> Reply<Json<Ledger>> {
+    visit.caller.require(Right::Publish)?;
+    Ok(Json(ledger::read(&visit, &request.order).await?))
+}
+
+/// Issues or changes licences, on an order signed by an `owner` or `license` key.
+#[utoipa::path(post, path = "/v1/licensing/commit", request_body = Ordered, responses((status = 200, body = Object)))]
+pub async fn commit(visit: Visit, body: axum::body::Body) -> Reply<Json<Value>> {
+    // Only a publisher's body may be this large.
+    visit.caller.require(Right::Publish)?;
+    let body = axum::body::to_bytes(body, COMMIT_BYTES).await;
+    let body = body.map_err(|_| over_limit("the body", "64 MiB"))?;
+    let Ordered { order } = serde_json::from_slice(&body).map_err(bad_request)?;
+    ledger::commit(&visit, order).await?;
+    Ok(Json(json!({})))
+}
