@@ -1,7 +1,5 @@
 //! What every command starts with.
 
-use skillpkg_formats::Result;
-
 use crate::commands::Flags;
 use crate::home::{Config, Home};
 use crate::net::Net;
@@ -16,17 +14,15 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(flags: Flags, ui: &'a Ui) -> Result<Self> {
-        let home = Home::locate()?;
-        let config = Config::load(&home)?;
+    pub fn new(flags: Flags, ui: &'a Ui, home: Home, config: Config) -> Self {
         let net = Net::new(flags.offline);
-        Ok(Self {
+        Self {
             flags,
             ui,
             home,
             config,
             net,
-        })
+        }
     }
 }
 

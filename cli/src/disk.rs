@@ -7,6 +7,9 @@ use std::path::Path;
 use skillpkg_formats::{IoContext, Result};
 use tempfile::NamedTempFile;
 
+const TEMPORARY_PREFIX: &str = ".skillpkg-";
+const TEMPORARY_SUFFIX: &str = ".tmp";
+
 /// What a file is worth, which decides how it is written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Worth {
@@ -104,7 +107,7 @@ fn prepare(path: &Path, bytes: &[u8], worth: Worth) -> io::Result<NamedTempFile>
 #[cfg_attr(not(unix), expect(unused_variables))]
 pub fn temporary_in(folder: &Path, worth: Worth) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".skillpkg-");
+    builder.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX);
     #[cfg(unix)]
     if worth != Worth::Secret {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
@@ -113,6 +116,17 @@ pub fn temporary_in(folder: &Path, worth: Worth) -> io::Result<NamedTempFile> {
         fs::create_dir_all(folder)?;
         builder.tempfile_in(folder)
     })
+}
+
+/// Deletes the temporary files that a killed command left in `folder`, which the caller has locked.
+pub fn sweep(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_str().is_some_and(|name| {
+            name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX)
+        }) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 fn parent(path: &Path) -> &Path {

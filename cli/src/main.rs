@@ -19,7 +19,6 @@ mod ui;
 
 use std::process::ExitCode;
 
-use crate::context::Context;
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
@@ -28,6 +27,5 @@ fn main() -> ExitCode {
         Err(error) => return ui::report_usage(&error),
     };
     let ui = Ui::new(&cli.flags);
-    let outcome = Context::new(cli.flags, &ui).and_then(|context| cli.command.run(&context));
-    ui.finish(outcome)
+    ui.finish(cli.run(&ui))
 }

@@ -174,6 +174,7 @@ impl Project {
         if self.is_read_only {
             return Ok(Vec::new());
         }
+        disk::sweep(&self.root);
         for id in &self.unranged {
             if let Some((dependency, skill)) = self
                 .manifest

@@ -12,6 +12,8 @@ pub use running::parse_arguments;
 use skillpkg_formats::Result;
 
 use crate::context::Context;
+use crate::home::{Config, Home};
+use crate::ui::Ui;
 
 /// The package manager for AI-agent skills
 #[derive(Parser)]
@@ -59,8 +61,21 @@ pub enum Command {
     Hosting(hosting::Command),
 }
 
+impl Cli {
+    pub fn run(self, ui: &Ui) -> Result<()> {
+        let home = Home::locate()?;
+        let config = match (Config::load(&home), &self.command) {
+            // It reports a bad config as one of its checks, and goes on.
+            (Err(_), Command::Using(using::Command::Doctor(_))) => Config::default(),
+            (config, _) => config?,
+        };
+        self.command
+            .run(&Context::new(self.flags, ui, home, config))
+    }
+}
+
 impl Command {
-    pub fn run(self, context: &Context) -> Result<()> {
+    fn run(self, context: &Context) -> Result<()> {
         match self {
             Self::Using(command) => command.run(context),
             Self::Authoring(command) => command.run(context),

@@ -28,7 +28,9 @@ pub fn prepare(slots: &[Slot]) -> Result<()> {
         .map(|slot| &slot.root)
         .collect();
     roots.into_iter().try_for_each(|root| {
-        disk::temporary_in(root, disk::Worth::Disposable)
+        // A file with no name, which a kill cannot leave behind.
+        fs::create_dir_all(root)
+            .and_then(|()| tempfile::tempfile_in(root))
             .map(drop)
             .cannot("write in", root)
     })

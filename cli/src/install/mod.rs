@@ -108,7 +108,13 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
             is_update: intent.kind == Kind::Update,
         };
         let lock = resolve::resolve(sources, &request)?;
-        if intent.kind == Kind::Locked && lock.skills != previous.skills {
+        if intent.kind == Kind::Locked
+            && (lock.skills != previous.skills
+                || !lock
+                    .namespaces
+                    .keys()
+                    .all(|pinned| previous.namespaces.contains_key(pinned)))
+        {
             return Err(stale_lock(&previous, &lock));
         }
         let lock = if intent.kind == Kind::Locked {
@@ -330,7 +336,13 @@ fn stale_lock(previous: &Lock, needed: &Lock) -> Error {
     let ids: BTreeSet<&SkillId> = previous.skills.keys().chain(needed.skills.keys()).collect();
     let changed = ids
         .into_iter()
-        .filter(|id| previous.skills.get(*id) != needed.skills.get(*id));
+        .filter(|id| previous.skills.get(*id) != needed.skills.get(*id))
+        .map(ToString::to_string);
+    let unpinned = needed
+        .namespaces
+        .keys()
+        .filter(|namespace| !previous.namespaces.contains_key(*namespace));
+    let changed: BTreeSet<String> = changed.chain(unpinned.map(ToString::to_string)).collect();
     Error::new(
         "lock_out_of_date",
         format!(

@@ -11,7 +11,6 @@ use crate::context::Context;
 use crate::project::Project;
 use crate::trust::Reach;
 
-/// The folders that the user asked for in this command.
 #[derive(clap::Args, Clone, Default)]
 pub struct Places {
     /// Install for this agent; repeat it, or separate ids with commas [default: those in use]

@@ -1,6 +1,6 @@
 //! Where skills are assembled: outside every folder that an agent scans, and a rename away from it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,8 @@ use crate::{disk, license};
 pub struct Stage<'a> {
     ui: &'a Ui,
     state: PathBuf,
-    areas: BTreeSet<PathBuf>,
+    /// By skills folder.
+    areas: BTreeMap<PathBuf, PathBuf>,
     /// The folders that had to be made above the areas, which go too if they end up empty.
     created: BTreeSet<PathBuf>,
     used: usize,
@@ -32,7 +33,7 @@ impl<'a> Stage<'a> {
         Self {
             ui,
             state,
-            areas: BTreeSet::new(),
+            areas: BTreeMap::new(),
             created: BTreeSet::new(),
             used: 0,
         }
@@ -40,6 +41,14 @@ impl<'a> Stage<'a> {
 
     /// A path that does not exist yet, on the file system of the skills folder `root`.
     pub fn place_for(&mut self, root: &Path) -> Result<PathBuf> {
+        if !self.areas.contains_key(root) {
+            self.open_area(root)?;
+        }
+        self.used += 1;
+        Ok(self.areas[root].join(self.used.to_string()))
+    }
+
+    fn open_area(&mut self, root: &Path) -> Result<()> {
         let area = match disk::same_file_system(&self.state, root) {
             true => self.state.join("stage"),
             // Projects that share a skills folder do not share a lock, so each has its own area.
@@ -48,7 +57,9 @@ impl<'a> Stage<'a> {
                 &Digest::of(self.state.as_os_str().as_encoded_bytes()).hex()[..8]
             )),
         };
-        if self.areas.insert(area.clone()) {
+        let is_new = self.areas.values().all(|other| *other != area);
+        self.areas.insert(root.to_owned(), area.clone());
+        if is_new {
             let _ = fs::remove_dir_all(&area);
             self.created.extend(
                 area.ancestors()
@@ -62,14 +73,13 @@ impl<'a> Stage<'a> {
                 .and_then(|()| fs::write(area.join(".gitignore"), "*\n"))
                 .cannot("create", &area)?;
         }
-        self.used += 1;
-        Ok(area.join(self.used.to_string()))
+        Ok(())
     }
 }
 
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
-        for area in &self.areas {
+        for area in self.areas.values() {
             if let Err(cause) = fs::remove_dir_all(area)
                 && area.exists()
             {

@@ -318,6 +318,12 @@ pub fn failure(url: &Url, error: reqwest::Error) -> Error {
             message,
             "If it uses a private CA, add that to the system's store or name it in `SSL_CERT_FILE`.",
         )
+    } else if causes.contains("tunnel error") {
+        Error::new(
+            "network",
+            format!("the proxy would not open a connection to {origin}: {causes}"),
+            "Check the address, user and password in `HTTPS_PROXY`, or list this host in `NO_PROXY`.",
+        )
     } else {
         Error::new(
             "network",

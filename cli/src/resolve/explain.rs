@@ -120,7 +120,14 @@ pub(super) fn no_match(
     Error::new(
         "no_matching_version",
         format!("no available version of `{name}` matches `{range}`; {has} {versions}"),
-        format!("Choose one with `skillpkg install {name}@VERSION`."),
+        match listing
+            .releases
+            .iter()
+            .any(|release| objection(index, name, release).is_none())
+        {
+            true => format!("Choose one with `skillpkg install {name}@VERSION`."),
+            false => "Wait for a release that can be installed, or ask its publisher.".to_owned(),
+        },
     )
 }
 

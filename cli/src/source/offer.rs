@@ -1,6 +1,6 @@
 //! Turns a spec that is not a registry name into the skills that it offers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use skillpkg_formats::files::SkillFiles;
 use skillpkg_formats::manifest::{GitRef, Location, Source};
@@ -220,17 +220,13 @@ impl Offers {
                         .filter(|(_, counts, _)| *counts)
                         .map(|(_, _, error)| error.clone()),
                 );
-                let (clashing, unique): (Vec<&Offer>, _) = self
-                    .listed()
-                    .partition(|offer| self.listed().filter(|o| o.id == offer.id).count() > 1);
-                let mut clashes: Vec<Error> = clashing
-                    .iter()
-                    .map(|offer| self.clash(self.listed().filter(|o| o.id == offer.id)))
-                    .collect();
-                clashes.sort_by(|a, b| a.message.cmp(&b.message));
-                clashes.dedup();
-                skipped.extend(clashes);
-                unique
+                let mut namesakes: BTreeMap<&SkillId, Vec<&Offer>> = BTreeMap::new();
+                self.listed()
+                    .for_each(|offer| namesakes.entry(&offer.id).or_default().push(offer));
+                let (clashing, unique): (Vec<_>, Vec<_>) =
+                    namesakes.into_values().partition(|offers| offers.len() > 1);
+                skipped.extend(clashing.iter().map(|offers| self.clash(offers)));
+                unique.concat()
             } else {
                 vec![self.named(name)?]
             };
@@ -268,7 +264,7 @@ impl Offers {
             {
                 [] => {}
                 [offer] => return Ok(offer),
-                ref several => return Err(self.clash(several.iter().copied())),
+                ref several => return Err(self.clash(several)),
             }
         }
         if let Some((.., error)) = self
@@ -289,8 +285,7 @@ impl Offers {
         ))
     }
 
-    fn clash<'o>(&self, offers: impl Iterator<Item = &'o Offer>) -> Error {
-        let offers: Vec<&Offer> = offers.collect();
+    fn clash(&self, offers: &[&Offer]) -> Error {
         let paths = words::list(offers.iter().map(|offer| format!("`{}`", offer.path)), 10);
         Error::new(
             "folder_conflict",

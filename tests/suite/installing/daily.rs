@@ -176,8 +176,12 @@ fn doctor_names_each_failing_layer_with_its_fix() {
         .says("pip install no-such-package")
         .says("npm install no-such-module");
     server.stop();
+    write(&user.skillpkg_home().join("config.toml"), "nonsense");
 
-    assert_eq!(failed(&user.with_env("PATH", ""))[..2], ["network", "git"]);
+    assert_eq!(
+        failed(&user.with_env("PATH", ""))[..3],
+        ["config", "network", "git"]
+    );
 }
 
 #[test]

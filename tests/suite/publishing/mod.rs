@@ -3,5 +3,6 @@
 mod corpus;
 mod owners;
 mod pack;
+mod properties;
 mod publish;
 mod reading;

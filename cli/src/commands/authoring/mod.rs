@@ -13,6 +13,7 @@ use skillpkg_formats::Result;
 use crate::context::Context;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show what a skill is and what it can do, without installing it
     Info(info::Arguments),

@@ -18,6 +18,7 @@ use crate::project::Project;
 use crate::source::registry::Registries;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Find skills by name, description or tag
     Search(search::Search),

@@ -12,6 +12,7 @@ use skillpkg_formats::Result;
 use crate::context::Context;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show, make or import your signing key
     Key {

@@ -10,6 +10,7 @@ use skillpkg_formats::Result;
 use crate::context::Context;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Lint, version, pack and sign skills, and upload them to the registry
     Publish(publish::Arguments),

@@ -10,7 +10,7 @@ use crate::context::Context;
 
 pub fn completions(context: &Context, shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "skillpkg", &mut script);
+    clap_complete::generate(shell, &mut built(), "skillpkg", &mut script);
     context.ui.raw(&script);
     Ok(())
 }

@@ -18,6 +18,7 @@ use skillpkg_formats::Result;
 use crate::context::Context;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Add skills from a registry, git, a folder, an archive or a site; alone, restore the lock's
     #[command(visible_alias = "add", alias = "i")]

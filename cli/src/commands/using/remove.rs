@@ -53,6 +53,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     if !places.is_empty() {
         require_every_copy(&sources, &project, &places)?;
     }
+    let record = Record::load(&project, &sources.reach)?;
     let working = &mut sources.reach.choices.dev;
     let mut removed: Vec<SkillId> = Vec::new();
     for name in &arguments.names {
@@ -80,7 +81,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
                     "`skillpkg list` shows the working copies.",
                 ));
             }
-            None => direct_dependency(&project, name)?,
+            None => direct_dependency(&project, &record, name)?,
         });
     }
     if arguments.names.is_empty() {
@@ -171,12 +172,19 @@ fn require_every_copy(sources: &Sources, project: &Project, places: &Places) -> 
     }
 }
 
-fn direct_dependency(project: &Project, name: &str) -> Result<SkillId> {
+fn direct_dependency(project: &Project, record: &Record, name: &str) -> Result<SkillId> {
     let listed = |id: &SkillId| project.manifest.dependencies.contains_key(id);
     if let Some(id) = name.parse().ok().filter(listed) {
         return Ok(id);
     }
-    let (id, _) = project.require(name)?;
+    // An interrupted `remove` can leave a copy of a skill that the lock has already dropped.
+    let left = record
+        .copies()
+        .find(|(folder, copy)| copy.id.as_str() == name || folder.ends_with(name));
+    let id = match (project.find(name), left) {
+        (None, Some((_, copy))) => &copy.id,
+        _ => project.require(name)?.0,
+    };
     let needed_by = dependents(project, id);
     if !listed(id) && !needed_by.is_empty() {
         return Err(Error::new(

@@ -10,7 +10,7 @@ use skillpkg_formats::skill::SKILL_MD;
 use skillpkg_formats::{Error, IoContext, Result, path, text};
 use tempfile::TempDir;
 
-use crate::executor::job::private_folder;
+use crate::disk::private_folder;
 
 #[derive(Clone)]
 pub struct Runnable {

@@ -19,7 +19,7 @@ use self::grants::Grants;
 pub use self::grants::Options;
 use self::toolchain::Toolchain;
 use self::workspace::Workspace;
-pub(super) use self::workspace::private_folder;
+
 use super::Executor;
 use super::catalog::Runnable;
 use super::interrupt::{self, Cancel};

@@ -21,7 +21,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn new() -> Result<Self> {
-        let root = private_folder()?;
+        let root = crate::disk::private_folder()?;
         let scratch = root.path().join("work");
         fs::create_dir(&scratch).cannot("create", &scratch)?;
         Ok(Self {
@@ -126,17 +126,6 @@ impl Drop for Workspace {
             make_removable(&self.scratch);
         }
     }
-}
-
-/// A temporary folder that only its owner can enter, by its real path.
-pub fn private_folder() -> Result<TempDir> {
-    let parent = std::env::temp_dir();
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    (parent.canonicalize())
-        .and_then(|parent| builder.prefix("skillpkg-run-").tempdir_in(parent))
-        .cannot("create a folder in", parent)
 }
 
 /// Some programs leave read-only folders behind.
