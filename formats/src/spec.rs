@@ -111,7 +111,14 @@ fn is_local(text: &str) -> bool {
         [b'A'..=b'Z' | b'a'..=b'z', b':', b'\\' | b'/', ..]
     );
     let is_file = is_archive(text) || [".yaml", ".yml", ".json"].iter().any(|e| text.ends_with(e));
-    has_drive || text.starts_with(['.', '/', '\\', '~']) || (is_file && !text.contains(':'))
+    // `skill/`, as a shell completes it, has no repository after its owner.
+    let is_folder = text
+        .strip_suffix('/')
+        .is_some_and(|name| !name.contains(['/', ':', '.']));
+    has_drive
+        || is_folder
+        || text.starts_with(['.', '/', '\\', '~'])
+        || (is_file && !text.contains(':'))
 }
 
 impl Spec {

@@ -98,7 +98,7 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
     );
     let mut previous = project.lock.clone().unwrap_or_default();
     previous.skills.extend(intent.inherited.clone());
-    let mut stage = Stage::new(context.ui, project.state());
+    let mut stage = Stage::new(context.ui, project.state(), &roots);
     let mut held_back = Vec::new();
     loop {
         let request = Request {

@@ -27,9 +27,12 @@ pub struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(ui: &'a Ui, state: PathBuf) -> Self {
-        // A killed command may have left one.
-        let _ = fs::remove_dir_all(state.join("stage"));
+    pub fn new(ui: &'a Ui, state: PathBuf, roots: &BTreeSet<PathBuf>) -> Self {
+        // A killed command may have left any of them.
+        let beside_roots = roots.iter().map(|root| area_beside(root, &state));
+        for area in beside_roots.chain([state.join("stage")]) {
+            let _ = fs::remove_dir_all(area);
+        }
         Self {
             ui,
             state,
@@ -51,11 +54,7 @@ impl<'a> Stage<'a> {
     fn open_area(&mut self, root: &Path) -> Result<()> {
         let area = match disk::same_file_system(&self.state, root) {
             true => self.state.join("stage"),
-            // Projects that share a skills folder do not share a lock, so each has its own area.
-            false => root.with_file_name(format!(
-                ".skillpkg-{}",
-                &Digest::of(self.state.as_os_str().as_encoded_bytes()).hex()[..8]
-            )),
+            false => area_beside(root, &self.state),
         };
         let is_new = self.areas.values().all(|other| *other != area);
         self.areas.insert(root.to_owned(), area.clone());
@@ -75,6 +74,12 @@ impl<'a> Stage<'a> {
         }
         Ok(())
     }
+}
+
+/// Projects that share a skills folder do not share a lock, so each has its own area.
+fn area_beside(root: &Path, state: &Path) -> PathBuf {
+    let project = Digest::of(state.as_os_str().as_encoded_bytes()).hex();
+    root.with_file_name(format!(".skillpkg-{}", &project[..8]))
 }
 
 impl Drop for Stage<'_> {

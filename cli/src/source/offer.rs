@@ -38,10 +38,18 @@ pub struct Offers {
 }
 
 pub fn parse_spec(text: &str) -> Result<Spec> {
-    Spec::parse(
+    let spec = Spec::parse(
         text,
         &variable("GH_HOST").unwrap_or("github.com".to_owned()),
-    )
+    )?;
+    // Guessing wrong would fetch a stranger's repository in place of the user's own folder.
+    if matches!(spec.target, Target::Git { .. }) && std::path::Path::new(text).is_dir() {
+        return Err(Error::usage(
+            format!("`{text}` is a folder here, and could also be a repository"),
+            format!("Write `./{text}` for the folder, or `github:{text}` for the repository."),
+        ));
+    }
+    Ok(spec)
 }
 
 impl Sources<'_> {

@@ -465,3 +465,16 @@ fn a_skill_whose_files_are_in_lfs_is_not_installed_as_pointers() {
         .says("model.bin")
         .says("Git LFS");
 }
+
+#[test]
+fn a_local_folder_is_never_taken_for_a_repository() {
+    let user = redirected(&Repository::of_skills(&["remote"]));
+    user.write("acme/skills/SKILL.md", skill_md("local", ""));
+    user.run_without_change(&["install", "acme/skills"])
+        .exits(2)
+        .says("./acme/skills")
+        .says("github:acme/skills");
+    user.run(&["install", "acme/", "github:acme/skills"])
+        .succeeds();
+    assert_eq!(installed(&user), ["local", "remote"]);
+}

@@ -71,7 +71,7 @@ enum OnStorage {
     },
 }
 
-/// With no storage option, these go to the registry in use, with an administrator's token.
+// With no storage option, these go to the registry in use, with an administrator's token.
 #[derive(Subcommand)]
 enum Anywhere {
     /// Refuse a range of versions to new resolutions, and fail `audit` on locks that have one

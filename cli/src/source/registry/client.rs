@@ -199,7 +199,7 @@ impl<'a> Registry<'a> {
                 ));
         } else if status == StatusCode::UNAUTHORIZED {
             error = error.about(self).suggest(format!(
-                "Run `skillpkg login {0}`, or in CI set `SKILLPKG_TOKEN` together with `SKILLPKG_REGISTRY={0}`.",
+                "Run `skillpkg login {0}`, or in CI set `SKILLPKG_TOKEN` together with `SKILLPKG_REGISTRY={0}`.\nFor a licensed skill, use its install link or `--license CODE`.",
                 self.key()
             ));
         }
