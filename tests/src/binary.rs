@@ -2,9 +2,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-/// The `skillpkg` binary, built from this checkout in the profile of the running test.
+/// The `skillpkg` binary: the one that `SKILLPKG_TEST_BINARY` names, or else this checkout's, built in
+/// the profile of the running test.
 pub fn binary() -> &'static Path {
-    static BINARY: LazyLock<PathBuf> = LazyLock::new(build);
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
+        std::env::var_os("SKILLPKG_TEST_BINARY").map_or_else(build, PathBuf::from)
+    });
     &BINARY
 }
 

@@ -3,6 +3,7 @@
 
 mod authoring;
 mod docs;
+mod faults;
 mod hosting;
 mod installing;
 mod publishing;
