@@ -1,0 +1,11 @@
+#![no_main]
+
+use skillpkg_formats::frontmatter::Frontmatter;
+use skillpkg_formats::skill::Skill;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    if let Ok(frontmatter) = Frontmatter::parse(text, "SKILL.md") {
+        assert!(text.is_char_boundary(frontmatter.body_start));
+        let _ = Skill::parse(text.to_owned(), "folder").map(|skill| skill.tags());
+    }
+});
