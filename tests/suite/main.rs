@@ -6,5 +6,6 @@ mod docs;
 mod faults;
 mod hosting;
 mod installing;
+mod licensing;
 mod publishing;
 mod running;

@@ -27,8 +27,8 @@ use crate::source::registry::{Listing, Registry};
 use crate::ui::words;
 
 const ATTEMPTS: u32 = 40;
-/// Licences in one commit, when many change.
-const BATCH: usize = 1000;
+/// Licences and wraps in one commit, when many change.
+const BATCH: usize = 10_000;
 
 pub struct Books<'a> {
     pub sources: &'a Sources<'a>,
@@ -409,7 +409,7 @@ impl Books<'_> {
                 };
                 let licenses: Vec<License> = verified
                     .filter(|license| license.signer() == leaving)
-                    .take_any(BATCH)
+                    .take_any(BATCH.div_ceil(page.listing.releases.len() + 2))
                     .map(next)
                     .collect();
                 if !licenses.is_empty() && leaving == self.key.public() {
@@ -428,7 +428,7 @@ impl Books<'_> {
                 }
             })?;
             count += taken;
-            if taken < BATCH {
+            if taken == 0 {
                 return Ok(count);
             }
         }

@@ -11,6 +11,7 @@ use skillpkg_formats::{Error, IoContext, Result, SkillId, path};
 
 use crate::context::Context;
 use crate::disk;
+use crate::executor::interrupt::{self, Deferral};
 use crate::project::Project;
 use crate::source::Sources;
 
@@ -69,9 +70,15 @@ pub fn stub(id: &SkillId, skill: &LockedSkill, description: &str) -> String {
     )
 }
 
-/// If `folder` holds a sealed skill's stub, its real files, while its licence lasts. They are in a
-/// private temporary folder until the value is dropped.
-pub fn sealed_files(context: &Context, folder: &Path) -> Result<Option<SkillFiles>> {
+/// A sealed skill's real files, in a private temporary folder until they are dropped.
+pub struct Unsealed {
+    pub files: SkillFiles,
+    /// Keeps Ctrl-C from leaving them behind.
+    pub deferral: Deferral,
+}
+
+/// Opens the skill whose stub is in `folder`, if one is, while its licence lasts.
+pub fn unseal(context: &Context, folder: &Path) -> Result<Option<Unsealed>> {
     let text = fs::read_to_string(folder.join(SKILL_MD))
         .ok()
         .filter(|text| text.contains(SEALED_KEY));
@@ -88,7 +95,11 @@ pub fn sealed_files(context: &Context, folder: &Path) -> Result<Option<SkillFile
         if let Some(named) = locked.find(|(id, skill)| {
             skill.delivery == Delivery::Sealed && format!("{id}@{}", skill.revision()) == release
         }) {
-            return Ok(Sources::new(context, &project)?.files_of(&[named])?.pop());
+            let sources = Sources::new(context, &project)?;
+            sources.check_license(named.0, named.1)?;
+            let deferral = interrupt::defer();
+            let files = sources.files_of(&[named])?.remove(0);
+            return Ok(Some(Unsealed { files, deferral }));
         }
     }
     Err(Error::new(

@@ -1,15 +1,19 @@
 //! Licensed distribution: the buyer's side in [`Wallet`], and the publisher's in [`Books`].
 
 mod books;
+mod copies;
 mod installed;
 mod keyring;
 mod link;
+mod listing;
 mod wallet;
 
 pub use books::{Books, Issued, Terms};
-pub use installed::{ignore_file, is_licensed_copy, protect, sealed_files, stub};
+pub use copies::copy_is_private;
+pub use installed::{Unsealed, ignore_file, is_licensed_copy, protect, stub, unseal};
 pub use keyring::Keyring;
 pub use link::follow_link;
+pub use listing::{licensed_release, locked_release};
 pub use skillpkg_formats::license::needed;
 pub use wallet::Wallet;
 

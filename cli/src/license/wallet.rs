@@ -24,6 +24,16 @@ use crate::trust::{ARCHIVES, signing_key};
 
 /// How long a release still opens when its registry cannot be asked.
 const GRACE_SECONDS: i64 = 72 * 3600;
+/// The failures that say nothing of a licence.
+const UNANSWERED: [&str; 7] = [
+    "offline",
+    "network",
+    "timeout",
+    "bad_registry_reply",
+    "rate_limited",
+    "storage",
+    "unavailable",
+];
 
 pub struct Wallet<'a> {
     context: &'a Context<'a>,
@@ -256,12 +266,7 @@ impl<'a> Wallet<'a> {
             return known.clone();
         }
         let key = match self.ask_for_key(registry, claims, chain) {
-            Err(error)
-                if matches!(
-                    &*error.reason,
-                    "offline" | "network" | "timeout" | "bad_registry_reply"
-                ) =>
-            {
+            Err(error) if UNANSWERED.contains(&&*error.reason) => {
                 self.cached_key(registry, claims, error)
             }
             Err(error) => {

@@ -20,6 +20,10 @@ pub struct Declared {
 impl Declared {
     pub fn by(skill: &Skill) -> Self {
         let package = &skill.manifest.package;
+        Self::of(package.side_effects.as_deref(), &package.hosts)
+    }
+
+    pub fn of(side_effects: Option<&[String]>, hosts: &[String]) -> Self {
         let tidy = |items: &[String]| {
             items
                 .iter()
@@ -27,13 +31,8 @@ impl Declared {
                 .collect()
         };
         Self {
-            side_effects: tidy(
-                package
-                    .side_effects
-                    .as_deref()
-                    .unwrap_or(&[UNKNOWN.to_owned()]),
-            ),
-            hosts: tidy(&package.hosts),
+            side_effects: tidy(side_effects.unwrap_or(&[UNKNOWN.to_owned()])),
+            hosts: tidy(hosts),
         }
     }
 

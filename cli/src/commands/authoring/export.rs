@@ -1,5 +1,6 @@
 //! `skillpkg export`.
 
+use std::collections::BTreeMap;
 use std::io::Cursor;
 use std::path::PathBuf;
 
@@ -11,6 +12,7 @@ use skillpkg_formats::{Error, Result, lock};
 
 use crate::context::Context;
 use crate::disk::{self, Worth};
+use crate::license::{copy_is_private, locked_release, stub};
 use crate::policy::subject::find_one;
 use crate::project::Project;
 use crate::source::Sources;
@@ -57,7 +59,19 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
 }
 
 fn zip(context: &Context, arguments: Arguments) -> Result<()> {
-    let mut files = find_one(context, arguments.skill.as_deref().unwrap_or("."))?;
+    let target = arguments.skill.as_deref().unwrap_or(".");
+    let worth = match (copy_is_private(context, target)?, &arguments.out) {
+        (false, _) => Worth::Disposable,
+        (true, Some(_)) => Worth::Secret,
+        (true, None) => {
+            return Err(Error::new(
+                "licensed_copy",
+                format!("a zip of `{target}` is written only where you say"),
+                "If its terms allow a copy, name a private place with `--out`.",
+            ));
+        }
+    };
+    let mut files = find_one(context, target)?;
     let is_zip = |path: &PathBuf| {
         path.extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
@@ -86,7 +100,7 @@ fn zip(context: &Context, arguments: Arguments) -> Result<()> {
     let mut bytes = Cursor::new(Vec::new());
     upload.write(&mut bytes)?;
     let size = bytes.get_ref().len() as u64;
-    disk::write(&out, bytes.into_inner(), Worth::Disposable)?;
+    disk::write(&out, bytes.into_inner(), worth)?;
 
     let ui = context.ui;
     upload.warnings.iter().for_each(|warning| ui.warn(warning));
@@ -112,17 +126,32 @@ fn sbom(context: &Context, arguments: Arguments) -> Result<()> {
             "Run `skillpkg install` first.",
         )
     })?;
-    let locked = Vec::from_iter(&lock.skills);
-    let files = Sources::new(context, &project)?.files_of(&locked)?;
-    let components = locked.iter().zip(&files).map(|((id, locked), files)| {
-        Ok(Component {
+    let sources = Sources::new(context, &project)?;
+    // A licensed release is listed by what is public of it, so that anyone on the team can do this.
+    let (mut skills, mut open) = (BTreeMap::new(), Vec::new());
+    for (id, locked) in &lock.skills {
+        match locked_release(&sources, id, locked)? {
+            Some(listed) => {
+                let listing = stub(id, locked, &listed.verified()?.claims().description);
+                skills.insert(id, Skill::parse(listing, "")?);
+            }
+            None => open.push((id, locked)),
+        }
+    }
+    for ((id, _), files) in open.iter().zip(sources.files_of(&open)?) {
+        skills.insert(id, Skill::load(&files)?);
+    }
+    let components = lock
+        .skills
+        .iter()
+        .zip(skills.into_values())
+        .map(|((id, locked), skill)| Component {
             id,
             locked,
-            skill: Skill::load(files)?,
+            skill,
             is_direct: project.manifest.dependencies.contains_key(id),
-        })
-    });
-    let components = components.collect::<Result<Vec<_>>>()?;
+        });
+    let components = Vec::from_iter(components);
     let folder = project
         .root
         .file_name()

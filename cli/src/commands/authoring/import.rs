@@ -12,6 +12,7 @@ use skillpkg_formats::{Error, Result, yaml};
 use crate::context::Context;
 use crate::disk::{self, Worth};
 use crate::install::Record;
+use crate::license::copy_is_private;
 use crate::policy::subject::{Local, project_with};
 use crate::policy::{AdapterFile, Approvals};
 use crate::trust::Reach;
@@ -46,10 +47,14 @@ enum Kind {
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let (ui, path) = (context.ui, context.home.expand(&arguments.source));
     let approvals: Approvals = context.home.load()?;
+    let mut worth = Worth::Durable;
     let adapter = if arguments.kind == Kind::Skill && AdapterFile::is_at(&path) {
         AdapterFile::open(&path)?.with_current_trust(context, &approvals)?
     } else {
         let (shown, files) = locate(context, &arguments.source)?;
+        if copy_is_private(context, &arguments.source)? {
+            worth = Worth::Secret;
+        }
         let skill = Skill::load(&files).map_err(|error| error.about(format!("`{shown}`")))?;
         let tree = (!approvals.is_empty()).then(|| files.tree()).transpose()?;
         let approved = tree
@@ -88,7 +93,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             ));
         }
     }
-    disk::write(out, text, Worth::Durable)?;
+    disk::write(out, text, worth)?;
     let text_at = |pointer| {
         document
             .pointer(pointer)

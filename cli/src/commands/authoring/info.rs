@@ -15,9 +15,11 @@ use skillpkg_formats::{Result, SkillId, Version, lint, wire};
 
 use crate::context::Context;
 use crate::install::Described;
+use crate::license::licensed_release;
 use crate::policy::Approvals;
 use crate::policy::subject::project_with;
 use crate::source::git::Repository;
+use crate::source::registry::Listed;
 use crate::source::{Browsed, Sources, browse};
 use crate::ui::{Tone, Ui, words};
 
@@ -47,7 +49,12 @@ struct Info {
     license: Option<String>,
     files: Vec<File>,
     dependencies: BTreeMap<SkillId, String>,
-    tokens: TokenCost,
+    /// `None` for a licensed release, whose files are not opened.
+    tokens: Option<TokenCost>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    publisher: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    readme: Option<String>,
     declared: Declared,
     capabilities: Capabilities,
     /// How to run it, if it is a card.
@@ -74,6 +81,13 @@ struct File {
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let project = project_with(context, &arguments.spec)?;
     let sources = Sources::new(context, &project)?;
+    let approvals: Approvals = context.home.load()?;
+    if let Some(listed) = licensed_release(&sources, &project, &arguments.spec)? {
+        let info = Info::of_listing(&listed, &approvals)?;
+        info.print(context.ui, 0);
+        context.ui.report(json!({ "skills": [info] }));
+        return Ok(());
+    }
     let browsed = browse(&sources, &project, &arguments.spec, &arguments.skills)?;
     // The skills of one spec share a source, and so its versions.
     let versions = browsed
@@ -85,7 +99,6 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
                 .note(format!("other versions are not shown: {error}"));
             Vec::new()
         });
-    let approvals: Approvals = context.home.load()?;
     let described = browsed
         .par_iter()
         .map(|browsed| Info::of(browsed, versions.clone(), &approvals));
@@ -116,12 +129,6 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
 
 /// A package's releases, or a git repository's version tags.
 fn versions(sources: &Sources, browsed: &Browsed) -> Result<Vec<Published>> {
-    let of_release = |release: &wire::Release| Published {
-        version: release.version.clone(),
-        yanked: release.yanked,
-        deprecated: release.deprecated.clone(),
-        advisory: release.advisory.clone(),
-    };
     Ok(match &browsed.locked.source {
         LockedSource::Direct(Source::Git { url, .. }) => {
             sources.index.gate.check_source(url.as_str())?;
@@ -142,7 +149,7 @@ fn versions(sources: &Sources, browsed: &Browsed) -> Result<Vec<Published>> {
             listing
                 .iter()
                 .flat_map(|listing| &listing.releases)
-                .map(of_release)
+                .map(Published::of)
                 .collect()
         }
     })
@@ -187,12 +194,48 @@ impl Info {
                 .iter()
                 .map(|(id, dependency)| (id.clone(), wanted(&dependency.source)))
                 .collect(),
-            tokens: TokenCost::of(&skill, files),
+            tokens: Some(TokenCost::of(&skill, files)),
+            publisher: None,
+            readme: None,
             declared: Declared::by(&skill),
             capabilities: Capabilities::of_loaded(&skill, files)?,
             usage: skill.card.as_ref().map(|(_, card)| card.usage(id.as_str())),
             approved: approvals.covers(locked.tree),
             install: format!("skillpkg install {spec}"),
+        })
+    }
+
+    /// All that a licensed release's publisher has left readable.
+    fn of_listing(listed: &Listed, approvals: &Approvals) -> Result<Self> {
+        let claims = listed.verified()?.claims();
+        let (id, listing) = (
+            SkillId::from(&claims.name),
+            claims.licensed.clone().unwrap_or_default(),
+        );
+        let dependencies = claims.dependencies.iter();
+        Ok(Self {
+            identity: Described::of(&id, &listed.locked()?),
+            description: claims.description.clone(),
+            versions: listed.listing.releases.iter().map(Published::of).collect(),
+            license: Some(format!(
+                "needed, from {}",
+                listing.publisher.as_deref().unwrap_or("its publisher")
+            )),
+            files: Vec::new(),
+            dependencies: dependencies
+                .map(|(name, signed)| (name.into(), signed.range.to_string()))
+                .collect(),
+            tokens: None,
+            publisher: listing.publisher,
+            readme: listing.readme,
+            declared: Declared::of(
+                claims.permissions.side_effects.as_deref(),
+                &claims.permissions.hosts,
+            ),
+            capabilities: listing.capabilities,
+            usage: None,
+            approved: approvals.covers(claims.tree),
+            install: format!("skillpkg install {id}@{} --license CODE", claims.version),
         })
     }
 
@@ -282,17 +325,16 @@ impl Info {
             "dependencies",
             &[or(words::list(dependencies, usize::MAX), "none")],
         );
-        let TokenCost {
-            always,
-            on_use,
-            on_demand,
-        } = self.tokens;
-        field(
-            "tokens",
-            &[format!(
-                "about {always} always, {on_use} on use, {on_demand} more on demand"
-            )],
+        let tokens = self.tokens.as_ref().map(
+            |TokenCost {
+                 always,
+                 on_use,
+                 on_demand,
+             }| {
+                format!("about {always} always, {on_use} on use, {on_demand} more on demand")
+            },
         );
+        field("tokens", tokens.as_slice());
         field(
             "side effects",
             &[or(
@@ -333,13 +375,27 @@ impl Info {
         ));
         files
             .extend((self.files.len() > most_files).then(|| "… `--all` lists the rest".to_owned()));
+        if self.files.is_empty() {
+            files = vec!["encrypted; what it can do is as its publisher signed it".to_owned()];
+        }
         field("files", &files);
         field("install", std::slice::from_ref(&self.install));
         field("run", self.usage.as_slice());
+        let readme = self.readme.iter().flat_map(|text| text.lines());
+        field("readme", &Vec::from_iter(readme.map(str::to_owned)));
     }
 }
 
 impl Published {
+    fn of(release: &wire::Release) -> Self {
+        Self {
+            version: release.version.clone(),
+            yanked: release.yanked,
+            deprecated: release.deprecated.clone(),
+            advisory: release.advisory.clone(),
+        }
+    }
+
     fn label(&self) -> String {
         let marks = [
             (self.yanked, " (yanked)"),
@@ -365,7 +421,9 @@ fn print_table(ui: &Ui, skills: &[Info]) {
                 .take(20)
                 .collect(),
             info.files.len().to_string(),
-            info.tokens.on_use.to_string(),
+            info.tokens
+                .as_ref()
+                .map_or(String::new(), |tokens| tokens.on_use.to_string()),
             words::list(
                 info.capabilities.kinds().map(|kind| kind.label()),
                 usize::MAX,

@@ -3,6 +3,7 @@
 mod arguments;
 mod inputs;
 mod mcp;
+mod read;
 mod register;
 mod run;
 mod test;
@@ -22,6 +23,8 @@ pub enum Command {
     Register(register::Register),
     /// Run the cases of a skill's cards
     Test(test::Test),
+    /// Print an installed skill's instructions, or another of its files
+    Read(read::Read),
     /// Serve your skills to an MCP client over standard input and output
     Mcp(mcp::Mcp),
 }
@@ -32,6 +35,7 @@ impl Command {
             Self::Run(command) => command.run(context),
             Self::Register(command) => command.run(context),
             Self::Test(command) => command.run(context),
+            Self::Read(command) => command.run(context),
             Self::Mcp(command) => command.run(context),
         }
     }

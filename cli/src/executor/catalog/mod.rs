@@ -6,14 +6,13 @@ mod runnable;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use names::{Registered, entries, registered, unregister};
+pub use names::{Entry, Registered, entries, look_up, registered, unregister};
 pub use runnable::{Runnable, copied, in_place};
 use skillpkg_formats::card::is_card_file;
 use skillpkg_formats::files::{Folder, SkillFiles};
 use skillpkg_formats::spec::Target;
 use skillpkg_formats::{Error, Result, path};
 
-use self::names::Entry;
 use super::job::interpreter;
 use crate::context::Context;
 use crate::project::{self, Project};
@@ -49,7 +48,7 @@ pub fn find(context: &Context, word: &str) -> Result<Vec<Runnable>> {
         return fetch(context, word);
     }
     // A bare name is never fetched: a slip of the finger must not run a stranger's code.
-    let entry = names::look_up(context, word)?.ok_or_else(|| {
+    let entry = look_up(context, word)?.ok_or_else(|| {
         Error::new(
             "not_installed",
             format!("no skill called `{word}` is installed or registered"),
@@ -89,6 +88,9 @@ impl Entry {
 
 /// Like [`in_place`], but never with a whole project or home folder open as the skill's own.
 pub fn at(context: &Context, path: &Path) -> Result<Vec<Runnable>> {
+    if let Some(unsealed) = crate::license::unseal(context, path)? {
+        return runnable::of_unsealed(unsealed);
+    }
     let mut skills = in_place(path)?;
     let Some(folder) = skills
         .iter()

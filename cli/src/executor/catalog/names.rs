@@ -16,6 +16,7 @@ use crate::trust::Reach;
 /// and the install record, and finds the skills that a fresh clone has committed.
 const USUAL_ROOTS: [&str; 2] = [".agents/skills", ".claude/skills"];
 
+#[derive(Clone)]
 pub struct Entry {
     pub name: String,
     /// A skill's folder or a card's file.

@@ -11,6 +11,8 @@ use skillpkg_formats::{Error, IoContext, Result, path, text};
 use tempfile::TempDir;
 
 use crate::disk::private_folder;
+use crate::executor::interrupt::Deferral;
+use crate::license::Unsealed;
 
 #[derive(Clone)]
 pub struct Runnable {
@@ -23,6 +25,8 @@ pub struct Runnable {
     /// False for a card that merely lies in the folder, and has no file there but its script.
     pub owns_folder: bool,
     copy: Option<Arc<TempDir>>,
+    /// For a sealed skill, holds a signal back until its copy is gone.
+    unsealed: Option<Arc<Deferral>>,
 }
 
 /// One for each card of a folder or file, or else one for the folder's `SKILL.md`.
@@ -61,6 +65,16 @@ pub fn copied(files: &SkillFiles, card_file: Option<&str>) -> Result<Vec<Runnabl
     Ok(skills)
 }
 
+pub fn of_unsealed(Unsealed { files, deferral }: Unsealed) -> Result<Vec<Runnable>> {
+    let (deferral, skills) = (Arc::new(deferral), copied(&files, None));
+    drop(files);
+    let hold = |skill| Runnable {
+        unsealed: Some(deferral.clone()),
+        ..skill
+    };
+    Ok(skills?.into_iter().map(hold).collect())
+}
+
 fn load(folder: &Path, named_file: Option<&str>) -> Result<Vec<Runnable>> {
     let entries = fs::read_dir(folder).cannot("list", folder)?.flatten();
     let mut names: Vec<String> = entries
@@ -81,6 +95,7 @@ fn load(folder: &Path, named_file: Option<&str>) -> Result<Vec<Runnable>> {
         card: None,
         owns_folder: has_skill_md || (names.len() == 1 && named_file.is_none_or(is_folders_own)),
         copy: None,
+        unsealed: None,
     };
 
     let (source, mut skills) = (Folder::unpacked(folder), Vec::new());
@@ -111,6 +126,12 @@ fn load(folder: &Path, named_file: Option<&str>) -> Result<Vec<Runnable>> {
 }
 
 impl Runnable {
+    /// Lets go of a sealed skill's files, and gives whether it is one.
+    pub fn reseal(&mut self) -> bool {
+        self.copy.take_if(|_| self.unsealed.is_some());
+        self.unsealed.take().is_some()
+    }
+
     /// Where a path from the skill's folder really is, if it exists and stays inside.
     fn inside(&self, path: &str) -> Option<PathBuf> {
         let real = self.folder.join(path::resolve("", path)?).canonicalize();

@@ -10,11 +10,12 @@ use rmcp::ErrorData;
 use rmcp::model::{
     GetPromptResult, Prompt, PromptMessage, ReadResourceResult, Resource, ResourceContents, Role,
 };
-use skillpkg_formats::Result;
 use skillpkg_formats::files::{Folder, SkillFiles, read_document};
 use skillpkg_formats::skill::{SKILL_MD, Skill};
+use skillpkg_formats::{Error, Result, text};
 use url::Url;
 
+use super::served::Served;
 use crate::executor::catalog::Runnable;
 
 #[derive(Default)]
@@ -23,14 +24,24 @@ pub struct Documents {
 }
 
 struct Document {
-    skill: Skill,
-    files: SkillFiles,
-    /// Keeps a temporary copy alive.
-    _source: Arc<Runnable>,
+    description: String,
+    /// Where each of its files is in its folder, with links followed.
+    files: BTreeMap<String, String>,
+    served: Served,
+}
+
+impl Document {
+    fn read(&self, origin: &str) -> Result<Vec<u8>> {
+        read_document(&Folder::unpacked(&self.served.open()?.folder), origin)
+    }
+}
+
+fn failed(error: Error) -> ErrorData {
+    ErrorData::internal_error(error.message.clone(), Some(serde_json::json!(error)))
 }
 
 impl Documents {
-    pub fn add(&mut self, name: &str, source: &Arc<Runnable>) -> Result<()> {
+    pub fn add(&mut self, name: &str, source: &Runnable, served: Served) -> Result<()> {
         if !source.owns_folder || !source.has(SKILL_MD) {
             return Ok(());
         }
@@ -39,9 +50,13 @@ impl Documents {
         // The generated one only says how to call what is already a tool.
         if (source.card.as_ref()).is_none_or(|card| card.skill_md(name) != text) {
             let document = Document {
-                skill: Skill::parse(text, name)?,
-                files,
-                _source: source.clone(),
+                description: Skill::parse(text, name)?.description,
+                files: files
+                    .files
+                    .into_iter()
+                    .map(|file| (file.path, file.origin))
+                    .collect(),
+                served,
             };
             self.skills.insert(name.to_owned(), document);
         }
@@ -50,7 +65,7 @@ impl Documents {
 
     pub fn prompts(&self) -> Vec<Prompt> {
         let prompt = |(name, document): (&String, &Document)| {
-            Prompt::new(name, Some(&document.skill.description), None)
+            Prompt::new(name, Some(&document.description), None)
         };
         self.skills.iter().map(prompt).collect()
     }
@@ -58,24 +73,33 @@ impl Documents {
     pub fn prompt(&self, name: &str) -> Result<GetPromptResult, ErrorData> {
         let unknown = || ErrorData::invalid_params(format!("there is no prompt `{name}`"), None);
         let document = self.skills.get(name).ok_or_else(unknown)?;
-        let mut text = document.skill.body().trim().to_owned();
-        if document.files.files.len() > 1 {
+        let load = || {
+            let bytes = document.read(
+                document
+                    .files
+                    .get(SKILL_MD)
+                    .map_or(SKILL_MD, String::as_str),
+            )?;
+            Skill::parse(text::decode(&bytes, SKILL_MD)?.to_owned(), name)
+        };
+        let mut text = load().map_err(failed)?.body().trim().to_owned();
+        if document.files.len() > 1 {
             text += &format!(
                 "\n\nThis skill's files are the resources under {}",
                 uri(name, "")
             );
         }
         let result = GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]);
-        Ok(result.with_description(&document.skill.description))
+        Ok(result.with_description(&document.description))
     }
 
     pub fn resources(&self) -> Vec<Resource> {
         let mut resources = Vec::new();
         for (name, document) in &self.skills {
-            for path in document.files.files.iter().map(|file| &file.path) {
+            for path in document.files.keys() {
                 let mut resource = Resource::new(uri(name, path), format!("{name}/{path}"));
                 if path == SKILL_MD {
-                    resource = resource.with_description(&document.skill.description);
+                    resource = resource.with_description(&document.description);
                 }
                 resource.mime_type = media_type(path).map(str::to_owned);
                 resources.push(resource);
@@ -91,17 +115,16 @@ impl Documents {
             .strip_prefix("skill://")
             .and_then(|rest| rest.split_once('/'));
         let found = place.and_then(|(name, path)| {
-            let files = &self.skills.get(name)?.files;
-            Some((files, files.get(path)?))
+            let document = self.skills.get(name)?;
+            Some((document, document.files.get_key_value(path)?))
         });
-        let (files, file) = found.ok_or_else(|| {
+        let (document, (path, origin)) = found.ok_or_else(|| {
             ErrorData::resource_not_found(format!("there is no resource `{address}`"), None)
         })?;
-        let bytes = read_document(&**files.source(), &file.origin)
-            .map_err(|error| ErrorData::internal_error(error.message, None))?;
+        let bytes = document.read(origin).map_err(failed)?;
         let contents = match String::from_utf8(bytes) {
             Ok(text) => ResourceContents::text(text, address)
-                .with_mime_type(media_type(&file.path).unwrap_or("text/plain")),
+                .with_mime_type(media_type(path).unwrap_or("text/plain")),
             Err(binary) => ResourceContents::blob(STANDARD.encode(binary.as_bytes()), address),
         };
         Ok(ReadResourceResult::new(vec![contents]))

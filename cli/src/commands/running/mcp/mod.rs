@@ -1,6 +1,7 @@
 //! Serves skills over MCP: cards as tools, and `SKILL.md` skills as prompts and resources.
 
 mod documents;
+mod served;
 mod tools;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use skillpkg_formats::{Error, Result};
 
 use self::documents::Documents;
+use self::served::Served;
 use self::tools::Tools;
 use crate::context::Context;
 use crate::executor::catalog;
@@ -31,7 +33,7 @@ pub struct Mcp {
 
 struct Server {
     tools: Tools,
-    documents: Documents,
+    documents: Arc<Documents>,
 }
 
 impl Mcp {
@@ -42,9 +44,9 @@ impl Mcp {
         let mut documents = Documents::default();
         for entry in catalog::entries(context)? {
             let served = entry.load(context).and_then(|skills| {
-                let skills: Vec<_> = skills.into_iter().map(Arc::new).collect();
-                skills.iter().for_each(|skill| tools.add(skill));
-                documents.add(&entry.name, &skills[0])
+                let serve = |skill| Served::new(context, &entry, skill);
+                skills.iter().for_each(|skill| tools.add(serve(skill)));
+                documents.add(&entry.name, &skills[0], serve(&skills[0]))
             });
             if let Err(error) = served {
                 (context.ui).warn(error.about(format!("`{}` is not served", entry.name)));
@@ -67,6 +69,7 @@ impl Mcp {
             .enable_all()
             .build();
         let runtime = runtime.map_err(|cause| failed(&cause))?;
+        let documents = Arc::new(documents);
         let ended = runtime.block_on(async {
             match (Server { tools, documents })
                 .serve(rmcp::transport::stdio())
@@ -81,6 +84,13 @@ impl Mcp {
         runtime.shutdown_timeout(std::time::Duration::from_secs(3));
         ended
     }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, ErrorData> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
 }
 
 impl ServerHandler for Server {
@@ -126,7 +136,10 @@ impl ServerHandler for Server {
         request: GetPromptRequestParams,
         _context: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        self.documents.prompt(&request.name).map(Into::into)
+        let documents = self.documents.clone();
+        blocking(move || documents.prompt(&request.name))
+            .await?
+            .map(Into::into)
     }
 
     async fn list_resources(
@@ -144,6 +157,9 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        self.documents.resource(&request.uri).map(Into::into)
+        let documents = self.documents.clone();
+        blocking(move || documents.resource(&request.uri))
+            .await?
+            .map(Into::into)
     }
 }

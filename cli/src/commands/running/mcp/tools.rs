@@ -8,6 +8,7 @@ use rmcp::model::{CallToolResult, ContentBlock, Tool};
 use serde_json::json;
 use skillpkg_formats::card::Values;
 
+use super::served::Served;
 use crate::executor::catalog::Runnable;
 use crate::executor::interrupt::Cancel;
 use crate::executor::job::{Caller, Runner};
@@ -19,7 +20,7 @@ const TAIL_BYTES: usize = 4096;
 
 pub struct Tools {
     runner: Arc<Runner>,
-    cards: BTreeMap<String, Arc<Runnable>>,
+    cards: BTreeMap<String, Arc<Served>>,
 }
 
 /// Ends the run when the call is dropped.
@@ -39,7 +40,8 @@ impl Tools {
         }
     }
 
-    pub fn add(&mut self, skill: &Arc<Runnable>) {
+    pub fn add(&mut self, served: Served) {
+        let skill = &served.listed;
         if skill.card.is_none() {
             return;
         }
@@ -54,11 +56,12 @@ impl Tools {
             .into_iter()
             .chain((2..).map(|n| format!("{base}-{n}")));
         let name = names.find(|name| !self.cards.contains_key(name));
-        self.cards.extend(name.map(|name| (name, skill.clone())));
+        self.cards.extend(name.map(|name| (name, Arc::new(served))));
     }
 
     pub fn list(&self) -> Vec<Tool> {
-        let describe = |(name, skill): (&String, &Arc<Runnable>)| {
+        let describe = |(name, served): (&String, &Arc<Served>)| {
+            let skill = &served.listed;
             let card = skill.card.as_ref()?;
             let tool = Tool::new(name.clone(), card.description.clone(), card.input_schema());
             let mut tool = tool.with_title(&skill.name);
@@ -73,8 +76,11 @@ impl Tools {
         let skill = self.cards.get(name).ok_or_else(unknown)?.clone();
         let guard = CancelOnDrop(Arc::default());
         let (runner, cancel) = (self.runner.clone(), guard.0.clone());
-        let run = tokio::task::spawn_blocking(move || run(&runner, &skill, arguments, &cancel));
-        (run.await).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
+        let call = move || match skill.open() {
+            Ok(skill) => run(&runner, &skill, arguments, &cancel),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(json!(error).to_string())]),
+        };
+        super::blocking(call).await
     }
 }
 
