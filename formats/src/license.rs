@@ -15,8 +15,9 @@ use crate::capabilities::Capabilities;
 use crate::statement::Envelope;
 use crate::{Digest, Error, PackageName, Range, Result, Version};
 
-/// Carries the download tokens of [`Admission`], separated by commas.
-pub const TOKEN_HEADER: &str = "skillpkg-license";
+/// Carries the download tokens of [`Admission`], joined by `+`. HTTP clients drop a cookie at a
+/// redirect to another origin, and would pass on a header of our own.
+pub const TOKEN_COOKIE: &str = "skillpkg_license";
 /// Starts every sealed [`Admission`], so that a registry cannot have a wrap decrypted in its place.
 pub const ADMISSION_PREFIX: &str = "skillpkg-admission-v1\n";
 /// The DSSE payload type of an [`Order`].

@@ -4,6 +4,7 @@
 
 mod git;
 mod latency;
+mod licensed;
 mod measure;
 mod reads;
 mod registry;
@@ -25,11 +26,12 @@ pub struct Bench {
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 7] = [
+const GROUPS: [Group; 8] = [
     ("registry", registry::run),
     ("git", git::run),
     ("lint", tools::lint),
     ("run", tools::run),
+    ("licensed", licensed::run),
     ("reads", reads::run),
     ("latency", latency::run),
     ("scale", scale::run),

@@ -15,6 +15,7 @@ use axum::Router;
 use axum::http::{self, HeaderMap, Method, StatusCode, header};
 pub use body::Body;
 use futures_util::TryStreamExt;
+use skillpkg_formats::license::TOKEN_COOKIE;
 use skillpkg_formats::{Error, IoContext, Result};
 use tokio::runtime::Runtime;
 use tower::ServiceExt;
@@ -38,7 +39,7 @@ pub struct Request<'a> {
     pub method: Method,
     pub url: Url,
     pub token: Option<&'a str>,
-    /// Download tokens of licences, separated by commas.
+    /// Download tokens of licences, joined by `+`.
     pub licenses: String,
     pub body: Body,
     /// Answers in this process, in place of the network.
@@ -170,7 +171,10 @@ impl Net {
             head = head.header(header::AUTHORIZATION, format!("Bearer {token}"));
         }
         if !request.licenses.is_empty() {
-            head = head.header(skillpkg_formats::license::TOKEN_HEADER, &request.licenses);
+            head = head.header(
+                header::COOKIE,
+                format!("{TOKEN_COOKIE}={}", request.licenses),
+            );
         }
         let (mut head, ()) = head
             .body(())

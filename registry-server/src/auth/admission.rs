@@ -11,7 +11,7 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
-use skillpkg_formats::license::{License, MOST_HOLDERS, Standing, TOKEN_HEADER};
+use skillpkg_formats::license::{License, MOST_HOLDERS, Standing, TOKEN_COOKIE};
 use skillpkg_formats::statement::SignedDependency;
 use skillpkg_formats::{Digest, PackageName, Result};
 use skillpkg_keys::Role;
@@ -22,6 +22,7 @@ use crate::App;
 use crate::db::licenses;
 use crate::db::packages::{Package, Release};
 use crate::error::Refusal;
+use crate::routes::extract::cookie;
 use crate::view::View;
 
 /// Long enough for someone to read a review prompt between signing in and downloading.
@@ -89,11 +90,11 @@ impl FromRequestParts<Arc<App>> for Admitted {
 }
 
 async fn holders(app: &App, headers: &HeaderMap) -> Result<Vec<Digest>> {
-    let Some(tokens) = headers.get(TOKEN_HEADER) else {
+    let Some(tokens) = cookie(headers, TOKEN_COOKIE) else {
         return Ok(Vec::new());
     };
     let secret = licenses::token_secret(&mut *app.db.read().await?).await?;
-    let tokens = tokens.to_str().unwrap_or_default().split(',');
+    let tokens = tokens.split('+');
     Ok(tokens
         .take(MOST_HOLDERS)
         .filter_map(|token| holder_of(secret.as_ref()?, token, crate::now()))

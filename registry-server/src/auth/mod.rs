@@ -112,7 +112,7 @@ async fn identify(app: &App, view: &View, hash: Digest) -> Result<Arc<Caller>> {
     Ok(caller)
 }
 
-/// The API takes only a bearer token, never a cookie, so another site cannot act through a browser.
+/// The API takes only a bearer token, never a session, so another site cannot act through a browser.
 impl FromRequestParts<Arc<App>> for Visit {
     type Rejection = Refusal;
 

@@ -16,6 +16,7 @@ use skillpkg_formats::{Digest, Result};
 use crate::App;
 use crate::auth::{Caller, Visit, forbidden};
 use crate::error::{Refusal, bad_request};
+use crate::routes::extract::cookie;
 
 /// Holds a session's secret, or before sign-in a random value that only protects the form.
 pub const SESSION: &str = "skillpkg_session";
@@ -92,19 +93,6 @@ impl Browser {
             }
         }
     }
-}
-
-pub fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    let lines = headers
-        .get_all(header::COOKIE)
-        .iter()
-        .filter_map(|line| line.to_str().ok());
-    let mut pairs = lines
-        .flat_map(|line| line.split(';'))
-        .filter_map(|pair| pair.trim().split_once('='));
-    pairs
-        .find(|(key, value)| *key == name && !value.is_empty())
-        .map(|(_, value)| value)
 }
 
 impl FromRequestParts<Arc<App>> for Browser {

@@ -5,13 +5,14 @@ use maud::html;
 use serde::Deserialize;
 use skillpkg_formats::Result;
 
-use super::browser::{Browser, SESSION, Submitted, cookie};
+use super::browser::{Browser, SESSION, Submitted};
 use super::layout::encode;
 use crate::auth::oidc::Attempt;
 use crate::auth::{Visit, forbidden, token};
 use crate::error::{Reply, not_found};
 use crate::operations::accounts::{self, SESSION_SECONDS};
 use crate::routes::extract::Query;
+use crate::routes::extract::cookie;
 
 /// Holds a sign-in's secret and where to go after it, while the browser is at the provider.
 const ATTEMPT: &str = "skillpkg_sign_in";

@@ -181,3 +181,24 @@ fn hiding_the_licensed_releases_draws_no_clear_one() {
         .succeeds()
         .says("licensed");
 }
+
+#[test]
+fn a_download_token_does_not_follow_a_redirect_to_another_origin() {
+    let shop = Shop::open("--licensed");
+    let target = shop.behind(|request, url| request.forward(url));
+    let location = target.url.clone();
+    let moved = Site::start(move |request| {
+        Response::new(307, "").with_header("location", &format!("{location}{}", request.target))
+    });
+    let link = shop.sell(&[]).link.replace(&shop.server.url, &moved.url);
+    refused(&buyer(), &["install", &link], "unauthorized").says("redirect");
+    let has_token = |site: &Site| {
+        site.take_requests().iter().any(|request| {
+            request
+                .headers
+                .values()
+                .any(|value| value.contains("sha256:"))
+        })
+    };
+    assert!(has_token(&moved) && !has_token(&target));
+}

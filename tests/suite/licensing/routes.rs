@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skillpkg_formats::Digest;
-use skillpkg_formats::license::{ADMISSION_PREFIX, License, ORDER_TYPE, TOKEN_HEADER};
+use skillpkg_formats::license::{ADMISSION_PREFIX, License, ORDER_TYPE, TOKEN_COOKIE};
 use skillpkg_keys::{
     LicenseCode, SigningKey, dsse, new_license_id, sign_license, unverified_claims,
     unverified_license,
@@ -64,7 +64,11 @@ pub fn download_token(shop: &Shop, sold: &Sold) -> String {
 pub fn ask_for_key(shop: &Shop, token: &str, holder: Digest, version: &str) -> Answer {
     let body = json!({ "name": PAID, "version": version, "holder": holder, "seat": "test" });
     let request = shop.server.request("POST", "/v1/licensing/key", "");
-    Answer::to(request.header(TOKEN_HEADER, token).json(&body))
+    Answer::to(
+        request
+            .header("cookie", format!("{TOKEN_COOKIE}={token}"))
+            .json(&body),
+    )
 }
 
 /// The path of a package's archive, counting its releases from 0.
@@ -105,7 +109,7 @@ fn a_licence_opens_its_releases_and_their_owners_dependencies_and_nothing_else()
         Answer::to(
             shop.server
                 .request("GET", path, "")
-                .header(TOKEN_HEADER, token),
+                .header("cookie", format!("{TOKEN_COOKIE}={token}")),
         )
         .status
     };
