@@ -30,6 +30,7 @@ pub fn copy_is_private(context: &Context, target: &str) -> Result<bool> {
 
 fn delivery(context: &Context, target: &str) -> Result<Delivery> {
     let path = context.home.expand(target);
+    let path = path.canonicalize().unwrap_or(path);
     let folder = path.parent().filter(|_| path.is_file()).unwrap_or(&path);
     if target.ends_with(".age") || is_licensed_copy(&Folder::unpacked(folder), "") {
         return Ok(Delivery::Licensed);

@@ -1,5 +1,6 @@
 //! What a user keeps about licences.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use skillpkg_formats::license::License;
 use skillpkg_formats::lock::Delivery;
 use skillpkg_formats::spec::Link;
 use skillpkg_formats::{Error, IoContext, PackageName, Result, TreeDigest, text};
-use skillpkg_keys::{Identity, LicenseCode};
+use skillpkg_keys::{Identity, LicenseCode, SigningKey};
 
 use crate::context::Context;
 use crate::home::Stored;
@@ -39,9 +40,23 @@ impl Stored for Keyring {
     const FORMAT: u32 = 1;
 }
 
+/// An SSH key is an identity itself, and gives a second: the one that `skillpkg key` shows for it.
+fn identities_of(context: &Context, key: &str) -> Result<Vec<Identity>> {
+    let answer = OnceCell::new();
+    let passphrase = || {
+        answer
+            .get_or_init(|| signing_key::passphrase(context))
+            .clone()
+    };
+    let mut identities = vec![Identity::parse(key, passphrase)?];
+    let derived = SigningKey::from_openssh(key, passphrase);
+    identities.extend(derived.map(|key| key.identity().clone()));
+    Ok(identities)
+}
+
 /// Reads a code, a link, a private key or a key's path, and gives the form to keep it in.
-pub(super) fn read_secret(context: &Context, given: &str) -> Result<(Identity, String)> {
-    let key = |text: &str| Identity::parse(text, || signing_key::passphrase(context));
+pub(super) fn read_secret(context: &Context, given: &str) -> Result<(Vec<Identity>, String)> {
+    let key = |text: &str| identities_of(context, text);
     let (given, path) = (given.trim(), context.home.expand(given.trim()));
     if given.contains("AGE-SECRET-KEY-") || given.contains("-----") {
         return Ok((key(given)?, given.to_owned()));
@@ -49,12 +64,12 @@ pub(super) fn read_secret(context: &Context, given: &str) -> Result<(Identity, S
     if path.is_file() {
         let bytes = std::fs::read(&path).cannot("read", &path)?;
         let content = text::decode(&bytes, given)?;
-        let identity = content
+        let identities = content
             .parse()
-            .map(|code: LicenseCode| code.identity())
+            .map(|code: LicenseCode| vec![code.identity()])
             .or_else(|_| key(content))?;
         return Ok((
-            identity,
+            identities,
             std::path::absolute(&path)
                 .cannot("open", &path)?
                 .to_string_lossy()
@@ -72,5 +87,5 @@ pub(super) fn read_secret(context: &Context, given: &str) -> Result<(Identity, S
         ));
     }
     let code: LicenseCode = code.parse()?;
-    Ok((code.identity(), code.reveal().to_string()))
+    Ok((vec![code.identity()], code.reveal().to_string()))
 }

@@ -41,10 +41,12 @@ pub struct Wallet<'a> {
     pub typed: Vec<String>,
     /// The project's licensed packages, whose licences also open their dependencies.
     pub locked: BTreeSet<PackageName>,
-    /// By registry and secret.
-    sessions: Mutex<BTreeMap<(String, String), Session>>,
+    sessions: Mutex<Sessions>,
     keys: Mutex<BTreeMap<Digest, Result<Identity>>>,
 }
+
+/// By registry and holder.
+type Sessions = BTreeMap<(String, Digest), Session>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
@@ -85,12 +87,16 @@ impl<'a> Wallet<'a> {
         }
     }
 
-    fn sessions(&self) -> MutexGuard<'_, BTreeMap<(String, String), Session>> {
+    fn sessions(&self) -> MutexGuard<'_, Sessions> {
         self.sessions.lock().expect("no thread panics")
     }
 
-    /// The secrets that were given for this command, and the kept ones that `is_relevant`.
-    fn secrets(&self, registry: &str, is_relevant: impl Fn(&Held) -> bool) -> Result<Vec<Secret>> {
+    /// The secrets that were given for this command, and the kept ones, with their licences, that `is_relevant`.
+    fn secrets(
+        &self,
+        registry: &str,
+        is_relevant: impl Fn(&str, Option<&[License]>) -> bool,
+    ) -> Result<Vec<Secret>> {
         let environment = variable("SKILLPKG_LICENSE").unwrap_or_default();
         let environment = environment
             .split(',')
@@ -100,27 +106,33 @@ impl<'a> Wallet<'a> {
             .typed
             .iter()
             .map(|text| (text.as_str(), Origin::Typed))
-            .chain(environment);
-        let read = |(text, origin)| {
-            read_secret(self.context, text).map(|(identity, text)| Secret {
+            .chain(environment)
+            .filter(|(text, _)| is_relevant(text, None));
+        let read = |(text, origin)| -> Result<Vec<Secret>> {
+            let (identities, text) = read_secret(self.context, text)?;
+            let secret = |identity| Secret {
                 identity,
-                text,
+                text: text.clone(),
                 origin,
-            })
+            };
+            Ok(identities.into_iter().map(secret).collect())
         };
-        let mut secrets = given.map(read).collect::<Result<Vec<_>>>()?;
+        let mut secrets = given.map(read).collect::<Result<Vec<_>>>()?.concat();
         for held in self
             .context
             .home
             .load::<Keyring>()?
             .held
             .iter()
-            .filter(|held| held.registry == registry && is_relevant(held))
+            .filter(|held| {
+                held.registry == registry && is_relevant(&held.secret, Some(&held.licenses))
+            })
         {
             // A key file that has since been moved must not stand in the way of the others.
             secrets.extend(
                 read((&held.secret, Origin::Keyring))
-                    .inspect_err(|error| self.context.ui.warn(error)),
+                    .inspect_err(|error| self.context.ui.warn(error))
+                    .unwrap_or_default(),
             );
         }
         Ok(secrets)
@@ -128,17 +140,21 @@ impl<'a> Wallet<'a> {
 
     /// Gets download tokens for the licences that may matter to `names`, or with `None` for all.
     pub fn sign_in(&self, registry: &Registry, names: Option<&[&PackageName]>) -> Result<()> {
-        let key = |text: &str| (registry.key().to_owned(), text.to_owned());
+        let key = |secret: &Secret| (registry.key().to_owned(), secret.identity.holder());
         let matters = |license: &License| {
             names.is_none_or(|names| names.contains(&&license.package))
                 || self.locked.contains(&license.package)
         };
-        let mut secrets = self.secrets(registry.key(), |held| {
-            !self.sessions().contains_key(&key(&held.secret)) && held.licenses.iter().any(matters)
+        let mut secrets = self.secrets(registry.key(), |text, licenses| {
+            let is_it = |((at, _), session): (&(String, Digest), &Session)| {
+                at == registry.key() && session.secret.text == text
+            };
+            !self.sessions().iter().any(is_it)
+                && licenses.is_none_or(|held| held.iter().any(matters))
         })?;
         let mut seen = BTreeSet::new();
         secrets.retain(|secret| {
-            !self.sessions().contains_key(&key(&secret.text)) && seen.insert(secret.text.clone())
+            !self.sessions().contains_key(&key(secret)) && seen.insert(key(secret))
         });
         if secrets.is_empty() {
             return Ok(());
@@ -168,7 +184,7 @@ impl<'a> Wallet<'a> {
                 registry.add_license_token(admission.token);
             }
             self.sessions()
-                .insert(key(&secret.text), Session { secret, licenses });
+                .insert(key(&secret), Session { secret, licenses });
         }
         Ok(())
     }
@@ -319,7 +335,7 @@ impl<'a> Wallet<'a> {
                 };
             }
         };
-        let licenses = self.sessions()[&(registry.key().to_owned(), secret.text.clone())]
+        let licenses = self.sessions()[&(registry.key().to_owned(), secret.identity.holder())]
             .licenses
             .clone();
         let (key, wrap) = ask(
@@ -363,10 +379,8 @@ impl<'a> Wallet<'a> {
                 format!("Try again when {registry} can be reached."),
             ));
         }
-        let secrets = self.secrets(registry.key(), |held| {
-            held.licenses
-                .iter()
-                .any(|license| license.package == claims.name)
+        let secrets = self.secrets(registry.key(), |_, held| {
+            held.is_none_or(|held| held.iter().any(|license| license.package == claims.name))
         })?;
         let expected = claims.licensed.as_ref().and_then(|licensed| licensed.key);
         secrets
@@ -386,7 +400,7 @@ impl<'a> Wallet<'a> {
                     .is_ok(),
             )
         };
-        let secrets = self.secrets(ARCHIVES, |_| true)?;
+        let secrets = self.secrets(ARCHIVES, |_, _| true)?;
         for secret in &secrets {
             if opens(&secret.identity)? {
                 return self

@@ -39,7 +39,7 @@ pub struct Request<'a> {
     pub method: Method,
     pub url: Url,
     pub token: Option<&'a str>,
-    /// Download tokens of licences, joined by `+`.
+    /// Download tokens of licences, separated by commas.
     pub licenses: String,
     pub body: Body,
     /// Answers in this process, in place of the network.
@@ -171,10 +171,8 @@ impl Net {
             head = head.header(header::AUTHORIZATION, format!("Bearer {token}"));
         }
         if !request.licenses.is_empty() {
-            head = head.header(
-                header::COOKIE,
-                format!("{TOKEN_COOKIE}={}", request.licenses),
-            );
+            let tokens = request.licenses.replace(',', "+");
+            head = head.header(header::COOKIE, format!("{TOKEN_COOKIE}={tokens}"));
         }
         let (mut head, ()) = head
             .body(())

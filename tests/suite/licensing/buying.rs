@@ -15,6 +15,14 @@ fn one_link_installs_and_later_commands_just_work() {
         .never_says(&sold.code);
     assert_has(&buyer, "1.0.0");
     buyer.run(&["verify"]).succeeds();
+    buyer
+        .run(&["list", "--json"])
+        .succeeds()
+        .says("Tidies sample files");
+    buyer
+        .run(&["read", "paid", "notes/more.md"])
+        .succeeds()
+        .says(MARKER);
 
     release(&shop.seller, PAID, "1.1.0", &[]).succeeds();
     buyer.run(&["update"]).succeeds();

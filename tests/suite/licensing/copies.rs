@@ -15,7 +15,7 @@ fn an_installed_copy_is_not_published_packed_or_cached() {
     for command in ["publish", "pack"] {
         is_refused(&[command, INSTALLED]);
     }
-    is_refused(&["install", "-g", INSTALLED]);
+    buyer.run(&["install", "-g", INSTALLED]).exits(1);
     std::fs::remove_file(buyer.project.join(INSTALLED).join(".gitignore")).unwrap();
     is_refused(&["publish", INSTALLED]);
     for folder in [&buyer.cache, &buyer.home] {

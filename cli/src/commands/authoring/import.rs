@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::disk::{self, Worth};
 use crate::install::Record;
 use crate::license::copy_is_private;
-use crate::policy::subject::{Local, project_with};
+use crate::policy::subject::{Local, fetch_one, project_with};
 use crate::policy::{AdapterFile, Approvals};
 use crate::trust::Reach;
 
@@ -137,7 +137,7 @@ fn locate(context: &Context, source: &str) -> Result<(String, SkillFiles)> {
     let project = project_with(context, source)?;
     let (id, _) = project.require(source)?;
     let record = Record::load(&project, &Reach::new(context, &project)?)?;
-    let (folder, _) = record
+    let (folder, copy) = record
         .copies()
         .find(|(folder, copy)| copy.id == *id && folder.exists())
         .ok_or_else(|| {
@@ -147,8 +147,10 @@ fn locate(context: &Context, source: &str) -> Result<(String, SkillFiles)> {
                 "Run `skillpkg install`.",
             )
         })?;
-    Ok((
-        project.show(context, &folder.join(SKILL_MD)),
-        Local::only(&folder)?.1,
-    ))
+    // A licensed copy's own `.gitignore` hides all of it.
+    let files = match copy.skill.delivery.is_plain() {
+        true => Local::only(&folder)?.1,
+        false => fetch_one(context, source)?,
+    };
+    Ok((project.show(context, &folder.join(SKILL_MD)), files))
 }

@@ -145,7 +145,7 @@ impl<'a> Registry<'a> {
             .license_tokens
             .lock()
             .expect("no thread panics")
-            .join("+");
+            .join(",");
         let request = Request {
             method,
             url,

@@ -5,6 +5,7 @@ use skillpkg_formats::{Error, Result};
 use crate::commands::Flags;
 use crate::context::Context;
 use crate::executor::catalog::{Entry, Runnable};
+use crate::home::{Config, Home};
 use crate::ui::Ui;
 
 pub struct Served {
@@ -27,8 +28,10 @@ impl Served {
         let Some((entry, flags)) = &self.sealed else {
             return Ok(self.listed.clone());
         };
-        let ui = Ui::new(flags);
-        let mut skills = entry.load(&Context::new(flags.clone(), &ui)?)?.into_iter();
+        let (ui, home) = (Ui::new(flags), Home::locate()?);
+        let config = Config::load(&home)?;
+        let context = Context::new(flags.clone(), &ui, home, config);
+        let mut skills = entry.load(&context)?.into_iter();
         let same = skills.find(|skill| skill.card_file == self.listed.card_file);
         same.ok_or_else(|| {
             Error::new(
