@@ -16,7 +16,14 @@ fn an_installed_copy_is_not_published_packed_or_cached() {
         is_refused(&[command, INSTALLED]);
     }
     buyer.run(&["install", "-g", INSTALLED]).exits(1);
-    std::fs::remove_file(buyer.project.join(INSTALLED).join(".gitignore")).unwrap();
+    // With no mark on it, and bound for a registry of the buyer's own.
+    for file in [
+        &format!("{INSTALLED}/.gitignore"),
+        "skillpkg.toml",
+        "skillpkg.lock",
+    ] {
+        std::fs::remove_file(buyer.project.join(file)).unwrap();
+    }
     is_refused(&["publish", INSTALLED]);
     for folder in [&buyer.cache, &buyer.home] {
         assert_nowhere(folder, MARKER);
@@ -51,7 +58,8 @@ fn export_and_import_write_only_where_told_and_owner_only() {
     buyer
         .run(&["diff", "paid", "1.1.0"])
         .succeeds()
-        .says(&format!("+{MARKER} 1.1.0"));
+        .says("+skillpkg read paid")
+        .never_says(&format!("{MARKER} 1.1.0"));
     buyer.run(&["update", "-y"]).succeeds();
     buyer
         .run_without_change(&["export", "paid", "--out", "sealed.zip"])

@@ -106,11 +106,14 @@ fn package_pages_and_indexes_have_only_the_public_listing() {
 #[ignore = "needs chromium"]
 fn a_browser_shows_the_link_and_keeps_its_secret() {
     let (shop, buyer) = (branded("Acme Tools"), buyer());
-    let (sold, wire) = (
-        shop.sell(&[]),
-        shop.behind(|request, url| request.forward(url)),
-    );
+    let sold = shop.sell(&[]);
+    let wire = shop.behind(|request, url| {
+        let mut request = request.clone();
+        request.headers.remove("connection");
+        request.forward(url)
+    });
     let folder = std::env::var_os("SKILLPKG_SCREENSHOTS").map_or(buyer.root.clone(), Into::into);
+    let is_root = buyer.program("id").arg("-u").output().unwrap().stdout == b"0\n";
     for (name, size) in [
         ("link-wide.png", "1100,860"),
         ("link-narrow.png", "500,900"),
@@ -119,11 +122,18 @@ fn a_browser_shows_the_link_and_keeps_its_secret() {
         chromium
             .args([
                 "--headless",
-                "--no-sandbox",
                 "--disable-gpu",
+                "--no-first-run",
+                "--disable-background-networking",
+                "--disable-component-update",
                 "--dump-dom",
-                &format!("--window-size={size}"),
             ])
+            .args(is_root.then_some("--no-sandbox"))
+            .arg(format!(
+                "--user-data-dir={}",
+                buyer.root.join(name).with_extension("").display()
+            ))
+            .arg(format!("--window-size={size}"))
             .arg(format!("--screenshot={}", folder.join(name).display()))
             .arg(sold.link.replace(&shop.server.url, &wire.url));
         Outcome::from(chromium.output().unwrap())

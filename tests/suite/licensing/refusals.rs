@@ -13,7 +13,7 @@ fn no_licence_a_mistyped_code_an_unknown_one_and_another_packages() {
 
     let reader = shop.server.user("reader");
     refused(&reader, &["install", PAID], "license_needed").says("--license CODE");
-    refused(&shop.visitor(), &["install", PAID], "unauthorized");
+    refused(&shop.visitor(), &["install", PAID], "unauthorized").says("--license");
     for user in [reader, shop.visitor()] {
         for (code, reason) in [
             (&*mistyped, "license_mistyped"),
