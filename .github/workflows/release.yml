@@ -1,0 +1,58 @@
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  build:
+    strategy:
+      fail-fast: false
+      matrix:
+        # A Linux binary needs the glibc that it was built on, so these are the oldest images.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - run: git config --global core.autocrlf false && git config --global core.symlinks true
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup update stable --no-self-update && rustup default stable
+      - run: pipx install maturin && pipx install uv
+      - run: .release/build
+      - run: .release/try
+      - name: Check that the tag is the version
+        if: github.ref_type == 'tag'
+        run: test "$(target/release/skillpkg --version)" = "skillpkg ${GITHUB_REF_NAME#v}"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.runner }}
+          path: target/dist
+
+  draft:
+    if: github.ref_type == 'tag'
+    needs: build
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      # One after the other, since every platform makes the npm launcher under one name.
+      - run: |
+          mkdir dist
+          gh run download "$GITHUB_RUN_ID" --dir built
+          for folder in built/*; do cp "$folder"/* dist; done
+          cd dist
+          rm ./*.sha256
+          sha256sum -- * >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
