@@ -131,11 +131,18 @@ impl Scenario {
         }
         self.check_edit()?;
 
-        let again = self.run();
-        let was_removed =
-            self.arguments[0] == "remove" && again.stderr.contains("is not installed");
+        let mut again = self.run();
+        // The named skill is gone; whatever only it needed is left for `install` to remove.
+        if self.arguments[0] == "remove" && again.stderr.contains("is not installed") {
+            let copies = SKILLS_FOLDERS.map(|folder| format!("{folder}/{}", self.arguments[1]));
+            require(
+                !copies.iter().any(|copy| self.user.has(copy)),
+                format!("it is still there\n{again}"),
+            )?;
+            again = self.user.run(&["install"]);
+        }
         require(
-            again.code == Some(0) || was_removed,
+            again.code == Some(0),
             format!("the next command failed\n{again}"),
         )?;
         let now = state(&self.user);
