@@ -50,7 +50,7 @@ jobs:
           gh run download "$GITHUB_RUN_ID" --dir built
           for folder in built/*; do cp "$folder"/* dist; done
           cd dist
-          rm ./*.sha256
+          rm SHA256SUMS
           sha256sum -- * >SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes ./*
         env:
