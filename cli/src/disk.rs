@@ -1,9 +1,11 @@
 //! File operations that must survive a crash, and those that differ by platform.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use skillpkg_formats::{IoContext, Result};
 use tempfile::NamedTempFile;
 
@@ -29,12 +31,36 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// Replaces a file in one step, creating its folder if need be. A link to it stays a link.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>, worth: Worth) -> Result<()> {
-    let target = if path.is_symlink() {
-        path.canonicalize().cannot("write", path)?
+    replace(&through_link(path).cannot("write", path)?, bytes, worth)
+}
+
+/// Durably replaces several files of one folder, in order, waiting for the disk only twice.
+pub fn write_in_order(folder: &Path, files: &[(&str, String)]) -> Result<()> {
+    let prepared = files.par_iter().map(|(name, text)| {
+        let path = through_link(&folder.join(name)).cannot("write", name)?;
+        Ok((
+            prepare(&path, text.as_bytes(), Worth::Durable).cannot("write", &path)?,
+            path,
+        ))
+    });
+    let mut folders = BTreeSet::new();
+    for (file, path) in prepared.collect::<Result<Vec<_>>>()? {
+        file.persist(&path)
+            .map_err(io::Error::from)
+            .cannot("write", &path)?;
+        folders.insert(parent(&path).to_owned());
+    }
+    folders
+        .iter()
+        .try_for_each(|folder| sync_folder(folder).cannot("write in", folder))
+}
+
+fn through_link(path: &Path) -> io::Result<PathBuf> {
+    if path.is_symlink() {
+        path.canonicalize()
     } else {
-        path.to_owned()
-    };
-    replace(&target, bytes, worth)
+        Ok(path.to_owned())
+    }
 }
 
 /// Like [`write`], but a link is itself replaced.

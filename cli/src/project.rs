@@ -207,15 +207,12 @@ impl Project {
             })
             .then(|| (lock::FILE, lock.to_text()));
         // After a crash between the two, the next `install` brings the lock up to the manifest.
-        let written = manifest_text
-            .into_iter()
-            .chain(lock_text)
-            .map(|(name, text)| {
-                disk::write(&self.root.join(name), text, Worth::Durable).map(|()| name)
-            });
-        let written = written.collect();
+        let files: Vec<_> = manifest_text.into_iter().chain(lock_text).collect();
+        if !files.is_empty() {
+            disk::write_in_order(&self.root, &files)?;
+        }
         self.lock = Some(lock.clone());
-        written
+        Ok(files.into_iter().map(|(name, _)| name).collect())
     }
 
     /// A path as messages show it: from the project, or from `~`.

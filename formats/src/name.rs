@@ -107,8 +107,14 @@ impl FromStr for Namespace {
 impl FolderName {
     /// Makes a skill's own name folder-safe, keeping letters of any script.
     pub fn from_skill_name(name: &str) -> Option<Self> {
-        let keep = |c: char| c.is_alphanumeric() || is_combining_mark(c) || c == '_' || c == '.';
-        let slug = slug(&name.nfc().collect::<String>(), keep);
+        let keep = |c: char| {
+            c.is_alphanumeric() || c == '_' || c == '.' || (!c.is_ascii() && is_combining_mark(c))
+        };
+        let slug = if name.is_ascii() {
+            slug(name, keep)
+        } else {
+            slug(&name.nfc().collect::<String>(), keep)
+        };
         let folder = slug[..slug.floor_char_boundary(NAME_BYTES)].trim_matches(['.', '-']);
         match folder {
             "" => None,

@@ -40,9 +40,7 @@ const GROUPS: [Group; 8] = [
 fn main() {
     let from = PathBuf::from(std::env::var_os("SKILLPKG_BENCH_FROM").unwrap_or_default());
     let (mut folder, mut list, mut runs, mut chosen) = (None, None, 11, Vec::new());
-    let mut arguments = std::env::args()
-        .skip(1)
-        .filter(|argument| argument != "--bench");
+    let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
             "--skills" => folder = arguments.next().map(|path| from.join(path)),

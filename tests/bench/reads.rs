@@ -100,7 +100,7 @@ fn rate(url: &str, token: &str) -> u64 {
         .unwrap() as u64
 }
 
-fn peak_megabytes(process: u32) -> u64 {
+pub fn peak_megabytes(process: u32) -> u64 {
     let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
     status
         .split("VmHWM:")

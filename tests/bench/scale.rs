@@ -2,8 +2,11 @@
 
 use std::cell::RefCell;
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
 use std::time::Instant;
 
+use serde_json::json;
 use skillpkg_formats::Digest;
 use skillpkg_tests::{Outcome, Repository, Server, User, skill_md};
 
@@ -104,9 +107,63 @@ fn many_skills(stopwatch: &Stopwatch, server: &Server, count: usize) {
         "info skill-0",
         "doctor",
         "prune",
-        "remove --all",
+        "export --format cyclonedx",
+        "read skill-0",
+        "trust list",
+        "owner list skill-0",
     ];
     stopwatch.commands(&user, &commands);
+    mcp(stopwatch, &user);
+    stopwatch.commands(&user, &["remove --all"]);
+}
+
+/// Each call of one MCP session, the first of which includes the server's start.
+fn mcp(stopwatch: &Stopwatch, user: &User) {
+    let mut started = Instant::now();
+    let mut server = user
+        .command(&["mcp"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut replies = BufReader::new(server.stdout.take().unwrap()).lines();
+    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } });
+    let calls = [
+        ("initialize", hello),
+        ("tools/list", json!({})),
+        ("prompts/list", json!({})),
+        ("prompts/get", json!({ "name": "skill-0" })),
+        ("resources/list", json!({})),
+    ];
+    for (method, params) in calls {
+        let mut input = server.stdin.as_ref().unwrap();
+        writeln!(
+            input,
+            "{}",
+            json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params })
+        )
+        .unwrap();
+        assert!(
+            replies.next().unwrap().unwrap().contains("\"result\""),
+            "{method}"
+        );
+        stopwatch.0.borrow_mut().push((
+            format!("mcp {method}"),
+            started.elapsed().as_secs_f64() * 1e3,
+            crate::reads::peak_megabytes(server.id()),
+        ));
+        if method == "initialize" {
+            writeln!(
+                input,
+                "{}",
+                json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })
+            )
+            .unwrap();
+        }
+        started = Instant::now();
+    }
+    assert!(server.wait().unwrap().success());
 }
 
 fn many_versions(stopwatch: &Stopwatch, server: &Server, count: usize) {

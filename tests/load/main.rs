@@ -81,6 +81,22 @@ fn main() {
     report("package page, first view", &|number| {
         format!("/packages/{}", name(number))
     });
+    for view in [
+        "versions",
+        "dependencies",
+        "files",
+        "files/SKILL.md",
+        "raw/SKILL.md",
+    ] {
+        report(&format!("{view} page"), &|number| {
+            format!("/packages/{}/{view}", name(number))
+        });
+    }
+    report("package API", &|number| {
+        format!("/v1/packages/{}", name((number + 1) % RELEASES))
+    });
+    report("tokens page", &|_| "/tokens".to_owned());
+    report("whoami API", &|_| "/v1/whoami".to_owned());
     println!(
         "peak memory, publishing included: {:.0} MB",
         peak_memory(server.process_id())

@@ -170,9 +170,11 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
 
         let outcomes = review.outcomes(&slots)?;
         review::show(context.ui, &outcomes);
-        context
-            .ui
-            .report(json!({ "dryRun": intent.options.dry_run, "skills": outcomes }));
+        if context.ui.is_json() {
+            context
+                .ui
+                .report(json!({ "dryRun": intent.options.dry_run, "skills": outcomes }));
+        }
         held_back.extend(kept_edits(sources, project, &slots, &intent));
         if intent.options.dry_run {
             context.ui.status("Dry run: nothing was changed");

@@ -38,7 +38,7 @@ struct Row {
     name: String,
     /// Its version, source, digests and signer, if skillpkg manages it.
     #[serde(flatten)]
-    locked: Option<Details>,
+    locked: Option<Described>,
     managed: bool,
     dev: bool,
     description: String,
@@ -52,8 +52,6 @@ struct Row {
     #[serde(skip)]
     cells: [String; 3],
 }
-
-type Details = serde_json::Map<String, serde_json::Value>;
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let (ui, project) = (context.ui, Project::open(context, arguments.scope.global)?);
@@ -145,10 +143,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
 }
 
 impl Row {
-    fn managed(id: &SkillId, skill: &LockedSkill, project: &Project) -> Self {
-        let mut details: Details =
-            serde_json::from_value(json!(Described::of(id, skill))).expect("it is an object");
-        details.shift_remove("name");
+    fn managed(id: &SkillId, skill: &LockedSkill) -> Self {
         let source = match &skill.source {
             LockedSource::Direct(Source::Git { url, .. }) => url
                 .as_str()
@@ -157,16 +152,12 @@ impl Row {
                 .to_owned(),
             other => other.to_string(),
         };
-        let dependents = project
-            .lock
-            .iter()
-            .flat_map(|lock| &lock.skills)
-            .filter(|(_, other)| other.dependencies.contains_key(id));
+
         Self {
             name: id.to_string(),
-            locked: Some(details),
+            locked: Some(Described::of(id, skill)),
             managed: true,
-            required_by: dependents.map(|(id, _)| id.clone()).collect(),
+
             cells: [
                 skill.revision(),
                 source,
@@ -209,6 +200,13 @@ fn rows(
     only: &BTreeSet<std::path::PathBuf>,
 ) -> Vec<Row> {
     let locked = project.lock.iter().flat_map(|lock| &lock.skills);
+    let mut dependents: BTreeMap<&SkillId, Vec<SkillId>> = BTreeMap::new();
+    for (id, skill) in locked.clone() {
+        skill
+            .dependencies
+            .keys()
+            .for_each(|needed| dependents.entry(needed).or_default().push(id.clone()));
+    }
     // What is installed counts over what is locked, which a pull may have changed.
     let installed = inventory
         .record
@@ -227,7 +225,8 @@ fn rows(
                 (false, folder.to_string()),
                 Row {
                     dev: reach.choices.dev.contains_key(id),
-                    ..Row::managed(id, skill, project)
+                    required_by: dependents.get(id).cloned().unwrap_or_default(),
+                    ..Row::managed(id, skill)
                 },
             )
         })
