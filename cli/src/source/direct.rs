@@ -117,14 +117,7 @@ impl Sources<'_> {
     }
 
     fn pin(&self, id: &SkillId, source: &Source, opened: Opened, inner: &str) -> Result<Obtained> {
-        // Its plain text would rest in the cache.
-        if opened.signed.is_none() && crate::license::is_licensed_copy(&*opened.files, inner) {
-            return Err(Error::new(
-                "licensed_copy",
-                "it is an installed copy of a licensed skill",
-                "Install it from its registry, with its link or `--license`.",
-            ));
-        }
+        opened.refuse_licensed_copy(inner)?;
         let files = SkillFiles::select(opened.files, inner)?;
         files.check()?;
         let skill = Skill::load(&files)?;

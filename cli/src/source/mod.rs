@@ -24,7 +24,7 @@ pub use direct::{Obtained, rebase};
 pub use offer::{Offer, Offers, parse_spec};
 use skillpkg_formats::files::FileSource;
 use skillpkg_formats::lock::LockedSource;
-use skillpkg_formats::{Namespace, Result, Version};
+use skillpkg_formats::{Error, Namespace, Result, Version};
 use skillpkg_keys::OwnerChain;
 
 pub use unpack::{Unpack, signature_gone};
@@ -63,6 +63,18 @@ struct Opened {
 }
 
 impl Opened {
+    /// Installing from an installed licensed skill would put its plain text in the cache.
+    fn refuse_licensed_copy(&self, place: &str) -> Result<()> {
+        if self.signed.is_none() && crate::license::is_licensed_copy(&*self.files, place) {
+            return Err(Error::new(
+                "licensed_copy",
+                "it is an installed copy of a licensed skill",
+                "Install it from its registry, with its link or `--license`.",
+            ));
+        }
+        Ok(())
+    }
+
     fn of(files: impl FileSource + 'static) -> Self {
         Self {
             files: Arc::new(files),

@@ -104,7 +104,8 @@ impl Sources<'_> {
         };
         for entry in catalog(&opened.files, &start)? {
             let path = entry.path[start.len()..].trim_start_matches('/').to_owned();
-            let offer = entry.loaded.and_then(|(files, skill)| {
+            let loaded = opened.refuse_licensed_copy(&entry.path).and(entry.loaded);
+            let offer = loaded.and_then(|(files, skill)| {
                 files.check()?;
                 let signed = opened.signed.as_ref().filter(|_| entry.path.is_empty());
                 let source = rebase(source, &path).expect("it lies below the source");

@@ -174,7 +174,8 @@ fn revision(
             .releases(&[(id.package()?, version::parse_lenient(revision)?)])?[0]
             .locked()?,
     };
-    Ok(install::as_installed(sources, &[(&id, &locked)])?.remove(0))
+    let files = sources.files_of(&[(&id, &locked)])?.remove(0);
+    Ok((files.clone(), files.tree()?))
 }
 
 /// Prints one file's unified diff, and gives its JSON object.
