@@ -468,7 +468,8 @@ fn a_skill_whose_files_are_in_lfs_is_not_installed_as_pointers() {
 
 #[test]
 fn a_local_folder_is_never_taken_for_a_repository() {
-    let user = redirected(&Repository::of_skills(&["remote"]));
+    let repository = Repository::of_skills(&["remote"]);
+    let user = redirected(&repository);
     user.write("acme/skills/SKILL.md", skill_md("local", ""));
     user.run_without_change(&["install", "acme/skills"])
         .exits(2)

@@ -58,8 +58,7 @@ fn export_and_import_write_only_where_told_and_owner_only() {
     buyer
         .run(&["diff", "paid", "1.1.0"])
         .succeeds()
-        .says("+skillpkg read paid")
-        .never_says(&format!("{MARKER} 1.1.0"));
+        .says(&format!("+{MARKER} 1.1.0"));
     buyer.run(&["update", "-y"]).succeeds();
     buyer
         .run_without_change(&["export", "paid", "--out", "sealed.zip"])

@@ -25,7 +25,8 @@ pub struct Arguments {
 
 /// Takes nothing on trust: each skill is unpacked and verified again, and each installed file is hashed.
 pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let project = Project::open(context, arguments.scope.global)?;
+    // A change that is half applied would look like damage.
+    let project = Project::open_exclusively(context, arguments.scope.global)?;
     let Some(lock) = &project.lock else {
         return Err(Error::new(
             "no_lock",
