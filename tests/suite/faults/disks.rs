@@ -70,7 +70,8 @@ fn a_disk_that_fills_at_any_point() {
             scenario.reset();
             let filler = disk.fill(pages);
             let outcome = scenario.run();
-            drop(filler);
+            // Closing is not enough: a process that another test is starting may still hold the file.
+            filler.set_len(0).unwrap();
             scenario
                 .check(&outcome)
                 .unwrap_or_else(|why| panic!("{pages} pages free: {why}"));
