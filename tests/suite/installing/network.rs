@@ -1,5 +1,7 @@
 //! Registries that are down, slow, moved or behind something.
 
+use std::io::Read;
+use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -173,4 +175,29 @@ fn a_private_ca_is_trusted_only_when_named() {
     let user = user.with_env("SSL_CERT_FILE", &tls.authority);
     user.publish("c", "1.0.0", &[("a", "^1")]).succeeds();
     user.run(&["install", "c"]).succeeds();
+}
+
+#[test]
+fn the_first_tls_message_has_the_key_that_servers_prefer() {
+    // RFC 8446, 4.2.8: a `key_share` extension with one X25519 key of 32 bytes.
+    const X25519_SHARE: [u8; 10] = [0, 51, 0, 38, 0, 36, 0, 29, 0, 32];
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let (sender, received) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let (mut client, mut header) = (listener.accept().unwrap().0, [0; 5]);
+        client.read_exact(&mut header).unwrap();
+        let mut hello = vec![0; u16::from_be_bytes([header[3], header[4]]).into()];
+        client.read_exact(&mut hello).unwrap();
+        sender.send(hello).unwrap();
+    });
+    User::new()
+        .run(&["install", "a", "--registry", &url])
+        .exits(1);
+    let hello = received.try_recv().unwrap();
+    assert!(
+        hello
+            .windows(X25519_SHARE.len())
+            .any(|bytes| bytes == X25519_SHARE)
+    );
 }
