@@ -83,7 +83,9 @@ fn paths<'a>(trace: &'a str, root: &'a str) -> impl Iterator<Item = &'a str> {
 
 fn traced(scenario: &Scenario, options: &[&str]) -> (Outcome, String) {
     let log = tempfile::NamedTempFile::new().unwrap();
-    let mut strace = scenario.user.program("strace");
+    // A refused write to a socket or eventfd, which no disk causes, can stall the command for long.
+    let mut strace = scenario.user.program("timeout");
+    strace.args(["--kill-after=5", "30", "strace"]);
     // With one worker, the calls of a run fall to the same threads each time.
     strace.env("RAYON_NUM_THREADS", "1");
     strace
