@@ -1,4 +1,5 @@
 # Starts PostgreSQL and S3 until the shell exits, and names them to the tests. Source it under `only_loopback`.
+# One at a time on a machine: SeaweedFS keeps its sockets in /tmp, under fixed names.
 # shellcheck shell=bash
 
 work=$(mktemp -d)
