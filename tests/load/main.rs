@@ -95,7 +95,6 @@ fn main() {
     report("package API", &|number| {
         format!("/v1/packages/{}", name((number + 1) % RELEASES))
     });
-    report("tokens page", &|_| "/tokens".to_owned());
     report("whoami API", &|_| "/v1/whoami".to_owned());
     println!(
         "peak memory, publishing included: {:.0} MB",
