@@ -14,6 +14,7 @@ use crate::contents::Contents;
 use crate::db::downloads::Tally;
 use crate::db::{Db, SQLITE_FILE};
 use crate::mirror::Mirror;
+use crate::operations::publish::Queue;
 use crate::serve::Metrics;
 use crate::view::Views;
 
@@ -115,6 +116,7 @@ pub struct App {
     pub(crate) db: Db,
     pub(crate) blobs: Blobs,
     pub(crate) views: Views,
+    pub(crate) publishes: Queue,
     pub(crate) catalogue: Catalogue,
     pub(crate) contents: Contents,
     pub(crate) downloads: Tally,
@@ -129,6 +131,7 @@ impl App {
             blobs: Blobs::open(storage)?,
             db: Db::open(storage, settings.embedded).await?,
             views: Views::default(),
+            publishes: Queue::default(),
             catalogue: Catalogue::default(),
             contents: Contents::default(),
             downloads: Tally::default(),

@@ -16,9 +16,9 @@ use tokio::sync::Semaphore;
 use zip::write::SimpleFileOptions;
 
 use crate::auth::Visit;
-use crate::db::packages::{Package, Release};
+use crate::blocking;
 use crate::memo::Memo;
-use crate::operations::blocking;
+use crate::package::{Package, Release};
 
 const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 

@@ -23,12 +23,13 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let status = status(&self.0);
         let mut response = (status, Json(&self.0)).into_response();
-        if status == StatusCode::UNAUTHORIZED {
-            let scheme = HeaderValue::from_static("Bearer");
-            response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, scheme);
-        }
+        let advice = match status {
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "2")),
+            _ => None,
+        };
+        let advice = advice.map(|(name, value)| (name, HeaderValue::from_static(value)));
+        response.headers_mut().extend(advice);
         response.extensions_mut().insert(self.0);
         response
     }

@@ -15,6 +15,7 @@ mod memo;
 mod mirror;
 mod operations;
 mod outbound;
+mod package;
 mod routes;
 mod serve;
 mod view;
@@ -24,6 +25,7 @@ use std::path::Path;
 
 pub use app::{App, Limits, Oidc, Settings, Storage, Upstream};
 use axum::Router;
+pub use outbound::tls_provider;
 pub use serve::serve;
 use skillpkg_formats::Result;
 
@@ -40,4 +42,11 @@ pub async fn embedded(folder: &Path) -> Result<Router> {
 /// In Unix seconds.
 fn now() -> i64 {
     jiff::Timestamp::now().as_second()
+}
+
+/// Runs file or CPU work off the threads that serve requests.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work)
+        .await
+        .expect("no thread panics")
 }

@@ -16,10 +16,11 @@ use skillpkg_keys::{OwnerChain, VerifiedRelease};
 use tokio::io::AsyncWriteExt;
 
 use crate::auth::Visit;
-use crate::db::packages::{self, Release};
-use crate::db::{Write, namespaces};
+use crate::blocking;
+use crate::db::{Write, listings, namespaces, packages};
 use crate::memo::Memo;
-use crate::operations::{blocking, owners, upload};
+use crate::operations::{owners, upload};
+use crate::package::{Package, Release};
 use crate::{App, Upstream, outbound};
 
 const REPLY_BYTES: usize = 64 * MIB as usize;
@@ -205,7 +206,7 @@ async fn store(
     }
     let changed: Vec<_> = changed.into_values().collect();
     if known.is_none() && !changed.is_empty() {
-        packages::save(write, &[(name.clone(), public)].into()).await?;
+        listings::save(write, &[&Package::new(name.clone(), public)]).await?;
         write.log(
             "mirror",
             Some(chain.namespace()),
@@ -213,7 +214,7 @@ async fn store(
             &chain.id().to_string(),
         );
     }
-    packages::save_releases(write, &changed).await?;
+    packages::update(write, &changed).await?;
     Ok(!changed.is_empty())
 }
 

@@ -15,9 +15,9 @@ use tokio::sync::Mutex;
 
 use crate::auth::Caller;
 use crate::db::namespaces::{self, Ownership};
-use crate::db::packages::{self, Package};
-use crate::db::{self, Db};
+use crate::db::{self, Db, packages};
 use crate::memo::Memo;
+use crate::package::Package;
 
 #[derive(Default)]
 pub struct Views {
@@ -27,6 +27,8 @@ pub struct Views {
 
 pub struct View {
     pub revision: i64,
+    /// How many writes had deleted blobs by then.
+    pub sweeps: i64,
     db: Db,
     /// By the hash of their token.
     pub callers: Memo<Digest, Arc<Caller>>,
@@ -44,11 +46,12 @@ impl Views {
             return Ok(view.clone());
         }
         let asked = Instant::now();
-        let (revision, _) = db::counters(&mut *db.read().await?).await?;
+        let (revision, sweeps) = db::counters(&mut *db.read().await?).await?;
         let view = match &*latest {
             Some((_, view)) if view.revision == revision => view.clone(),
             _ => Arc::new(View {
                 revision,
+                sweeps,
                 db: db.clone(),
                 callers: Memo::new(2 * MIB as usize),
                 documents: Memo::new(8 * MIB as usize),

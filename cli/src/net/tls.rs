@@ -4,21 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
-use rustls::crypto::ring::kx_group;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
 pub fn config() -> ClientConfig {
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-    )]
-    let provider = Arc::new(CryptoProvider {
-        // Only the first group's key is sent. For ring's own first, P-384, OpenSSL asks again: a round trip.
-        kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1],
-        ..rustls::crypto::ring::default_provider()
-    });
+    let provider = Arc::new(skillpkg_registry_server::tls_provider());
     let verifier = LazyVerifier {
         provider: provider.clone(),
         platform: OnceLock::new(),

@@ -152,7 +152,7 @@ async fn copy(from: &Blobs, to: &Blobs, blobs: &[Digest]) -> Result<()> {
         let copies = stream::iter(blobs).map(async |&blob| {
             let (mut source, path) = (from.file(blob).await?, scratch.path().join(blob.hex()));
             let sync = to.needs_sync();
-            crate::operations::blocking(move || {
+            crate::blocking(move || {
                 let mut out = digest::Hashing::new(create_private(&path)?);
                 std::io::copy(&mut source, &mut out).cannot("write", &path)?;
                 let (found, file) = out.finish();

@@ -9,9 +9,10 @@ use skillpkg_keys::{OwnerChain, VerifiedRelease};
 
 use crate::App;
 use crate::auth::OPERATOR;
-use crate::db::packages::{self, Release};
-use crate::db::{accounts, namespaces};
-use crate::operations::{blocking, upload};
+use crate::blocking;
+use crate::db::{accounts, namespaces, packages};
+use crate::operations::upload;
+use crate::package::Release;
 
 const CHECKS_AT_ONCE: usize = 16;
 

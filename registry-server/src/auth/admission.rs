@@ -20,8 +20,8 @@ use skillpkg_keys::dsse::Payload;
 use super::{Caller, Visit, bearer};
 use crate::App;
 use crate::db::licenses;
-use crate::db::packages::{Package, Release};
 use crate::error::Refusal;
+use crate::package::{Package, Release};
 use crate::routes::extract::cookie;
 use crate::view::View;
 

@@ -16,9 +16,9 @@ pub use caller::{Caller, OPERATOR, forbidden};
 use skillpkg_formats::{Digest, PackageName, Result};
 
 use crate::App;
-use crate::db::packages::Package;
 use crate::db::{accounts, namespaces};
 use crate::error::{Refusal, not_found, unauthorized};
+use crate::package::Package;
 use crate::view::View;
 
 /// One request's caller and its view of the registry. Packages are read only through this.

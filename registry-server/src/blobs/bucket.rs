@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
 use skillpkg_formats::{Digest, Error, IoContext, Result};
 use tokio::io::AsyncWriteExt;
 use url::Url;
@@ -49,9 +49,20 @@ impl Bucket {
             max_retries: 3,
             ..RetryConfig::default()
         };
-        let builder = AmazonS3Builder::from_env()
+        let mut builder = AmazonS3Builder::from_env()
             .with_url(url.as_str())
+            // We delete one object at a time, and not every server has the request for many.
+            .with_disable_bulk_delete(true)
             .with_retry(retry);
+        // A download lasts as long as our client takes over it, so only a stall may end it.
+        for (variable, key, limit) in [
+            ("AWS_TIMEOUT", ClientConfigKey::Timeout, "1day"),
+            ("AWS_READ_TIMEOUT", ClientConfigKey::ReadTimeout, "30s"),
+        ] {
+            if std::env::var_os(variable).is_none() {
+                builder = builder.with_config(AmazonS3ConfigKey::Client(key), limit);
+            }
+        }
         Ok(Self {
             store: Arc::new(builder.build().map_err(failure)?),
             prefix: Path::from_url_path(url.path()).map_err(failure)?,
@@ -75,10 +86,19 @@ impl Bucket {
         let mut file = tokio::io::BufReader::with_capacity(super::CHUNK_BYTES, file);
         let mut object =
             BufWriter::new(self.store.clone(), self.path(digest)).with_max_concurrency(2);
-        tokio::io::copy_buf(&mut file, &mut object)
-            .await
-            .map_err(failure)?;
+        if let Err(cause) = tokio::io::copy_buf(&mut file, &mut object).await {
+            // S3 keeps, and bills for, the parts of an upload that is neither finished nor aborted.
+            let _failed_too = object.abort().await;
+            return Err(failure(cause));
+        }
         object.shutdown().await.map_err(failure)
+    }
+
+    /// Lists nothing, since asking for one object does not tell a missing bucket from a missing object.
+    pub async fn probe(&self) -> Result<()> {
+        let nothing = self.prefix.clone().join("readyz");
+        let listed = self.store.list_with_delimiter(Some(&nothing)).await;
+        listed.map(drop).map_err(failure)
     }
 
     pub async fn contains(&self, digest: Digest) -> Result<bool> {
@@ -121,6 +141,10 @@ impl Bucket {
     }
 
     pub async fn delete(&self, digest: Digest) -> Result<()> {
-        self.store.delete(&self.path(digest)).await.map_err(failure)
+        match self.store.delete(&self.path(digest)).await {
+            // Amazon calls this a success, but not every server of its protocol does.
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            other => other.map_err(failure),
+        }
     }
 }

@@ -18,8 +18,8 @@ use tokio_util::io::ReaderStream;
 
 use self::bucket::Bucket;
 use crate::Storage;
+use crate::blocking;
 use crate::memo::Memo;
-use crate::operations::blocking;
 
 /// Blobs up to this size are read whole, and kept in memory while they are popular.
 pub const SMALL_BYTES: u64 = 512 * 1024;
@@ -134,6 +134,14 @@ impl Blobs {
             sync_folder(&folder).cannot("sync", &folder)
         })
         .await
+    }
+
+    /// Fails unless the folder or bucket is there.
+    pub async fn probe(&self) -> Result<()> {
+        match &self.place {
+            Place::Bucket(bucket) => bucket.probe().await,
+            Place::Folder(folder) => fs::read_dir(folder).map(drop).cannot("read", folder),
+        }
     }
 
     pub async fn contains(&self, digest: Digest) -> Result<bool> {

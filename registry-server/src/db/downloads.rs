@@ -29,7 +29,7 @@ impl Tally {
         if self.0.lock().expect("no thread panics").is_empty() {
             return Ok(());
         }
-        let (mut connection, today) = (db.read().await?, crate::now() / DAY_SECONDS);
+        let (mut transaction, today) = (db.begin().await?, crate::now() / DAY_SECONDS);
         let counts = std::mem::take(&mut *self.0.lock().expect("no thread panics"));
         let rows = counts
             .iter()
@@ -37,13 +37,9 @@ impl Tally {
             .collect();
         let conflict =
             "ON CONFLICT (name, day) DO UPDATE SET total = downloads.total + excluded.total";
-        sql::insert(
-            &mut connection,
-            "downloads (name, day, total)",
-            rows,
-            conflict,
-        )
-        .await
+        let into = "downloads (name, day, total)";
+        sql::insert(&mut transaction, into, rows, conflict).await?;
+        transaction.commit().await.map_err(sql::failure)
     }
 }
 

@@ -44,7 +44,7 @@ pub struct Needed {
 
 /// Writes the rows as they were at one moment, without holding writers up.
 pub async fn write(db: &Db, out: &mut (impl std::io::Write + Send)) -> Result<Vec<Needed>> {
-    let mut snapshot = db.pool.begin().await.map_err(failure)?;
+    let mut snapshot = db.readers.begin().await.map_err(failure)?;
     if super::is_postgres(&snapshot) {
         sql!("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             .run(&mut snapshot)

@@ -20,9 +20,21 @@ pub struct Stored {
 /// The seats in use, with when each was last.
 pub type Seats = BTreeMap<String, i64>;
 
+/// Those of `names` whose counter is above zero.
+pub async fn counters(
+    connection: &mut AnyConnection,
+    names: &[PackageName],
+) -> Result<BTreeMap<PackageName, i64>> {
+    let text = "SELECT name, counter FROM ledgers WHERE name IN";
+    let rows: Vec<(String, i64)> = sql::for_keys(connection, text, names).await?;
+    rows.iter()
+        .map(|(name, counter)| Ok((parse(name)?, *counter)))
+        .collect()
+}
+
 pub async fn counter(connection: &mut AnyConnection, name: &PackageName) -> Result<i64> {
-    let query = sql!("SELECT counter FROM ledgers WHERE name = ?", name);
-    Ok(query.first(connection).await?.map_or(0, |(count,)| count))
+    let mut counters = counters(connection, std::slice::from_ref(name)).await?;
+    Ok(counters.remove(name).unwrap_or_default())
 }
 
 pub async fn raise_counter(write: &mut Write, name: &PackageName) -> Result<()> {

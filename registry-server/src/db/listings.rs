@@ -6,7 +6,13 @@ use skillpkg_formats::hosting::search::Hit;
 use skillpkg_formats::{Digest, PackageName, Result};
 use sqlx::AnyConnection;
 
-use super::sql::{self, from_json, parse};
+use super::Write;
+use super::sql::{self, from_json, parse, to_json};
+use crate::package::Package;
+
+/// How much of a description and how many tags lists and search keep.
+const SUMMARY_BYTES: usize = 1024;
+const SUMMARY_TAGS: usize = 16;
 
 pub struct Listing {
     pub hit: Hit,
@@ -58,6 +64,43 @@ pub async fn load(connection: &mut AnyConnection, names: &[PackageName]) -> Resu
     let mut rows: HashMap<String, Row> = rows.into_iter().map(|r| (r.name.clone(), r)).collect();
     let ordered = names.iter().filter_map(|name| rows.remove(name.as_str()));
     ordered.filter_map(|row| row.read().transpose()).collect()
+}
+
+/// Creates or updates the packages' own rows, and marks them as changed in this revision.
+pub async fn save(write: &mut Write, packages: &[&Package]) -> Result<()> {
+    let (mut rows, mut dependencies) = (Vec::new(), Vec::new());
+    for package in packages {
+        let name = &package.name;
+        let mut row = values![name, name.namespace(), package.public, write.revision];
+        row.extend(match package.latest() {
+            None => values!["", "", "[]", "", false, 0_i64, false],
+            Some(latest) => {
+                let claims = latest.claims()?;
+                let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
+                let tags = claims.tags.iter().take(SUMMARY_TAGS);
+                dependencies.extend(latest.requires.iter().map(|on| values![name, on]));
+                values![
+                    latest.version(),
+                    cut(&claims.description, SUMMARY_BYTES),
+                    to_json(&Vec::from_iter(tags.map(|tag| cut(tag, 64)))),
+                    latest.blob,
+                    latest.listed.deprecated.is_some(),
+                    latest.listed.published,
+                    claims.licensed.is_some(),
+                ]
+            }
+        });
+        rows.push(row);
+    }
+    let into = "packages (name, namespace, public, revision, latest, description, tags, blob, deprecated, updated, licensed)";
+    let conflict = "ON CONFLICT (name) DO UPDATE SET public = excluded.public,
+        revision = excluded.revision, latest = excluded.latest, description = excluded.description,
+        tags = excluded.tags, blob = excluded.blob, deprecated = excluded.deprecated,
+        updated = excluded.updated, licensed = excluded.licensed";
+    sql::insert(write, into, rows, conflict).await?;
+    let names = Vec::from_iter(packages.iter().map(|package| package.name.clone()));
+    sql::for_keys::<()>(write, "DELETE FROM dependencies WHERE name IN", &names).await?;
+    sql::insert(write, "dependencies (name, dependency)", dependencies, "").await
 }
 
 /// The next packages in the order of their last change. Without a name, those of later revisions.

@@ -7,6 +7,7 @@
 pub mod sql;
 
 pub mod accounts;
+mod connect;
 pub mod downloads;
 pub mod dump;
 pub mod events;
@@ -16,32 +17,32 @@ pub mod namespaces;
 pub mod packages;
 pub mod wraps;
 
-use std::fs::File;
 use std::ops::{Deref, DerefMut};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillpkg_formats::{Error, IoContext, Namespace, Result};
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::{MigrateError, Migrator};
+pub use connect::SQLITE_FILE;
+use skillpkg_formats::{Error, Namespace, Result};
 use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool, Transaction};
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use url::Url;
 
 use self::sql::{Value, failure};
-use crate::Storage;
 
-pub const SQLITE_FILE: &str = "registry.sqlite";
-
-static MIGRATIONS: Migrator = sqlx::migrate!();
+/// The longest version or range. Each is part of a key, and PostgreSQL indexes none over 2,704 bytes.
+pub const KEY_BYTES: usize = 1000;
 
 #[derive(Clone)]
 pub struct Db {
-    pool: AnyPool,
+    readers: AnyPool,
+    /// A pool of their own, so that whoever has the turn never queues behind readers.
+    writers: AnyPool,
     /// Lets this process's writers wait without holding a connection.
     turn: Arc<Mutex<()>>,
+    /// The statement that starts a writer's transaction.
+    begin: &'static str,
+    /// How long to wait for a connection or a turn.
+    patience: Duration,
 }
 
 /// A transaction that changes the registry, with the events that it adds to the audit log.
@@ -50,48 +51,63 @@ pub struct Write {
     pub revision: i64,
     /// How many writes have deleted blobs.
     pub sweeps: i64,
-    actor: String,
+    /// Who the audit log names.
+    pub actor: String,
     events: Vec<Vec<Value>>,
     _turn: OwnedMutexGuard<()>,
 }
 
 impl Db {
-    pub async fn open(storage: &Storage, embedded: bool) -> Result<Self> {
-        sqlx::any::install_default_drivers();
-        let pool = match &storage.database {
-            Some(url) => open_postgres(url).await?,
-            None => open_sqlite(&storage.data, embedded).await?,
-        };
-        Ok(Self {
-            pool,
-            turn: Arc::default(),
-        })
-    }
-
     pub async fn read(&self) -> Result<PoolConnection<Any>> {
-        self.pool.acquire().await.map_err(failure)
+        self.readers.acquire().await.map_err(no_connection)
     }
 
-    /// `actor` is who the audit log names.
+    /// Gives up if the turn does not come in time, with an error that tells a client to try again.
     pub async fn write(&self, actor: &str) -> Result<Write> {
-        let turn = self.turn.clone().lock_owned().await;
-        let mut transaction = self.pool.begin().await.map_err(failure)?;
-        let (revision, sweeps) =
-            sql!("UPDATE registry SET revision = revision + 1 RETURNING revision, sweeps")
-                .one(&mut transaction)
-                .await?;
-        Ok(Write {
-            transaction,
-            revision,
-            sweeps,
-            actor: actor.to_owned(),
-            events: Vec::new(),
-            _turn: turn,
-        })
+        let take_turn = async {
+            let turn = self.turn.clone().lock_owned().await;
+            let mut transaction = self.begin().await?;
+            let (revision, sweeps) =
+                sql!("UPDATE registry SET revision = revision + 1 RETURNING revision, sweeps")
+                    .one(&mut transaction)
+                    .await?;
+            Ok(Write {
+                transaction,
+                revision,
+                sweeps,
+                actor: actor.to_owned(),
+                events: Vec::new(),
+                _turn: turn,
+            })
+        };
+        let outcome = tokio::time::timeout(self.patience, take_turn).await;
+        outcome.map_err(|_| busy())?
+    }
+
+    async fn begin(&self) -> Result<Transaction<'static, Any>> {
+        let transaction = self.writers.begin_with(self.begin).await;
+        transaction.map_err(no_connection)
     }
 
     pub async fn close(&self) {
-        self.pool.close().await;
+        // One after the other, since only the last connection to close folds SQLite's log.
+        self.readers.close().await;
+        self.writers.close().await;
+    }
+}
+
+pub fn busy() -> Error {
+    Error::new(
+        "unavailable",
+        "the registry's database is busy, or out of its reach",
+        "Try again in a moment. If it persists, tell the registry's operator.",
+    )
+}
+
+fn no_connection(cause: sqlx::Error) -> Error {
+    match cause {
+        sqlx::Error::PoolTimedOut => busy(),
+        cause => failure(cause),
     }
 }
 
@@ -144,68 +160,4 @@ pub async fn counters(connection: &mut AnyConnection) -> Result<(i64, i64)> {
 
 fn is_postgres(connection: &AnyConnection) -> bool {
     connection.backend_name() == "PostgreSQL"
-}
-
-async fn open_postgres(url: &str) -> Result<AnyPool> {
-    if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-        return Err(Error::usage(
-            "the database's URL must start with `postgres://`",
-            "Write it as in `postgres://user@host/skillpkg`, or leave it out to use SQLite.",
-        ));
-    }
-    let options = AnyPoolOptions::new()
-        .acquire_timeout(Duration::from_secs(10))
-        .after_connect(|connection, _| {
-            // A replica that vanishes in mid-write must not hold the others up for long.
-            let limit = sqlx::query("SET idle_in_transaction_session_timeout = '60s'");
-            Box::pin(async move { limit.execute(connection).await.map(drop) })
-        });
-    let pool = options.connect(url).await.map_err(failure)?;
-    migrate(&pool).await?;
-    Ok(pool)
-}
-
-async fn open_sqlite(folder: &Path, embedded: bool) -> Result<AnyPool> {
-    let file = std::path::absolute(folder.join(SQLITE_FILE)).cannot("open", folder)?;
-    let url = Url::from_file_path(&file).expect("the path is absolute");
-    let path = url.path();
-    let url = format!(
-        "sqlite://{}?mode=rwc",
-        if cfg!(windows) { &path[1..] } else { path }
-    );
-
-    // sqlx locks PostgreSQL against two migrators, but not SQLite.
-    let lock = folder.join("open.lock");
-    let take = move || {
-        File::create(&lock)
-            .and_then(|f| f.lock().map(|()| f))
-            .cannot("lock", &lock)
-    };
-    let _lock = crate::operations::blocking(take).await?;
-
-    let options = AnyPoolOptions::new()
-        .max_connections(4)
-        .test_before_acquire(false)
-        .after_connect(|connection, _| {
-            let pragmas = sqlx::raw_sql("PRAGMA busy_timeout = 60000; PRAGMA synchronous = FULL");
-            Box::pin(async move { sqlx::Executor::execute(connection, pragmas).await.map(drop) })
-        });
-    let pool = options.connect(&url).await.map_err(failure)?;
-    // A process that ends without closing would leave a log for each next one to replay.
-    if !embedded {
-        let journal = sqlx::query("PRAGMA journal_mode = WAL");
-        journal.execute(&pool).await.map_err(failure)?;
-    }
-    migrate(&pool).await?;
-    Ok(pool)
-}
-
-async fn migrate(pool: &AnyPool) -> Result<()> {
-    MIGRATIONS.run(pool).await.map_err(|cause| match cause {
-        MigrateError::VersionMissing(found) => {
-            let known = MIGRATIONS.iter().count() as u32;
-            Error::newer_format("the registry's database", found, known)
-        }
-        cause => failure(cause),
-    })
 }

@@ -1,114 +1,19 @@
 //! Packages, their releases and their advisories.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use skillpkg_formats::statement::{Envelope, ReleaseClaims};
-use skillpkg_formats::{Digest, Namespace, PackageName, Range, Result, Version, wire};
-use skillpkg_keys::unverified_claims;
+use skillpkg_formats::{Digest, Namespace, PackageName, Range, Result, wire};
 use sqlx::AnyConnection;
 
-use super::Write;
 use super::sql::{self, from_json, parse, present, to_json};
-
-/// How much of a description and how many tags lists and search keep.
-const SUMMARY_BYTES: usize = 1024;
-const SUMMARY_TAGS: usize = 16;
-
-pub struct Package {
-    pub name: PackageName,
-    pub public: bool,
-    /// Oldest version first.
-    pub releases: Vec<Release>,
-}
-
-#[derive(Clone)]
-pub struct Release {
-    /// What clients are sent.
-    pub listed: wire::Release,
-    pub blob: Digest,
-    pub size: u64,
-    pub requires: Vec<PackageName>,
-    pub publisher: String,
-    /// Its signature no longer counts, since its key was removed or its chain reset.
-    pub disowned: bool,
-    /// Why its blob was deleted.
-    pub purged: Option<String>,
-    /// On a mirror, the part of the listed advisory that the upstream gave.
-    pub upstream_advisory: Option<String>,
-}
-
-impl Package {
-    /// Versions that differ only in build metadata are one version.
-    pub fn release(&self, version: &Version) -> Option<&Release> {
-        self.releases
-            .iter()
-            .find(|r| r.version().cmp_precedence(version).is_eq())
-    }
-
-    /// What `install NAME` would choose, or failing that the newest usable prerelease.
-    pub fn latest(&self) -> Option<&Release> {
-        let usable = self
-            .releases
-            .iter()
-            .filter(|r| !r.listed.yanked && r.listed.advisory.is_none());
-        usable.max_by_key(|r| r.version().pre.is_empty())
-    }
-
-    pub fn listed(&self) -> Vec<wire::Release> {
-        self.releases
-            .iter()
-            .map(|release| release.listed.clone())
-            .collect()
-    }
-
-    /// Roughly its size in memory.
-    pub fn bytes(&self) -> usize {
-        self.releases
-            .iter()
-            .map(|r| r.listed.envelope.payload.len() + 768)
-            .sum()
-    }
-}
-
-impl Release {
-    pub fn new(claims: &ReleaseClaims, envelope: Envelope, publisher: &str) -> Self {
-        Self {
-            listed: wire::Release {
-                version: claims.version.clone(),
-                envelope,
-                published: crate::now(),
-                yanked: false,
-                deprecated: None,
-                advisory: None,
-            },
-            blob: claims.blob,
-            size: claims.size,
-            requires: claims.dependencies.keys().cloned().collect(),
-            publisher: publisher.to_owned(),
-            disowned: false,
-            purged: None,
-            upstream_advisory: None,
-        }
-    }
-
-    pub fn version(&self) -> &Version {
-        &self.listed.version
-    }
-
-    /// As verified when it was stored.
-    pub fn claims(&self) -> Result<ReleaseClaims> {
-        unverified_claims(&self.listed.envelope)
-    }
-
-    pub fn is_licensed(&self) -> bool {
-        self.claims().is_ok_and(|claims| claims.licensed.is_some())
-    }
-}
+use super::{Write, listings};
+use crate::package::{Package, Release};
 
 #[derive(sqlx::FromRow)]
 struct ReleaseRow {
     name: String,
     public: i64,
+    revision: i64,
     version: String,
     blob: String,
     size: i64,
@@ -157,46 +62,58 @@ pub async fn load(
     connection: &mut AnyConnection,
     names: &[PackageName],
 ) -> Result<BTreeMap<PackageName, Package>> {
-    let text =
-        "SELECT r.*, p.public FROM packages p JOIN releases r ON r.name = p.name WHERE p.name IN";
-    let mut packages = BTreeMap::new();
+    let text = "SELECT r.*, p.public, p.revision FROM packages p JOIN releases r ON r.name = p.name WHERE p.name IN";
+    let mut found = BTreeMap::new();
     for row in sql::for_keys::<ReleaseRow>(connection, text, names).await? {
         let name: PackageName = parse(&row.name)?;
-        let package = packages.entry(name.clone()).or_insert_with(|| Package {
-            name,
-            public: row.public != 0,
-            releases: Vec::new(),
+        let (_, releases) = found.entry(name).or_insert_with_key(|name| {
+            let package = Package {
+                revision: row.revision,
+                ..Package::new(name.clone(), row.public != 0)
+            };
+            (package, Vec::new())
         });
-        package.releases.push(row.read()?);
-    }
-    for package in packages.values_mut() {
-        package
-            .releases
-            .sort_by(|a, b| a.version().cmp(b.version()));
+        releases.push(row.read()?);
     }
 
-    let found: Vec<PackageName> = packages.keys().cloned().collect();
+    let names: Vec<PackageName> = found.keys().cloned().collect();
     let text = "SELECT name, versions, reason FROM advisories WHERE name IN";
     let mut advisories: Vec<(String, String, String)> =
-        sql::for_keys(connection, text, &found).await?;
+        sql::for_keys(connection, text, &names).await?;
     advisories.sort();
     for (name, versions, reason) in advisories {
         let range: Option<Range> = present(versions).as_deref().map(parse).transpose()?;
-        let package = packages.get_mut(&parse(&name)?);
-        for release in package
-            .into_iter()
-            .flat_map(|package| &mut package.releases)
-        {
-            if range
-                .as_ref()
-                .is_none_or(|range| range.matches(release.version()))
-            {
-                let earlier = release.listed.advisory.take().map(|text| text + "; ");
-                release.listed.advisory = Some(earlier.unwrap_or_default() + &reason);
-            }
+        if let Some((package, _)) = found.get_mut(&parse(&name)?) {
+            package.advisories.push((range, reason));
         }
     }
-    Ok(packages)
+    let assemble = |(name, (mut package, mut releases)): (_, (Package, Vec<Release>))| {
+        releases.sort_by(|a, b| a.version().cmp(b.version()));
+        releases
+            .into_iter()
+            .for_each(|release| package.add(release));
+        (name, package)
+    };
+    Ok(found.into_iter().map(assemble).collect())
+}
+
+/// Like [`load`], but reads again only what has changed since it was `known`.
+pub async fn reload(
+    connection: &mut AnyConnection,
+    names: &[PackageName],
+    mut known: BTreeMap<PackageName, Package>,
+) -> Result<BTreeMap<PackageName, Package>> {
+    let text = "SELECT name, revision FROM packages WHERE name IN";
+    let mut changed = Vec::new();
+    for (name, revision) in sql::for_keys::<(String, i64)>(connection, text, names).await? {
+        let name = parse(&name)?;
+        if known.get(&name).map(|package| package.revision) != Some(revision) {
+            known.remove(&name);
+            changed.push(name);
+        }
+    }
+    known.append(&mut load(connection, &changed).await?);
+    Ok(known)
 }
 
 pub async fn load_one(
@@ -217,15 +134,20 @@ pub async fn names_in(
     rows.iter().map(|(name,)| parse(name)).collect()
 }
 
-/// Creates packages, or sets whether they are public.
-pub async fn save(write: &mut Write, public: &BTreeMap<PackageName, bool>) -> Result<()> {
-    let row = |(name, public): (&PackageName, &bool)| values![name, name.namespace(), public];
-    let rows = public.iter().map(row).collect();
-    let conflict = "ON CONFLICT (name) DO UPDATE SET public = excluded.public";
-    sql::insert(write, "packages (name, namespace, public)", rows, conflict).await
+/// Saves releases of packages that exist, and brings their listings up to date.
+pub async fn update(write: &mut Write, releases: &[(PackageName, Release)]) -> Result<()> {
+    save_releases(write, releases).await?;
+    let names = BTreeSet::from_iter(releases.iter().map(|(name, _)| name.clone()));
+    relist(write, &Vec::from_iter(names)).await
+}
+
+async fn relist(write: &mut Write, names: &[PackageName]) -> Result<()> {
+    let packages = load(write, names).await?;
+    listings::save(write, &Vec::from_iter(packages.values())).await
 }
 
 /// Adds releases. Of one that exists, only its standing changes, and never what was signed.
+/// The caller must also pass their packages to [`listings::save`].
 pub async fn save_releases(write: &mut Write, releases: &[(PackageName, Release)]) -> Result<()> {
     let row = |(name, release): &(PackageName, Release)| {
         let Release { listed, .. } = release;
@@ -252,50 +174,7 @@ pub async fn save_releases(write: &mut Write, releases: &[(PackageName, Release)
         disowned = excluded.disowned, deprecated = excluded.deprecated, purged = excluded.purged,
         upstream_advisory = excluded.upstream_advisory";
     let rows = releases.iter().map(row).collect();
-    sql::insert(write, into, rows, conflict).await?;
-    let names: Vec<PackageName> = releases.iter().map(|(name, _)| name.clone()).collect();
-    summarise(write, names).await
-}
-
-/// Brings what lists and search show of these packages up to date.
-pub async fn summarise(write: &mut Write, mut names: Vec<PackageName>) -> Result<()> {
-    names.sort();
-    names.dedup();
-    let (mut summaries, mut dependencies) = (Vec::new(), Vec::new());
-    for (name, package) in load(write, &names).await? {
-        let mut row = values![name, name.namespace(), package.public, write.revision];
-        row.extend(match package.latest() {
-            None => values!["", "", "[]", "", false, 0_i64, false],
-            Some(latest) => {
-                let claims = latest.claims()?;
-                let cut = |text: &str, bytes| text[..text.floor_char_boundary(bytes)].to_owned();
-                let tags = claims
-                    .tags
-                    .iter()
-                    .take(SUMMARY_TAGS)
-                    .map(|tag| cut(tag, 64));
-                dependencies.extend(latest.requires.iter().map(|on| values![name, on]));
-                values![
-                    latest.version(),
-                    cut(&claims.description, SUMMARY_BYTES),
-                    to_json(&tags.collect::<Vec<_>>()),
-                    latest.blob,
-                    latest.listed.deprecated.is_some(),
-                    latest.listed.published,
-                    claims.licensed.is_some(),
-                ]
-            }
-        });
-        summaries.push(row);
-    }
-    let into = "packages (name, namespace, public, revision, latest, description, tags, blob, deprecated, updated, licensed)";
-    let conflict = "ON CONFLICT (name) DO UPDATE SET revision = excluded.revision,
-        latest = excluded.latest, description = excluded.description, tags = excluded.tags,
-        blob = excluded.blob, deprecated = excluded.deprecated, updated = excluded.updated,
-        licensed = excluded.licensed";
-    sql::insert(write, into, summaries, conflict).await?;
-    sql::for_keys::<()>(write, "DELETE FROM dependencies WHERE name IN", &names).await?;
-    sql::insert(write, "dependencies (name, dependency)", dependencies, "").await
+    sql::insert(write, into, rows, conflict).await
 }
 
 /// Without a reason, withdraws the advisory. Gives whether anything changed.
@@ -321,7 +200,7 @@ pub async fn set_advisory(
         ),
     };
     let changed = statement.run(write).await? > 0;
-    summarise(write, vec![name.clone()]).await?;
+    relist(write, std::slice::from_ref(name)).await?;
     Ok(changed)
 }
 

@@ -12,9 +12,9 @@ use skillpkg_keys::dsse::Payload;
 use super::owners;
 use crate::App;
 use crate::auth::{Caller, forbidden};
-use crate::db::packages::{self, Package, Release};
-use crate::db::{Write, accounts, licenses, namespaces, wraps};
+use crate::db::{KEY_BYTES, Write, accounts, licenses, listings, namespaces, packages, wraps};
 use crate::error::{bad_request, not_found, over_limit};
+use crate::package::{Package, Release};
 
 /// How far a proof's time may be from ours, which bounds its replay.
 const PROOF_SECONDS: u64 = 15 * 60;
@@ -58,12 +58,9 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
             )
         }
         Change::Access { name, access } => {
-            find(&mut write, name).await?;
-            let public = *access == Access::Public;
-            packages::save(&mut write, &[(name.clone(), public)].into()).await?;
-            packages::summarise(&mut write, vec![name.clone()]).await?;
-            let access = if public { "public" } else { "private" };
-            write.log("access", Some(&namespace), name.as_str(), access);
+            let mut package = find(&mut write, name).await?;
+            set_access(&mut write, &mut package, *access);
+            listings::save(&mut write, &[&package]).await?;
             (None, Vec::new())
         }
         Change::Member { user, role, .. } => {
@@ -100,7 +97,7 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
             reset(&mut write, &namespace, user).await?,
         ),
     };
-    packages::save_releases(&mut write, &changed).await?;
+    packages::update(&mut write, &changed).await?;
     let mut releases = Vec::new();
     for (name, release) in &changed {
         let subject = format!("{name}@{}", release.version());
@@ -247,12 +244,23 @@ fn yank(package: Package, version: &Version, undo: bool) -> Result<Release> {
     Ok(release)
 }
 
+/// The caller saves the package.
+pub fn set_access(write: &mut Write, package: &mut Package, access: Access) {
+    package.public = access == Access::Public;
+    let word = if package.public { "public" } else { "private" };
+    let name = &package.name;
+    write.log("access", Some(&name.namespace()), name.as_str(), word);
+}
+
 async fn advise(
     write: &mut Write,
     name: &PackageName,
     range: Option<&Range>,
     reason: Option<&str>,
 ) -> Result<Releases> {
+    if range.is_some_and(|range| range.to_string().len() > KEY_BYTES) {
+        return Err(over_limit("the range", format!("{KEY_BYTES} bytes")));
+    }
     let releases = matching(find(write, name).await?, range)?;
     let reason = reason.map(note).transpose()?;
     let subject = range.map_or_else(|| name.to_string(), |range| format!("{name}@{range}"));

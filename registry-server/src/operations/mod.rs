@@ -6,10 +6,3 @@ pub mod licensing;
 pub mod owners;
 pub mod publish;
 pub mod upload;
-
-/// Runs file or CPU work off the threads that serve requests.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work)
-        .await
-        .expect("no thread panics")
-}

@@ -44,7 +44,7 @@ pub async fn update(visit: &Visit, namespace: &Namespace, update: OwnersUpdate) 
         .require_for_namespace(namespace, Right::Publish)?;
     let OwnersUpdate { chain, disowned } = update;
     let name = namespace.clone();
-    let chain = super::blocking(move || OwnerChain::verify(&name, chain)).await?;
+    let chain = crate::blocking(move || OwnerChain::verify(&name, chain)).await?;
 
     let mut write = visit.app.db.write(visit.caller.name()).await?;
     let stored = namespaces::load_one(&mut write, namespace).await?;
@@ -105,7 +105,7 @@ pub async fn disown(write: &mut Write, chain: &OwnerChain, meant: Option<&[Diges
             changed.push((name.clone(), release));
         }
     }
-    packages::save_releases(write, &changed).await
+    packages::update(write, &changed).await
 }
 
 fn statement_digest(envelope: &Envelope) -> Result<Digest> {

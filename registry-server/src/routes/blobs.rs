@@ -13,8 +13,8 @@ use super::extract::Body;
 use crate::auth::{Admitted, Visit};
 use crate::blobs::{Chunks, SMALL_BYTES};
 use crate::contents::downloadable;
-use crate::db::packages::{Package, Release};
 use crate::error::{Reply, not_found, over_limit};
+use crate::package::{Package, Release};
 
 /// How much of a run of small blobs is read and sent in one piece.
 const RUN_BYTES: u64 = MIB;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use skillpkg_formats::{Digest, Error};
+use skillpkg_formats::Error;
 
 use crate::App;
 use crate::auth::Visit;
@@ -23,12 +23,7 @@ pub async fn health() -> &'static str {
 /// Whether the database and the blob storage answer too.
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = String)))]
 pub async fn readiness(State(app): State<Arc<App>>) -> Reply<&'static str> {
-    let probe = async {
-        tokio::try_join!(
-            app.views.current(&app.db),
-            app.blobs.contains(Digest::of(""))
-        )
-    };
+    let probe = async { tokio::try_join!(app.views.current(&app.db), app.blobs.probe()) };
     let cause = match tokio::time::timeout(READY_WITHIN, probe).await {
         Ok(Ok(_)) => return Ok("ok\n"),
         Ok(Err(error)) => error.message,

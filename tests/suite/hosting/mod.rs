@@ -1,6 +1,7 @@
 //! The registry. `.ci/suites/hosting` runs all of these again on PostgreSQL and S3.
 
 mod accounts;
+mod bucket;
 mod clients;
 mod mirror;
 mod operations;
@@ -8,6 +9,7 @@ mod releases;
 mod replicas;
 mod roles;
 mod search;
+mod turns;
 mod upload;
 mod web;
 
@@ -55,4 +57,14 @@ fn elsewhere(user: &User) -> User {
     let mut other = User::new();
     other.env = user.env.clone();
     other
+}
+
+/// Bytes that do not compress.
+fn noise(bytes: usize) -> Vec<u8> {
+    let next = |n: &u64| {
+        let product = n.wrapping_mul(6_364_136_223_846_793_005);
+        Some(product.wrapping_add(1).rotate_left(17))
+    };
+    let words = std::iter::successors(Some(1), next).take(bytes / 8);
+    Vec::from_iter(words.map(u64::to_le_bytes)).into_flattened()
 }

@@ -4,25 +4,15 @@ use std::io::{Read, Write};
 use skillpkg_keys::SigningKey;
 use skillpkg_tests::{Answer, Server, Upload, User, skill_md};
 
-use super::{blob, each, elsewhere, token};
+use super::{blob, each, elsewhere, noise, token};
 
 /// Backs up a running registry on `from`, and serves the backup on `to`.
 fn move_registry(from: User, to: User) {
     let old = Server::start_as(from, &[]);
     let (alice, root) = (old.user("alice"), old.user_with("root", &["--admin"]));
-    // Incompressible, and large enough to be streamed and to go to S3 in parts.
-    let next = |n: &u64| {
-        Some(
-            n.wrapping_mul(6_364_136_223_846_793_005)
-                .wrapping_add(1)
-                .rotate_left(17),
-        )
-    };
-    let noise = std::iter::successors(Some(1), next)
-        .take(1_400_000)
-        .flat_map(u64::to_le_bytes);
+    // Large enough to be streamed and to go to S3 in parts.
     let big = alice.skill("big", &[]);
-    fs::write(format!("{big}/noise.bin"), Vec::from_iter(noise)).unwrap();
+    fs::write(format!("{big}/noise.bin"), noise(11 << 20)).unwrap();
     alice.run(&["publish", &big]).succeeds();
     alice
         .publish("@acme/a", "1.0.0", &[("big", "*")])

@@ -58,6 +58,9 @@ fn a_bad_release_refuses_its_whole_batch() {
         assert_eq!(send(&server, &token, whole[..length].to_vec()).0, 400);
     }
     assert_eq!(send(&server, &token, vec![0xff; 8]).0, 413);
+    let version = format!("1.0.0-{}", "a".repeat(995));
+    let long = Upload::new("good", &version, &skill_md("a", "text"), &key);
+    assert_eq!(send(&server, &token, Upload::body(&[long], &key)).0, 413);
     assert_eq!(
         server.get("/v1/owners/good", &token).json()["reason"],
         "not_found"

@@ -134,7 +134,7 @@ pub fn ranged(spec: &str) -> Result<(PackageName, Option<Range>)> {
 pub fn send(context: &Context, change: Change) -> Result<ChangeReply> {
     let proof = Proof {
         change: change.clone(),
-        time: jiff::Timestamp::now().as_second(),
+        time: crate::license::now(),
     };
     let proof = signing_key::find(context)?.map(|key| dsse::sign(PROOF_TYPE, &proof, &key));
     request(context, ChangeRequest { change, proof })

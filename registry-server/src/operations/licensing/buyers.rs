@@ -11,11 +11,11 @@ use sqlx::AnyConnection;
 
 use crate::App;
 use crate::auth::{Visit, download_token};
+use crate::blocking;
 use crate::contents::downloadable;
 use crate::db::licenses::{self, Stored};
 use crate::db::{sql, wraps};
 use crate::error::{bad_request, not_found, over_limit};
-use crate::operations::blocking;
 
 /// A lease is renewed no more often than this, so that most requests write nothing.
 const RENEWAL_SECONDS: i64 = 3600;

@@ -14,10 +14,11 @@ use sqlx::AnyConnection;
 
 use super::moved_on;
 use crate::auth::{Visit, forbidden};
+use crate::blocking;
 use crate::db::{Write, licenses, namespaces, packages, wraps};
 use crate::error::{bad_request, not_found, over_limit};
 use crate::operations::change::require_fresh;
-use crate::operations::{blocking, owners};
+use crate::operations::owners;
 
 pub async fn read(visit: &Visit, order: &Envelope) -> Result<Ledger> {
     let payload = Payload::open(order, ORDER_TYPE)?;

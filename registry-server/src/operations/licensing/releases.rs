@@ -3,12 +3,12 @@
 use skillpkg_formats::license::ReleaseWraps;
 use skillpkg_formats::statement::ReleaseClaims;
 use skillpkg_formats::wire::Upload;
-use skillpkg_formats::{Error, PackageName, Result, Version};
+use skillpkg_formats::{Error, PackageName, Result};
+use skillpkg_keys::OwnerChain;
 
 use super::moved_on;
-use crate::db::packages::Package;
-use crate::db::{Write, licenses, namespaces, wraps};
 use crate::error::bad_request;
+use crate::package::Package;
 
 /// Refuses a new release whose key nobody could get, or that would reveal a licensed package by mistake.
 pub fn check(upload: &Upload, claims: &ReleaseClaims, package: Option<&Package>) -> Result<()> {
@@ -36,21 +36,19 @@ pub fn check(upload: &Upload, claims: &ReleaseClaims, package: Option<&Package>)
     }
 }
 
-/// Stores a release's wraps, if they were made for the licences and owners that there are now.
-pub async fn record(
-    write: &mut Write,
+/// Refuses wraps that were not made for the licences and owners that there are now.
+pub fn require_current(
     name: &PackageName,
-    version: &Version,
-    ReleaseWraps { counter, wraps }: ReleaseWraps,
+    offered: &ReleaseWraps,
+    counter: i64,
+    chain: &OwnerChain,
 ) -> Result<()> {
-    if counter != licenses::counter(write, name).await? {
+    if offered.counter != counter {
         return Err(moved_on(name, "licences"));
     }
-    let chain = namespaces::chain(write, &name.namespace()).await?;
     let mut members = chain.members().iter();
-    if !members.all(|member| wraps.contains_key(&member.holder())) {
+    if !members.all(|member| offered.wraps.contains_key(&member.holder())) {
         return Err(moved_on(name, "owners"));
     }
-    wraps::save(write, name, version, wraps, true).await?;
-    licenses::raise_counter(write, name).await
+    Ok(())
 }

@@ -9,8 +9,8 @@ use skillpkg_formats::{Result, Version};
 
 use super::overview::abilities;
 use super::{Shown, as_text};
+use crate::blocking;
 use crate::error::not_found;
-use crate::operations::blocking;
 use crate::web::layout::count;
 
 /// A diff takes time with the square of its lines, so larger changes are only named.

@@ -15,8 +15,8 @@ use skillpkg_keys::{OwnerChain, VerifiedRelease};
 use super::browser::Browser;
 use super::layout::encode;
 use crate::auth::Visit;
-use crate::db::packages::{Package, Release};
 use crate::error::{Reply, not_found};
+use crate::package::{Package, Release};
 use crate::routes::extract::{Path, Query, split_package};
 
 /// Longer text is offered raw.

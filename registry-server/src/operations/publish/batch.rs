@@ -1,0 +1,149 @@
+//! What a batch of uploads must satisfy.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use skillpkg_formats::statement::Envelope;
+use skillpkg_formats::wire::{Access, PublishRequest, Upload};
+use skillpkg_formats::{Error, Namespace, PackageName, Result};
+use skillpkg_keys::{OwnerChain, Role, VerifiedRelease};
+
+use crate::auth::Caller;
+use crate::db::namespaces::Ownership;
+use crate::error::bad_request;
+use crate::operations::{licensing, owners};
+use crate::package::Package;
+
+/// Uploads whose signatures hold under `chains`.
+pub struct Batch {
+    pub caller: Arc<Caller>,
+    pub releases: Vec<(Upload, VerifiedRelease)>,
+    pub chains: BTreeMap<Namespace, OwnerChain>,
+}
+
+/// What a writer finds of the names that are being published.
+pub struct Current {
+    pub owners: BTreeMap<Namespace, Ownership>,
+    pub packages: BTreeMap<PackageName, Package>,
+    /// Of the licences' ledgers.
+    pub counters: BTreeMap<PackageName, i64>,
+}
+
+impl Batch {
+    pub fn verify(
+        request: PublishRequest,
+        stored: &BTreeMap<Namespace, Arc<Ownership>>,
+        caller: Arc<Caller>,
+    ) -> Result<Self> {
+        let chain_of = |namespace: Namespace| {
+            let offered = request.chains.get(&namespace).map(Vec::as_slice);
+            let stored = stored.get(&namespace).map(Arc::as_ref);
+            let envelopes = governing(&caller, &namespace, stored, offered)?;
+            OwnerChain::verify(&namespace, envelopes.to_vec()).map(|chain| (namespace, chain))
+        };
+        let namespaces = BTreeSet::from_iter(request.releases.iter().map(|u| u.name.namespace()));
+        let chains: BTreeMap<_, _> = namespaces
+            .into_par_iter()
+            .map(chain_of)
+            .collect::<Result<_>>()?;
+        let check = |upload: Upload| {
+            let chain = &chains[&upload.name.namespace()];
+            let release =
+                VerifiedRelease::verify(&upload.envelope, chain, &upload.name, &upload.version)?;
+            // A removed key's earlier releases stay valid, but it adds none.
+            chain.require(release.signer(), Role::Publish)?;
+            Ok((upload, release))
+        };
+        let releases = request.releases.into_par_iter().map(check);
+        Ok(Self {
+            releases: releases.collect::<Result<_>>()?,
+            caller,
+            chains,
+        })
+    }
+
+    /// Per upload, whether it is new. A taken version with any other content refuses the batch.
+    pub fn plan(&self, existing: &BTreeMap<PackageName, Package>) -> Result<Vec<bool>> {
+        let is_new = |(upload, release): &(Upload, VerifiedRelease)| {
+            let (name, version) = (&upload.name, &upload.version);
+            let Some(taken) = existing
+                .get(name)
+                .and_then(|package| package.release(version))
+            else {
+                return licensing::releases::check(upload, release.claims(), existing.get(name))
+                    .map(|()| true);
+            };
+            let why = if taken.purged.is_some() {
+                "was purged, and its number stays taken"
+            } else if taken.disowned {
+                "was signed by a key that no longer counts, and its number stays taken"
+            } else if taken.version() != version
+                || !taken.claims()?.is_same_content(release.claims())
+            {
+                "is already published with other content"
+            } else {
+                return Ok(false);
+            };
+            Err(Error::new(
+                "version_exists",
+                format!("`{name}` {} {why}", taken.version()),
+                "A release never changes. Publish this as a new version.",
+            ))
+        };
+        self.releases.iter().map(is_new).collect()
+    }
+
+    /// The plan that holds now, whatever has changed since the upload began.
+    pub fn confirm(&self, current: &Current) -> Result<Vec<bool>> {
+        let mut chains = BTreeMap::new();
+        for (namespace, chain) in &self.chains {
+            let stored = current.owners.get(namespace);
+            let chain = match governing(&self.caller, namespace, stored, Some(chain.envelopes()))? {
+                envelopes if envelopes == chain.envelopes() => Cow::Borrowed(chain),
+                envelopes => Cow::Owned(OwnerChain::verify(namespace, envelopes.to_vec())?),
+            };
+            chains.insert(namespace, chain);
+        }
+        let (created, mut counters) = (self.plan(&current.packages)?, BTreeMap::new());
+        for ((upload, release), is_new) in self.releases.iter().zip(&created) {
+            let (name, chain) = (&upload.name, &chains[&upload.name.namespace()]);
+            // Opening a package opens its earlier releases too, which is for an owner to decide.
+            let opens = upload.access == Some(Access::Public)
+                && current
+                    .packages
+                    .get(name)
+                    .is_some_and(|known| !known.public);
+            let role = if opens { Role::Owner } else { Role::Publish };
+            chain.require(release.signer(), role)?;
+            if *is_new && let Some(wraps) = &upload.licensing {
+                let stored = current.counters.get(name).copied().unwrap_or_default();
+                let counter = counters.entry(name).or_insert(stored);
+                licensing::releases::require_current(name, wraps, *counter, chain)?;
+                *counter += 1;
+            }
+        }
+        Ok(created)
+    }
+}
+
+/// The stored chain, or the offered one for a namespace that has none and that the caller may claim.
+fn governing<'a>(
+    caller: &Caller,
+    namespace: &Namespace,
+    stored: Option<&'a Ownership>,
+    offered: Option<&'a [Envelope]>,
+) -> Result<&'a [Envelope]> {
+    owners::require_open_to(caller, namespace, stored)?;
+    let stored = stored.map(|owners| &owners.chain[..]);
+    match (stored.filter(|chain| !chain.is_empty()), offered) {
+        (Some(stored), Some(offered)) if offered.first() != stored.first() => {
+            Err(owners::taken(namespace))
+        }
+        (Some(chain), _) | (None, Some(chain)) => Ok(chain),
+        (None, None) => Err(bad_request(format!(
+            "it has no owner chain for the new `{namespace}`"
+        ))),
+    }
+}

@@ -1,0 +1,189 @@
+//! Commits all the publishes that are waiting for a turn in one transaction.
+//!
+//! A turn costs the same few statements and one sync however many share it, so a registry that falls
+//! behind catches up. Each publish is judged, in memory, after those that came before it, and one that
+//! is refused leaves no trace.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use skillpkg_formats::license::Wraps;
+use skillpkg_formats::wire::Access;
+use skillpkg_formats::{Digest, Error, PackageName, Result, Version};
+use skillpkg_keys::OwnerChain;
+use tokio::sync::oneshot;
+
+use super::batch::{Batch, Current};
+use crate::App;
+use crate::db::namespaces::{self, Ownership};
+use crate::db::{self, Write, licenses, listings, packages, wraps};
+use crate::operations::change::set_access;
+use crate::package::{Package, Release};
+
+/// A connection that dies in silence must not keep the turn for good.
+const LONGEST_TURN: Duration = Duration::from_secs(60);
+
+/// A publish whose blobs are stored.
+pub struct Ready {
+    pub batch: Batch,
+    /// Its packages as they were when it began.
+    pub known: BTreeMap<PackageName, Package>,
+    /// Those that it stored.
+    pub blobs: Vec<Digest>,
+    /// The registry's count from before it stored them.
+    pub sweeps: i64,
+}
+
+/// Per upload, whether it was new.
+type Outcome = Result<Vec<bool>>;
+
+#[derive(Default)]
+pub struct Queue(Mutex<Vec<(Ready, oneshot::Sender<Outcome>)>>);
+
+/// What the accepted publishes add.
+#[derive(Default)]
+struct Additions {
+    chains: Vec<OwnerChain>,
+    packages: BTreeSet<PackageName>,
+    releases: Vec<(PackageName, Release)>,
+    wraps: Vec<(PackageName, Version, Wraps)>,
+}
+
+pub async fn join(app: &Arc<App>, ready: Ready) -> Outcome {
+    let (sender, outcome) = oneshot::channel();
+    {
+        let mut waiting = app.publishes.0.lock().expect("no thread panics");
+        if waiting.is_empty() {
+            // A task of its own, since a request is dropped when its client leaves.
+            tokio::spawn(take_turn(app.clone()));
+        }
+        waiting.push((ready, sender));
+    }
+    outcome.await.unwrap_or_else(|_stopping| Err(db::busy()))
+}
+
+async fn take_turn(app: Arc<App>) {
+    let write = app.db.write("").await;
+    let waiting = std::mem::take(&mut *app.publishes.0.lock().expect("no thread panics"));
+    let (group, senders): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+    let outcomes = tokio::time::timeout(LONGEST_TURN, async { commit(&app, write?, group).await });
+    let outcomes = match outcomes.await.unwrap_or_else(|_| Err(db::busy())) {
+        Ok(outcomes) => outcomes,
+        Err(error) => vec![Err(error); senders.len()],
+    };
+    for (sender, outcome) in senders.into_iter().zip(outcomes) {
+        let _client_left = sender.send(outcome);
+    }
+}
+
+async fn commit(app: &App, mut write: Write, mut group: Vec<Ready>) -> Result<Vec<Outcome>> {
+    let mut current = read(&mut write, &mut group).await?;
+    let (mut additions, mut outcomes) = (Additions::default(), Vec::new());
+    for ready in group {
+        let kept = require_blobs(app, &ready, write.sweeps).await;
+        let outcome = kept.and_then(|()| ready.batch.confirm(&current));
+        if let Ok(created) = &outcome {
+            additions.accept(app, &mut write, &mut current, ready.batch, created);
+        }
+        outcomes.push(outcome);
+    }
+    // With nothing to add, the revision and every replica's cache stay as they are.
+    if !additions.packages.is_empty() || !additions.chains.is_empty() {
+        additions.save(&mut write, &current).await?;
+        write.commit().await?;
+    }
+    Ok(outcomes)
+}
+
+async fn read(write: &mut Write, group: &mut [Ready]) -> Result<Current> {
+    let (mut names, mut licensed, mut known) = (BTreeSet::new(), Vec::new(), BTreeMap::new());
+    for ready in group {
+        known.extend(std::mem::take(&mut ready.known));
+        for (upload, _) in &ready.batch.releases {
+            names.insert(upload.name.clone());
+            licensed.extend(upload.licensing.is_some().then(|| upload.name.clone()));
+        }
+    }
+    let namespaces = BTreeSet::from_iter(names.iter().map(PackageName::namespace));
+    Ok(Current {
+        owners: namespaces::load(write, &Vec::from_iter(namespaces)).await?,
+        packages: packages::reload(write, &Vec::from_iter(names), known).await?,
+        counters: licenses::counters(write, &licensed).await?,
+    })
+}
+
+/// Looks only if blobs have been deleted since the publish began.
+async fn require_blobs(app: &App, ready: &Ready, sweeps: i64) -> Result<()> {
+    for blob in ready.blobs.iter().filter(|_| sweeps != ready.sweeps) {
+        if !app.blobs.contains(*blob).await? {
+            let message = "the registry was cleaning up its storage during the upload";
+            return Err(Error::new("unavailable", message, "Publish again."));
+        }
+    }
+    Ok(())
+}
+
+impl Additions {
+    /// Logs a confirmed batch, and lets those after it see its effects in `current`.
+    fn accept(
+        &mut self,
+        app: &App,
+        write: &mut Write,
+        current: &mut Current,
+        batch: Batch,
+        created: &[bool],
+    ) {
+        write.actor = batch.caller.name().to_owned();
+        for (namespace, chain) in batch.chains {
+            let owners = current.owners.entry(namespace.clone()).or_default();
+            if owners.chain.is_empty() {
+                let id = chain.id().to_string();
+                write.log("claim", Some(&namespace), namespace.as_str(), &id);
+                *owners = Ownership {
+                    chain: chain.envelopes().to_vec(),
+                    ..Ownership::default()
+                };
+                self.chains.push(chain);
+            }
+        }
+        for ((upload, verified), is_new) in batch.releases.into_iter().zip(created) {
+            let (name, version) = (upload.name, upload.version);
+            let was_public = current.packages.get(&name).map(|package| package.public);
+            let package = current.packages.entry(name.clone());
+            let package =
+                package.or_insert_with(|| Package::new(name.clone(), app.settings.public));
+            if let Some(access) = upload.access
+                && was_public != Some(access == Access::Public)
+            {
+                set_access(write, package, access);
+                self.packages.insert(name.clone());
+            }
+            if !is_new {
+                continue;
+            }
+            let (subject, signer) = (format!("{name}@{version}"), verified.signer().fingerprint());
+            write.log("publish", Some(&name.namespace()), &subject, &signer);
+            if let Some(licensing) = upload.licensing {
+                *current.counters.entry(name.clone()).or_default() += 1;
+                self.wraps.push((name.clone(), version, licensing.wraps));
+            }
+            let release = Release::new(verified.claims(), upload.envelope, batch.caller.name());
+            package.add(release.clone());
+            self.packages.insert(name.clone());
+            self.releases.push((name, release));
+        }
+    }
+
+    async fn save(self, write: &mut Write, current: &Current) -> Result<()> {
+        namespaces::save(write, &Vec::from_iter(&self.chains), false).await?;
+        packages::save_releases(write, &self.releases).await?;
+        let changed = Vec::from_iter(self.packages.iter().map(|name| &current.packages[name]));
+        listings::save(write, &changed).await?;
+        for (name, version, wraps) in self.wraps {
+            wraps::save(write, &name, &version, wraps, true).await?;
+            licenses::raise_counter(write, &name).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Publishes a batch of releases: all of them, or none.
+//!
+//! Signatures are checked before any blob is read, and blobs are durable before their rows commit.
+//! All that takes time happens here, side by side with other publishes; only `commit` takes turns.
+
+mod batch;
+mod commit;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use commit::Queue;
+use skillpkg_formats::hosting::Right;
+use skillpkg_formats::limits::MIB;
+use skillpkg_formats::wire::{BATCH_ITEMS, PublishReply, PublishRequest, Upload};
+use skillpkg_formats::{Error, Result};
+use tokio::io::{AsyncBufRead, AsyncReadExt};
+use tokio_util::io::SyncIoBridge;
+
+use self::batch::Batch;
+use self::commit::Ready;
+use super::upload::{self, WORKERS, cut_short};
+use crate::auth::Visit;
+use crate::blocking;
+use crate::db::KEY_BYTES;
+use crate::error::{bad_request, over_limit};
+
+/// Has room for a release's wraps to some 100,000 licences.
+const HEADER_BYTES: u64 = 256 * MIB;
+
+pub async fn publish(
+    visit: &Visit,
+    mut body: impl AsyncBufRead + Unpin + Send + 'static,
+) -> Result<PublishReply> {
+    let Visit {
+        app, view, caller, ..
+    } = visit;
+    caller.require(Right::Publish)?;
+    let request = read_header(&mut body).await?;
+    let (mut names, mut namespaces) = (Vec::new(), Vec::new());
+    for Upload { name, .. } in &request.releases {
+        caller.require_publisher(name)?;
+        names.push(name.clone());
+        namespaces.push(name.namespace());
+    }
+    let owners = view.namespaces(&namespaces).await?;
+    let known = view.packages(&names).await?.into_iter();
+
+    let (shared, caller, mut body) = (app.clone(), caller.clone(), SyncIoBridge::new(body));
+    let (batch, known, files, _scratch) = blocking(move || {
+        let batch = WORKERS.install(|| Batch::verify(request, &owners, caller))?;
+        let claims = Vec::from_iter(batch.releases.iter().map(|(_, release)| release.claims()));
+        let (scratch, sync) = (shared.blobs.scratch()?, shared.blobs.needs_sync());
+        let files = upload::receive(&mut body, &claims, scratch.path(), sync)?;
+        let known = known.map(|(name, package)| (name, Arc::unwrap_or_clone(package)));
+        Ok::<_, Error>((batch, BTreeMap::from_iter(known), files, scratch))
+    })
+    .await?;
+
+    // Nothing is stored for a release that is refused or already there.
+    let wanted = files.into_iter().zip(batch.plan(&known)?);
+    let files = Vec::from_iter(wanted.filter_map(|(file, is_new)| is_new.then_some(file)));
+    let blobs = files.iter().map(|(digest, _)| *digest).collect();
+    app.blobs.keep(files).await?;
+
+    let ready = Ready {
+        batch,
+        known,
+        blobs,
+        sweeps: view.sweeps,
+    };
+    let created = commit::join(app, ready).await?;
+    Ok(PublishReply { created })
+}
+
+async fn read_header(body: &mut (impl AsyncBufRead + Unpin)) -> Result<PublishRequest> {
+    let length = body.read_u64().await.map_err(cut_short)?;
+    if length > HEADER_BYTES {
+        return Err(over_limit("the first frame", "256 MiB"));
+    }
+    let mut bytes = Vec::new();
+    body.take(length)
+        .read_to_end(&mut bytes)
+        .await
+        .map_err(cut_short)?;
+    let request: PublishRequest = serde_json::from_slice(&bytes).map_err(bad_request)?;
+    if request.releases.len() > BATCH_ITEMS {
+        return Err(over_limit("the number of releases", BATCH_ITEMS));
+    }
+    let mut seen = BTreeSet::new();
+    for Upload { name, version, .. } in &request.releases {
+        if version.to_string().len() > KEY_BYTES {
+            return Err(over_limit("a version", format!("{KEY_BYTES} bytes")));
+        }
+        let precedence = (version.major, version.minor, version.patch, &version.pre);
+        if !seen.insert((name, precedence)) {
+            return Err(bad_request(format!("it has `{name}` {version} twice")));
+        }
+    }
+    Ok(request)
+}
