@@ -1,9 +1,11 @@
 //! The release archive: a reproducible `.tar.gz` of regular files, with the skill at its root.
 
+mod foreign;
 mod read;
 mod write;
 
-pub use read::{unpack_foreign, verify, verify_blob, verify_tree};
+pub use foreign::unpack_foreign;
+pub use read::{verify, verify_blob, verify_tree};
 pub use write::{Compression, write};
 
 use crate::{Digest, TreeDigest};

@@ -1,3 +1,5 @@
+//! Checks an archive against every rule while it unpacks.
+
 use std::cell::Cell;
 use std::fmt::Display;
 use std::fs::{self, File, OpenOptions};
@@ -48,7 +50,11 @@ pub fn verify_tree(
     expected: TreeDigest,
     destinations: &[&Path],
 ) -> Result<Tree> {
-    let tree = Unpacker::new(destinations, false).tar_gz(archive)?;
+    let mut compressed = BufReader::with_capacity(BUFFER_BYTES, archive);
+    let tree = Unpacker::new(destinations, false).tar(GzDecoder::new(&mut compressed))?;
+    if !compressed.fill_buf().map_err(damaged)?.is_empty() {
+        return Err(has_trailing_data());
+    }
     if tree.digest() != expected {
         return Err(digest::mismatch("tree", expected, tree.digest()));
     }
@@ -64,23 +70,7 @@ pub fn verify_tree(
     Ok(tree)
 }
 
-/// Unpacks a `.tar.gz` or zip that another tool made. It may also have folder entries and `./`.
-pub fn unpack_foreign(mut archive: impl Read + Seek, destination: &Path) -> Result<Tree> {
-    let mut magic = [0; 2];
-    archive
-        .read_exact(&mut magic)
-        .and_then(|()| archive.rewind())
-        .map_err(damaged)?;
-    let destinations = [destination];
-    let unpacker = Unpacker::new(&destinations, true);
-    match &magic {
-        b"PK" => unpacker.zip(archive),
-        [0x1f, 0x8b] => unpacker.tar_gz(archive),
-        _ => Err(invalid("it is neither a .tar.gz nor a zip file")),
-    }
-}
-
-fn invalid(why: impl Display) -> Error {
+pub(super) fn invalid(why: impl Display) -> Error {
     Error::new(
         "invalid_archive",
         format!("the archive is refused: {why}"),
@@ -88,30 +78,34 @@ fn invalid(why: impl Display) -> Error {
     )
 }
 
-fn damaged(cause: io::Error) -> Error {
+pub(super) fn damaged(cause: io::Error) -> Error {
     cause
         .downcast()
         .unwrap_or_else(|cause| invalid(format!("it is truncated or damaged ({cause})")))
 }
 
-fn not_a_file(path: &str, kind: &str) -> Error {
+pub(super) fn has_trailing_data() -> Error {
+    invalid("it has data after its end")
+}
+
+pub(super) fn not_a_file(path: &str, kind: &str) -> Error {
     invalid(format!(
         "`{path}` is {kind}, and only regular files are allowed"
     ))
 }
 
-struct Unpacker<'a> {
+pub(super) struct Unpacker<'a> {
     destinations: &'a [&'a Path],
     foreign: bool,
     paths: PathSet,
-    tree: Tree,
+    pub(super) tree: Tree,
     entries: usize,
     bytes: u64,
     buffer: Vec<u8>,
 }
 
 impl<'a> Unpacker<'a> {
-    fn new(destinations: &'a [&'a Path], foreign: bool) -> Self {
+    pub(super) fn new(destinations: &'a [&'a Path], foreign: bool) -> Self {
         Self {
             destinations,
             foreign,
@@ -123,11 +117,10 @@ impl<'a> Unpacker<'a> {
         }
     }
 
-    fn tar_gz(mut self, archive: impl Read) -> Result<Tree> {
+    pub(super) fn tar(mut self, inflated: impl Read) -> Result<Tree> {
         let allowance = Cell::new(HEADER_BYTES);
-        let mut compressed = BufReader::with_capacity(BUFFER_BYTES, archive);
         // Inflating in large steps is faster than once per header and file.
-        let inflated = BufReader::with_capacity(BUFFER_BYTES, GzDecoder::new(&mut compressed));
+        let inflated = BufReader::with_capacity(BUFFER_BYTES, inflated);
         let mut tar = tar::Archive::new(Rationed {
             reader: inflated,
             allowance: &allowance,
@@ -162,41 +155,14 @@ impl<'a> Unpacker<'a> {
         tar.into_inner()
             .read_to_end(&mut padding)
             .map_err(damaged)?;
-        if padding.iter().any(|byte| *byte != 0)
-            || !compressed.fill_buf().map_err(damaged)?.is_empty()
-        {
-            return Err(invalid("it has data after its end"));
-        }
-        Ok(self.tree)
-    }
-
-    fn zip(mut self, mut archive: impl Read + Seek) -> Result<Tree> {
-        let damaged_zip = |cause: zip::result::ZipError| damaged(cause.into());
-        let mut zip = zip::ZipArchive::new(BufReader::new(&mut archive)).map_err(damaged_zip)?;
-        for index in 0..zip.len() {
-            let mut entry = zip.by_index(index).map_err(damaged_zip)?;
-            // PowerShell writes zip paths with backslashes.
-            let path = entry.name().map_err(damaged_zip)?.replace('\\', "/");
-            let size = entry.size();
-            self.count(size)?;
-            if entry.is_symlink() {
-                return Err(not_a_file(&path, "a symbolic link"));
-            }
-            if !path.ends_with('/') {
-                let executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
-                self.file(&path, executable, size, &mut entry)?;
-            }
-        }
-        // The zip reader keeps only the last entry of a name, where other tools may take the first.
-        let (distinct, directory) = (zip.len(), zip.central_directory_start());
-        if count_zip_entries(zip.into_inner(), directory).map_err(damaged)? > distinct {
-            return Err(invalid("it has a duplicate entry"));
+        if padding.iter().any(|byte| *byte != 0) {
+            return Err(has_trailing_data());
         }
         Ok(self.tree)
     }
 
     /// Charges an entry to the limits before any of it is read.
-    fn count(&mut self, size: u64) -> Result<()> {
+    pub(super) fn count(&mut self, size: u64) -> Result<()> {
         self.entries += 1;
         self.bytes = self.bytes.saturating_add(size);
         if self.bytes > limits::UNPACKED_BYTES {
@@ -209,7 +175,7 @@ impl<'a> Unpacker<'a> {
         Ok(())
     }
 
-    fn file(
+    pub(super) fn file(
         &mut self,
         mut path: &str,
         executable: bool,
@@ -261,19 +227,6 @@ impl<'a> Unpacker<'a> {
         );
         Ok(())
     }
-}
-
-/// Counts the records of the central directory, each a fixed part and three fields of stated length.
-fn count_zip_entries(mut zip: BufReader<impl Read + Seek>, directory: u64) -> io::Result<usize> {
-    zip.seek(io::SeekFrom::Start(directory))?;
-    let (mut record, mut count) = ([0; 46], 0);
-    while zip.read_exact(&mut record).is_ok() && record.starts_with(b"PK\x01\x02") {
-        let lengths =
-            [28, 30, 32].map(|at| i64::from(u16::from_le_bytes([record[at], record[at + 1]])));
-        zip.seek_relative(lengths.iter().sum())?;
-        count += 1;
-    }
-    Ok(count)
 }
 
 #[cfg_attr(not(unix), expect(unused_variables))]

@@ -1,8 +1,9 @@
 //! Archive files, signed and not, well formed and not.
 
 use std::fs;
-use std::io::{Cursor, Write};
+use std::io::{Cursor, Read, Write};
 
+use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use skillpkg_formats::Digest;
 use skillpkg_formats::statement::DetachedSignature;
@@ -133,7 +134,14 @@ fn a_hostile_zip_is_refused() {
         .collect::<Vec<_>>()
         .into_iter()
         .for_each(|at| twice[at + 7] = b'd');
+    let mut encrypted = good.clone();
+    let directory = good
+        .windows(4)
+        .position(|bytes| bytes == b"PK\x01\x02")
+        .unwrap();
+    encrypted[directory + 8] |= 1;
     let cases = [
+        (encrypted, "it is encrypted"),
         (zip(&[("../x", "")]), "`..`"),
         (twice, "duplicate"),
         (good[..good.len() - 30].to_vec(), "truncated"),
@@ -161,8 +169,19 @@ fn other_tools_archives_install_as_unsigned() {
         ("a\\run.sh", "#!/bin/sh\n"),
         ("__MACOSX/a/._SKILL.md", ""),
     ]);
+    let mut tar = Vec::new();
+    GzDecoder::new(&tar_gz(&wrapped)[..])
+        .read_to_end(&mut tar)
+        .unwrap();
+    let in_members = tar.chunks(700).flat_map(|chunk| {
+        let mut member = GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        member.write_all(chunk).unwrap();
+        member.finish().unwrap()
+    });
     for (name, archive) in [
         ("a.tgz", tar_gz(&wrapped)),
+        ("padded.tgz", [tar_gz(&wrapped), vec![0; 10_000]].concat()),
+        ("members.tgz", in_members.collect()),
         ("a.zip", zipped.clone()),
         ("a.skill", zipped),
     ] {
