@@ -2,6 +2,7 @@
 
 mod add;
 mod apply;
+mod contents;
 pub mod inventory;
 mod merge;
 mod migrate;
@@ -16,14 +17,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 pub use add::{Addition, add};
+pub use contents::{as_installed, trees_as_installed};
 pub use migrate::{Migration, migrate};
 pub use record::Record;
 pub use review::Described;
 use serde_json::json;
-use skillpkg_formats::files::SkillFiles;
+
 use skillpkg_formats::lock::{self, Lock, LockedSkill};
 use skillpkg_formats::manifest::{Dependency, Source};
-use skillpkg_formats::tree::Tree;
+
 use skillpkg_formats::{Error, Result, SkillId};
 pub use snapshot::{Edit, Snapshot};
 
@@ -99,7 +101,7 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
     let mut previous = project.lock.clone().unwrap_or_default();
     previous.skills.extend(intent.inherited.clone());
     let mut stage = Stage::new(context.ui, project.state(), &roots);
-    let mut held_back = Vec::new();
+    let (mut held_back, mut reported) = (Vec::new(), BTreeSet::new());
     loop {
         let request = Request {
             dependencies: &project.manifest.dependencies,
@@ -165,6 +167,7 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
                 intent.unlocked.remove(id);
                 project.revert_dependency(id);
             }
+            reported.extend(blocked);
             continue;
         }
 
@@ -175,7 +178,8 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
                 .ui
                 .report(json!({ "dryRun": intent.options.dry_run, "skills": outcomes }));
         }
-        held_back.extend(kept_edits(sources, project, &slots, &intent));
+        let unreported = slots.iter().filter(|slot| !reported.contains(slot.id()));
+        held_back.extend(kept_edits(sources, project, unreported, &intent));
         if intent.options.dry_run {
             context.ui.status("Dry run: nothing was changed");
             held_back.extend(slots.into_iter().filter_map(|slot| {
@@ -271,7 +275,12 @@ fn with_working_copies(sources: &Sources, lock: &Lock) -> Result<BTreeMap<SkillI
 }
 
 /// Edits that stay are a warning, except under `--locked`, which promises the locked bytes.
-fn kept_edits(sources: &Sources, project: &Project, slots: &[Slot], intent: &Intent) -> Vec<Error> {
+fn kept_edits<'s>(
+    sources: &Sources,
+    project: &Project,
+    slots: impl Iterator<Item = &'s Slot<'s>>,
+    intent: &Intent,
+) -> Vec<Error> {
     let mut errors = Vec::new();
     for slot in slots {
         if let Action::Keep(edits) | Action::SwapMerged(edits) = &slot.action
@@ -354,23 +363,4 @@ fn stale_lock(previous: &Lock, needed: &Lock) -> Error {
         ),
         "Run `skillpkg install` without `--locked`, and commit the lock.",
     )
-}
-
-/// Locked skills' files and trees as an install writes them, in temporary folders.
-pub fn as_installed(sources: &Sources, skills: &[plan::Named]) -> Result<Vec<(SkillFiles, Tree)>> {
-    let folders = skills
-        .iter()
-        .map(|(_, skill)| sources.scratch_for(skill))
-        .collect::<Result<Vec<_>>>()?;
-    let places: Vec<_> = skills
-        .iter()
-        .zip(&folders)
-        .map(|(named, folder)| (*named, vec![folder.path().to_owned()]))
-        .collect();
-    let trees = stage::fill(sources, &places)?;
-    Ok(folders
-        .into_iter()
-        .zip(trees)
-        .map(|(folder, tree)| (folder.files(&tree), tree))
-        .collect())
 }

@@ -11,8 +11,8 @@ use skillpkg_formats::{Error, FolderName, Result, SkillId};
 
 use super::record::{Installed, Record};
 use super::snapshot::{Change, Edit, Snapshot};
-use super::stage::{self, Stage};
-use super::{Intent, merge};
+use super::stage::Stage;
+use super::{Intent, contents, merge};
 use crate::project::Project;
 use crate::source::Sources;
 use crate::ui::words;
@@ -265,7 +265,7 @@ impl<'s> Planner<'_, 's> {
         let (ids, places): (Vec<_>, Vec<_>) = places.into_iter().unzip();
         let trees: BTreeMap<_, _> = ids
             .into_iter()
-            .zip(stage::fill(self.sources, &places)?)
+            .zip(contents::fill(self.sources, &places)?)
             .collect();
         for slot in slots.iter_mut() {
             slot.tree = slot
@@ -350,7 +350,7 @@ impl<'s> Planner<'_, 's> {
     }
 
     fn original(&self, skill: Named) -> Result<(SkillFiles, Tree)> {
-        Ok(super::as_installed(self.sources, &[skill])?.remove(0))
+        Ok(contents::as_installed(self.sources, &[skill])?.remove(0))
     }
 
     fn obstacle(&self, slot: &Slot, edits: &[Edit], is_ours: bool) -> Error {

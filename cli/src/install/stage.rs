@@ -4,16 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::lock::Delivery;
-use skillpkg_formats::skill::{SKILL_MD, Skill};
-use skillpkg_formats::tree::{Tree, TreeFile};
 use skillpkg_formats::{Digest, IoContext, Result};
 
-use super::plan::Named;
-use crate::source::{Sources, Unpack};
+use crate::disk;
 use crate::ui::Ui;
-use crate::{disk, license};
 
 /// Deleted on drop, with the old copies that were swapped into it.
 pub struct Stage<'a> {
@@ -98,78 +92,4 @@ impl Drop for Stage<'_> {
             let _ = fs::remove_dir(folder);
         }
     }
-}
-
-/// Unpacks skills into their folders as an install writes them. A sealed one is verified, and none of it is written.
-pub fn fill(sources: &Sources, skills: &[(Named, Vec<PathBuf>)]) -> Result<Vec<Tree>> {
-    let jobs = skills.iter().map(|((id, skill), folders)| {
-        let destinations = if skill.delivery == Delivery::Sealed {
-            Vec::new()
-        } else {
-            folders.clone()
-        };
-        Unpack {
-            id,
-            skill,
-            destinations,
-        }
-    });
-    let trees = sources
-        .unpack(&jobs.collect::<Vec<_>>())?
-        .into_iter()
-        .zip(skills);
-    trees
-        .map(|(tree, (named, folders))| complete(sources, *named, tree, folders))
-        .collect()
-}
-
-/// Adds the files that we generate, and returns the tree as installed.
-fn complete(
-    sources: &Sources,
-    (id, skill): Named,
-    mut tree: Tree,
-    folders: &[PathBuf],
-) -> Result<Tree> {
-    let mut generated: Vec<(&str, Vec<u8>)> = Vec::new();
-    if let (Delivery::Sealed, Some(version)) = (skill.delivery, &skill.version) {
-        let release = sources
-            .index
-            .releases(&[(id.package()?, version.clone())])?
-            .remove(0);
-        tree = Tree::default();
-        generated.push((
-            SKILL_MD,
-            license::stub(id, skill, &release.verified()?.claims().description).into(),
-        ));
-    } else if !tree.files.contains_key(SKILL_MD) {
-        // It tells agents how to call the card.
-        let card = Skill::load(&SkillFiles::unpacked(&folders[0], &tree))?.card;
-        generated
-            .extend(card.map(|(_, card)| (SKILL_MD, card.skill_md(skill.folder.as_str()).into())));
-    }
-    if skill.delivery == Delivery::Licensed {
-        generated.push(license::ignore_file(&folders[0])?);
-    }
-    for (name, content) in generated {
-        for folder in folders {
-            fs::create_dir_all(folder)
-                .and_then(|()| fs::write(folder.join(name), &content))
-                .cannot("write in", folder)?;
-        }
-        let executable = tree.files.get(name).is_some_and(|file| file.executable);
-        tree.files.insert(
-            name.to_owned(),
-            TreeFile {
-                executable,
-                size: content.len() as u64,
-                digest: Digest::of(&content),
-            },
-        );
-    }
-    if skill.delivery == Delivery::Licensed {
-        folders
-            .iter()
-            .try_for_each(|folder| license::protect(folder, &tree))?;
-    }
-    Ok(tree)
 }

@@ -97,11 +97,19 @@ impl Reply {
         let asked = self
             .headers
             .get(header::RETRY_AFTER)
-            .and_then(|value| value.to_str().ok()?.parse().ok());
-        let pause = asked.map_or(backoff, Duration::from_secs);
+            .and_then(|value| retry_after(value.to_str().ok()?));
+        let pause = asked.unwrap_or(backoff);
         (matches!(self.status.as_u16(), 408 | 429 | 500 | 502..=504) && pause <= LONGEST_PAUSE)
             .then_some(pause)
     }
+}
+
+/// `Retry-After` is a number of seconds, or a date.
+fn retry_after(value: &str) -> Option<Duration> {
+    value.parse().map(Duration::from_secs).ok().or_else(|| {
+        let date = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
+        jiff::Timestamp::now().duration_until(date).try_into().ok()
+    })
 }
 
 /// Scheme, host and port: what can be shown of any URL without showing a secret.

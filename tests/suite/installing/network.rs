@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use skillpkg_tests::http::{Request, Response, Site};
@@ -89,6 +90,57 @@ fn passing_faults_are_retried() {
         .run(&["install", "a", "b", "--registry", &flaky.url])
         .succeeds();
     assert_eq!(flaky.take_requests().len(), 6);
+}
+
+#[test]
+fn a_registry_that_asks_for_a_long_wait_is_not_asked_again() {
+    for wait in ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"] {
+        let busy = Site::start(move |_| Response::new(503, "").with_header("retry-after", wait));
+        User::new()
+            .run(&["install", "a", "--registry", &busy.url])
+            .exits(1)
+            .says("HTTP 503");
+        assert_eq!(busy.take_requests().len(), 1);
+    }
+}
+
+#[test]
+fn a_restore_asks_for_archives_without_waiting_for_their_signatures() {
+    let server = registry(&["--public"]);
+    let (upstream, (fetching, fetched)) = (server.url.clone(), mpsc::channel());
+    let fetched = Mutex::new(fetched);
+    let site = Site::start(move |request| {
+        if request.target == "/v1/fetch" {
+            fetching.send(()).unwrap();
+        } else if fetched
+            .lock()
+            .unwrap()
+            .recv_timeout(Duration::from_secs(20))
+            .is_err()
+        {
+            return Response::new(400, "");
+        }
+        request.forward(&upstream)
+    });
+    let user = User::new();
+    user.run(&["install", "a", "b", "--registry", &server.url])
+        .succeeds();
+    let teammate = User::new().clone_project(&user);
+    teammate
+        .run(&["install", "--locked", "--registry", &site.url])
+        .succeeds();
+    assert_eq!(site.take_requests().len(), 2);
+}
+
+#[test]
+fn a_name_that_is_not_found_gets_the_likely_remedy() {
+    let server = registry(&[]);
+    let user = server.user("bob");
+    user.run(&["install", "c"])
+        .exits(1)
+        .says("skillpkg search c");
+    user.write("c/SKILL.md", "");
+    user.run(&["install", "c"]).exits(1).says("write `./c`");
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 use serde_json::json;
-use skillpkg_formats::files::SkillFiles;
+
 use skillpkg_formats::lock::{self, LockedSkill};
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Error, Result, SkillId};
@@ -23,7 +23,7 @@ pub struct Arguments {
     scope: Scope,
 }
 
-/// Takes nothing on trust: each skill is unpacked and verified again, and each installed file is hashed.
+/// Takes nothing on trust: each archive is verified again, and each installed file is hashed.
 pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     // A change that is half applied would look like damage.
     let project = Project::open_exclusively(context, arguments.scope.global)?;
@@ -47,8 +47,8 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         roots = roots::choose(context, &project, &sources.reach, false)?;
     }
 
-    let originals = install::as_installed(&sources, &skills)?;
-    let check = |((id, skill), (_, tree)): (&(&SkillId, &LockedSkill), &(SkillFiles, Tree))| {
+    let originals = install::trees_as_installed(&sources, &skills)?;
+    let check = |((id, skill), tree): (&(&SkillId, &LockedSkill), &Tree)| {
         let described = Described::of(id, skill);
         let mut problems = Vec::new();
         for folder in roots.iter().map(|root| root.join(skill.folder.as_str())) {
@@ -88,11 +88,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             suggestion,
         ));
     }
-    let files = originals
-        .iter()
-        .map(|(_, tree)| tree.files.len())
-        .sum::<usize>()
-        * roots.len();
+    let files = originals.iter().map(|tree| tree.files.len()).sum::<usize>() * roots.len();
     let signed = skills
         .iter()
         .filter(|(_, skill)| skill.signer.is_some())

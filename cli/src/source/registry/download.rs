@@ -10,36 +10,40 @@ use tempfile::NamedTempFile;
 
 use super::Registry;
 use super::client::RESUMPTIONS;
-use crate::net::Body;
+use crate::net::{Body, Reply};
 use crate::source::Cache;
 use crate::ui::Progress;
 
-impl Registry<'_> {
+/// Archives that have been asked for. A refusal waits until they are received.
+pub struct Download<'r> {
+    registry: &'r Registry<'r>,
+    blobs: &'r [BlobRef],
+    first_reply: Result<Reply>,
+}
+
+impl<'r> Download<'r> {
+    pub fn start(registry: &'r Registry<'r>, blobs: &'r [BlobRef]) -> Self {
+        let first_reply = ask(registry, blobs);
+        Self {
+            registry,
+            blobs,
+            first_reply,
+        }
+    }
+
     /// Hands each archive to `arrived`, with its index, while the later ones are still on their way.
-    /// They have the signed length, and are otherwise unverified.
-    pub fn download(
-        &self,
+    /// They have the length that was signed in `releases`, and are otherwise unverified.
+    pub fn receive(
+        self,
         releases: &[&ReleaseClaims],
         progress: &Progress,
         mut arrived: impl FnMut(usize, NamedTempFile),
     ) -> Result<()> {
-        let cache = Cache::new(&self.context.home);
-        let (mut done, mut setbacks) = (0, 0);
-        while done < releases.len() {
-            let batch = &releases[done..releases.len().min(done + wire::BATCH_ITEMS)];
-            let blobs = batch.iter().map(|claims| BlobRef {
-                name: claims.name.clone(),
-                digest: claims.blob,
-            });
-            let mut reply = self.send(
-                Method::POST,
-                "/v1/fetch",
-                Body::json(&FetchRequest {
-                    blobs: blobs.collect(),
-                }),
-            )?;
-            for claims in batch {
-                match receive(&mut progress.counting(&mut reply.body), claims, &cache) {
+        let cache = Cache::new(&self.registry.context.home);
+        let (mut reply, mut done, mut setbacks) = (self.first_reply?, 0, 0);
+        loop {
+            for claims in releases[done..].iter().take(wire::BATCH_ITEMS) {
+                match read_frame(&mut progress.counting(&mut reply.body), claims, &cache) {
                     Ok(file) => arrived(done, file),
                     Err(error) if error.reason == "network" && setbacks < RESUMPTIONS => {
                         setbacks += 1;
@@ -51,12 +55,30 @@ impl Registry<'_> {
                 }
                 (done, setbacks) = (done + 1, 0);
             }
+            if done == releases.len() {
+                return Ok(());
+            }
+            drop(reply);
+            reply = ask(self.registry, &self.blobs[done..])?;
         }
-        Ok(())
     }
 }
 
-fn receive(body: &mut impl Read, claims: &ReleaseClaims, cache: &Cache) -> Result<NamedTempFile> {
+/// Asks for as many of `blobs` as one request may.
+fn ask(registry: &Registry, blobs: &[BlobRef]) -> Result<Reply> {
+    let blobs = blobs.iter().take(wire::BATCH_ITEMS).cloned().collect();
+    registry.send(
+        Method::POST,
+        "/v1/fetch",
+        Body::json(&FetchRequest { blobs }),
+    )
+}
+
+fn read_frame(
+    body: &mut impl Read,
+    claims: &ReleaseClaims,
+    cache: &Cache,
+) -> Result<NamedTempFile> {
     let cut_short = || {
         Error::new(
             "network",

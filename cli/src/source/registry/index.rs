@@ -1,19 +1,20 @@
 //! What registries say exists, fetched in batches and checked against the pins.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::http::Method;
 use rayon::prelude::*;
-use skillpkg_formats::lock::{LockedSkill, LockedSource};
+
 use skillpkg_formats::statement::Envelope;
 use skillpkg_formats::wire::{self, ResolveReply, ResolveRequest, Wanted};
 use skillpkg_formats::{Error, Namespace, PackageName, Result, Version};
-use skillpkg_keys::{OwnerChain, VerifiedRelease};
+use skillpkg_keys::OwnerChain;
 
-use super::{Registries, Registry};
+use super::{Listed, Listing, Registries, Registry, signatures};
 use crate::context::Context;
-use crate::disk::{self, Worth};
+
 use crate::license::Wallet;
 use crate::policy::Gate;
 use crate::source::Cache;
@@ -46,69 +47,6 @@ struct Known {
     chains: HashMap<Namespace, Result<Arc<OwnerChain>>>,
     /// The highest version of packages whose owners an administrator has reset.
     ownerless: HashMap<PackageName, Version>,
-}
-
-/// One package's releases, under an owner chain that satisfies the pins.
-pub struct Listing {
-    pub name: PackageName,
-    pub chain: Arc<OwnerChain>,
-    /// In ascending order of version.
-    pub releases: Vec<wire::Release>,
-    pub is_embedded: bool,
-    pub is_cached: bool,
-    verified: Vec<OnceLock<Result<VerifiedRelease>>>,
-}
-
-impl Listing {
-    pub fn position(&self, version: &Version) -> Option<usize> {
-        self.releases
-            .binary_search_by(|release| release.version.cmp(version))
-            .ok()
-    }
-
-    pub fn verified(&self, position: usize) -> Result<&VerifiedRelease> {
-        let release = &self.releases[position];
-        let verify = || {
-            VerifiedRelease::verify(&release.envelope, &self.chain, &self.name, &release.version)
-        };
-        self.verified[position]
-            .get_or_init(verify)
-            .as_ref()
-            .map_err(Error::clone)
-    }
-}
-
-/// One release of a listing.
-#[derive(Clone)]
-pub struct Listed {
-    pub listing: Arc<Listing>,
-    pub position: usize,
-}
-
-impl Listed {
-    pub fn find(listing: Arc<Listing>, version: &Version) -> Option<Self> {
-        Some(Self {
-            position: listing.position(version)?,
-            listing,
-        })
-    }
-
-    pub fn hints(&self) -> &wire::Release {
-        &self.listing.releases[self.position]
-    }
-
-    pub fn verified(&self) -> Result<&VerifiedRelease> {
-        self.listing.verified(self.position)
-    }
-
-    pub fn locked(&self) -> Result<LockedSkill> {
-        let source = if self.listing.is_embedded {
-            LockedSource::Local
-        } else {
-            LockedSource::Registry
-        };
-        Ok(self.verified()?.locked(source))
-    }
 }
 
 impl<'a> Index<'a> {
@@ -260,7 +198,9 @@ impl<'a> Index<'a> {
             return offline;
         }
         let suggestion = match registry.url() {
-            Some(url) => format!("Check the name. If it is private, run `skillpkg login {url}`; if it was published only on one machine, publish it here."),
+_ if version.is_none() && Path::new(name.as_str()).is_dir() => format!("For the folder of that name, write `./{name}`."),
+
+Some(url) => format!("Check the name with `skillpkg search {}`. If it is private, run `skillpkg login {url}`; if it was published only on one machine, publish it here.", name.base()),
             None => "No registry is configured: name one with `skillpkg login URL` or `--registry URL`. \
                      For git write `owner/repo` or a URL, and for a folder `./path`."
                 .to_owned(),
@@ -274,6 +214,9 @@ impl<'a> Index<'a> {
 
     fn ask(&self, mut wanted: Vec<Wanted>, purpose: Purpose) -> Result<Known> {
         let mut found = Known::default();
+        if wanted.is_empty() {
+            return Ok(found);
+        }
         let local: Vec<Wanted> = wanted
             .iter()
             .filter(|w| self.local.contains(&w.name))
@@ -389,14 +332,7 @@ impl<'a> Index<'a> {
                 .get(&name.namespace())
                 .cloned()
                 .unwrap_or_else(absent)
-                .map(|chain| Listing {
-                    name: name.clone(),
-                    chain,
-                    verified: releases.iter().map(|_| OnceLock::new()).collect(),
-                    releases,
-                    is_embedded: registry.url().is_none(),
-                    is_cached,
-                });
+                .map(|chain| Listing::new(name.clone(), chain, releases, registry, is_cached));
             found
                 .listings
                 .insert(name, listing.map(|listing| Some(Arc::new(listing))));
@@ -415,7 +351,8 @@ impl<'a> Index<'a> {
                 self.registries.of(namespace)
             };
             let mut found = Known::default();
-            if let Some(mut reply) = self.cached_signatures(registry, namespace) {
+            let path = Cache::new(&self.context.home).signatures(registry.key(), namespace);
+            if let Some(mut reply) = signatures::read(&path) {
                 reply
                     .packages
                     .retain(|name, _| name.namespace() == *namespace);
@@ -431,15 +368,6 @@ impl<'a> Index<'a> {
         all
     }
 
-    fn cached_signatures(
-        &self,
-        registry: &Registry,
-        namespace: &Namespace,
-    ) -> Option<ResolveReply> {
-        let path = Cache::new(&self.context.home).signatures(registry.key(), namespace);
-        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
-    }
-
     /// Caches the signatures of releases, so that they install again with no request.
     pub fn cache(&self, releases: &[Listed]) -> Result<()> {
         let mut groups: BTreeMap<(&str, &Namespace), Vec<&Listed>> = BTreeMap::new();
@@ -450,28 +378,11 @@ impl<'a> Index<'a> {
             );
             groups.entry(key).or_default().push(release);
         }
-        groups.par_iter().try_for_each(|((key, namespace), group)| {
-            let first = &group[0].listing;
-            let mut cached = self
-                .cached_signatures(self.registry_of(first), namespace)
-                .unwrap_or_default();
-            cached
-                .chains
-                .insert((*namespace).clone(), first.chain.envelopes().to_vec());
-            for release in group {
-                let others = cached
-                    .packages
-                    .entry(release.listing.name.clone())
-                    .or_default();
-                others.retain(|other| other.version != release.hints().version);
-                others.push(release.hints().clone());
-            }
-            let bytes = serde_json::to_vec(&cached).expect("wire types are JSON");
-            disk::write(
-                &Cache::new(&self.context.home).signatures(key, namespace),
-                bytes,
-                Worth::Disposable,
-            )
-        })
+        let cache = Cache::new(&self.context.home);
+        groups
+            .par_iter()
+            .try_for_each(|((registry, namespace), group)| {
+                signatures::add(&cache.signatures(registry, namespace), group)
+            })
     }
 }

@@ -3,8 +3,12 @@
 mod client;
 mod download;
 mod index;
+mod listing;
 mod mapping;
+mod signatures;
 
 pub use client::{Registry, base_url};
-pub use index::{Index, Listed, Listing};
+pub use download::Download;
+pub use index::Index;
+pub use listing::{Listed, Listing};
 pub use mapping::{DEFAULT, Registries};
