@@ -66,6 +66,13 @@ impl Slot<'_> {
             .0
     }
 
+    pub fn obstacle(&self) -> Option<&Error> {
+        match &self.action {
+            Action::Blocked(error) => Some(error),
+            _ => None,
+        }
+    }
+
     pub fn swaps(&self) -> bool {
         matches!(
             self.action,

@@ -1,4 +1,4 @@
-//! Shows what an install changes and what the skills can do, and applies policy, before anything is written.
+//! Works out what an install changes and what the skills can do, and applies policy, before anything is written.
 
 use std::collections::BTreeMap;
 
@@ -10,10 +10,10 @@ use skillpkg_formats::lock::{Delivery, Lock, LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{Location, Source};
 use skillpkg_formats::{Digest, Result, SkillId, TreeDigest, Version};
 
-use super::plan::{Action, Slot};
+use super::plan::Slot;
 use crate::project::Project;
 use crate::source::Sources;
-use crate::ui::{Tone, Ui, words};
+use crate::ui::{Ui, words};
 
 /// What `--json` says of a locked skill.
 #[derive(Serialize)]
@@ -62,14 +62,14 @@ pub struct Outcome {
     pub paths: Vec<String>,
     /// The revision that an update replaces.
     #[serde(skip_serializing_if = "Option::is_none")]
-    from: Option<String>,
+    pub from: Option<String>,
     /// All that a new skill can do, or what an update adds.
     #[serde(skip_serializing_if = "Option::is_none")]
-    capabilities: Option<Capabilities>,
+    pub capabilities: Option<Capabilities>,
     #[serde(skip)]
-    revision: String,
+    pub revision: String,
     #[serde(skip)]
-    needs_consent: bool,
+    pub needs_consent: bool,
 }
 
 pub struct Review<'a> {
@@ -79,46 +79,46 @@ pub struct Review<'a> {
     pub lock: &'a Lock,
 }
 
-impl Review<'_> {
-    /// Policy holds for every locked skill, however it got into the lock.
-    pub fn check_origins(&self) -> Result<()> {
-        let index = &self.sources.index;
-        for (id, skill) in &self.lock.skills {
-            index.gate.check_signer(id, skill.signer.as_deref())?;
-            match &skill.source {
-                LockedSource::Local if index.local.contains(&id.package()?) => {
-                    index.gate.check_source(index.registries.embedded().key())
-                }
-                LockedSource::Registry | LockedSource::Local => index
-                    .gate
-                    .check_source(index.registries.of(&id.package()?.namespace()).key()),
-                LockedSource::Direct(
-                    Source::Git { url, .. }
-                    | Source::Site { url, .. }
-                    | Source::Archive {
-                        location: Location::Url(url),
-                        ..
-                    },
-                ) => index.gate.check_source(url.as_str()),
-                LockedSource::Direct(Source::Archive {
-                    location: Location::File(file),
+/// Policy holds for every locked skill, however it got into the lock.
+pub fn check_origins(sources: &Sources, project: &Project, lock: &Lock) -> Result<()> {
+    let index = &sources.index;
+    for (id, skill) in &lock.skills {
+        index.gate.check_signer(id, skill.signer.as_deref())?;
+        match &skill.source {
+            LockedSource::Local if index.local.contains(&id.package()?) => {
+                index.gate.check_source(index.registries.embedded().key())
+            }
+            LockedSource::Registry | LockedSource::Local => index
+                .gate
+                .check_source(index.registries.of(&id.package()?.namespace()).key()),
+            LockedSource::Direct(
+                Source::Git { url, .. }
+                | Source::Site { url, .. }
+                | Source::Archive {
+                    location: Location::Url(url),
                     ..
-                }) => index.gate.check_source(
-                    &super::roots::real_path(&self.project.root.join(file)).to_string_lossy(),
-                ),
-                // A folder was checked when it was read.
-                LockedSource::Direct(_) => Ok(()),
-            }?;
-        }
-        Ok(())
+                },
+            ) => index.gate.check_source(url.as_str()),
+            LockedSource::Direct(Source::Archive {
+                location: Location::File(file),
+                ..
+            }) => index
+                .gate
+                .check_source(&super::roots::real_path(&project.root.join(file)).to_string_lossy()),
+            // A folder was checked when it was read.
+            LockedSource::Direct(_) => Ok(()),
+        }?;
     }
+    Ok(())
+}
 
+impl Review<'_> {
     pub fn outcomes(&self, slots: &[Slot]) -> Result<Vec<Outcome>> {
         let gate = &self.sources.index.gate;
         if gate.has_rules() {
             let wanted: BTreeMap<_, _> = slots
                 .iter()
-                .filter(|slot| !matches!(slot.action, Action::Blocked(_)))
+                .filter(|slot| slot.obstacle().is_none())
                 .filter_map(|slot| slot.wanted)
                 .collect();
             let wanted: Vec<_> = wanted.into_iter().collect();
@@ -151,12 +151,7 @@ impl Review<'_> {
             .filter(|slot| slot.swaps())
             .find_map(|slot| Some(SkillFiles::unpacked(slot.staged.as_ref()?, &slot.tree)));
         let action = match (wanted, &staged, before) {
-            _ if slots
-                .iter()
-                .any(|slot| matches!(slot.action, Action::Blocked(_))) =>
-            {
-                Verb::Skipped
-            }
+            _ if slots.iter().any(|slot| slot.obstacle().is_some()) => Verb::Skipped,
             (None, ..) => Verb::Removed,
             (_, None, _) => Verb::Unchanged,
             (_, _, Some(_)) => Verb::Updated,
@@ -243,48 +238,6 @@ impl Review<'_> {
                 .as_ref()
                 .is_some_and(|added| !added.is_empty());
         }
-    }
-}
-
-pub fn show(ui: &Ui, outcomes: &[Outcome]) {
-    for outcome in outcomes {
-        let Outcome {
-            skill, revision, ..
-        } = outcome;
-        let signature = skill
-            .signer
-            .as_deref()
-            .map_or("unsigned".to_owned(), |key| {
-                format!("signed by {}", words::short_key(key))
-            });
-        let (tone, mark, change) = match (outcome.action, &outcome.from) {
-            (Verb::Unchanged | Verb::Skipped, _) => continue,
-            (Verb::Removed, _) => (Tone::Bad, " - ", format!(" {revision}")),
-            (_, Some(from)) => (
-                Tone::Warning,
-                " ~ ",
-                format!(" {from} -> {revision} ({signature})"),
-            ),
-            (_, None) => (Tone::Good, " + ", format!(" {revision} ({signature})")),
-        };
-        // What the user is asked to consent to is shown even under `--quiet`.
-        let print = if outcome.needs_consent {
-            Ui::message
-        } else {
-            Ui::status_in
-        };
-        let lead = if outcome.needs_consent { "new " } else { "" };
-        let lines = outcome.capabilities.iter().flat_map(Capabilities::lines);
-        let details: String = lines.map(|line| format!("\n     {lead}{line}")).collect();
-        print(
-            ui,
-            &[
-                (tone, &mark),
-                (Tone::Strong, &skill.name),
-                (Tone::Plain, &change),
-                (Tone::Dim, &details),
-            ],
-        );
     }
 }
 

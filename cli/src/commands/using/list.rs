@@ -34,7 +34,7 @@ pub struct Arguments {
 /// One skill, across the folders that hold it.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Row {
+struct Row<'a> {
     name: String,
     /// Its version, source, digests and signer, if skillpkg manages it.
     #[serde(flatten)]
@@ -50,7 +50,7 @@ struct Row {
     /// Why agents cannot load it.
     problem: Option<String>,
     #[serde(skip)]
-    cells: [String; 3],
+    skill: Option<&'a LockedSkill>,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
@@ -112,7 +112,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         table.push(
             [
                 std::slice::from_ref(&row.name),
-                &row.cells[..],
+                &row.origin()[..],
                 &[agents, row.tokens.to_string(), row.state()],
             ]
             .concat(),
@@ -142,8 +142,22 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-impl Row {
-    fn managed(id: &SkillId, skill: &LockedSkill) -> Self {
+impl<'a> Row<'a> {
+    fn managed(id: &SkillId, skill: &'a LockedSkill) -> Self {
+        Self {
+            name: id.to_string(),
+            locked: Some(Described::of(id, skill)),
+            managed: true,
+            skill: Some(skill),
+            ..Self::default()
+        }
+    }
+
+    /// Its version, source and signer, in short.
+    fn origin(&self) -> [String; 3] {
+        let Some(skill) = self.skill else {
+            return ["-"; 3].map(str::to_owned);
+        };
         let source = match &skill.source {
             LockedSource::Direct(Source::Git { url, .. }) => url
                 .as_str()
@@ -152,23 +166,8 @@ impl Row {
                 .to_owned(),
             other => other.to_string(),
         };
-
-        Self {
-            name: id.to_string(),
-            locked: Some(Described::of(id, skill)),
-            managed: true,
-
-            cells: [
-                skill.revision(),
-                source,
-                skill
-                    .signer
-                    .as_deref()
-                    .map_or("unsigned", words::short_key)
-                    .to_owned(),
-            ],
-            ..Self::default()
-        }
+        let signer = skill.signer.as_deref().map_or("unsigned", words::short_key);
+        [skill.revision(), source, signer.to_owned()]
     }
 
     fn state(&self) -> String {
@@ -192,13 +191,13 @@ impl Row {
     }
 }
 
-fn rows(
+fn rows<'a>(
     context: &Context,
-    project: &Project,
+    project: &'a Project,
     reach: &Reach,
-    inventory: &Inventory,
+    inventory: &'a Inventory,
     only: &BTreeSet<std::path::PathBuf>,
-) -> Vec<Row> {
+) -> Vec<Row<'a>> {
     let locked = project.lock.iter().flat_map(|lock| &lock.skills);
     let mut dependents: BTreeMap<&SkillId, Vec<SkillId>> = BTreeMap::new();
     for (id, skill) in locked.clone() {
@@ -255,7 +254,7 @@ fn rows(
                 .entry((is_unmanaged, name.clone()))
                 .or_insert_with(|| Row {
                     name,
-                    cells: ["-", "-", "-"].map(str::to_owned),
+
                     ..Row::default()
                 });
             row.paths.push(project.show(context, folder));

@@ -156,26 +156,28 @@ fn skills_in(root: &Path, record: &Record) -> Vec<Present> {
     let look = |folder: PathBuf| {
         let name = folder.file_name()?.to_string_lossy();
         let installed = name.parse().ok().and_then(|folder| recorded?.get(&folder));
-        let is_dangling = folder.is_symlink() && !folder.exists();
-        if installed.is_none() && !is_dangling && !folder.join(SKILL_MD).is_file() {
+        let is_dangling = || folder.is_symlink() && !folder.exists();
+        if installed.is_none() && !is_dangling() && !folder.join(SKILL_MD).is_file() {
             return None;
         }
-        let edits = installed.map(|installed| {
-            let found = Snapshot::take(&folder, Some((&installed.files, record.written)))
-                .ok()
-                .flatten();
-            found.unwrap_or_default().edits(&installed.tree())
+        let found = installed.map(|installed| {
+            let found = Snapshot::take(&folder, Some((&installed.files, record.written)));
+            (found.ok().flatten().unwrap_or_default(), installed.tree())
         });
+        let digest = found
+            .as_ref()
+            .and_then(|(found, _)| Some(found.tree.files.get(SKILL_MD)?.digest));
         Some(Present {
-            loaded: summarize(&folder, &name),
-            edits,
+            loaded: summarize(&folder, &name, digest),
+            edits: found.map(|(found, written)| found.edits(&written)),
             folder,
         })
     };
     folders.into_par_iter().filter_map(look).collect()
 }
 
-fn summarize(folder: &Path, folder_name: &str) -> Result<Summary> {
+/// `digest` is that of its `SKILL.md`, if known.
+fn summarize(folder: &Path, folder_name: &str, digest: Option<Digest>) -> Result<Summary> {
     let bytes = read_document(&Folder::unpacked(folder), SKILL_MD)?;
     let Skill {
         name, description, ..
@@ -185,6 +187,6 @@ fn summarize(folder: &Path, folder_name: &str) -> Result<Summary> {
         name,
         description,
         tokens,
-        text: Digest::of(bytes),
+        text: digest.unwrap_or_else(|| Digest::of(bytes)),
     })
 }

@@ -1,0 +1,144 @@
+//! What an install tells the user.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use serde_json::json;
+use skillpkg_formats::Error;
+use skillpkg_formats::capabilities::Capabilities;
+
+use super::plan::{Action, Slot};
+use super::review::{Outcome, Verb};
+use super::{Intent, Kind};
+use crate::context::Context;
+use crate::project::Project;
+use crate::ui::{Tone, Ui, words};
+
+pub fn changes(ui: &Ui, outcomes: &[Outcome], dry_run: bool) {
+    if ui.is_json() {
+        ui.report(json!({ "dryRun": dry_run, "skills": outcomes }));
+    }
+    for outcome in outcomes {
+        let Outcome {
+            skill, revision, ..
+        } = outcome;
+        let signature = skill
+            .signer
+            .as_deref()
+            .map_or("unsigned".to_owned(), |key| {
+                format!("signed by {}", words::short_key(key))
+            });
+        let (tone, mark, change) = match (outcome.action, &outcome.from) {
+            (Verb::Unchanged | Verb::Skipped, _) => continue,
+            (Verb::Removed, _) => (Tone::Bad, " - ", format!(" {revision}")),
+            (_, Some(from)) => (
+                Tone::Warning,
+                " ~ ",
+                format!(" {from} -> {revision} ({signature})"),
+            ),
+            (_, None) => (Tone::Good, " + ", format!(" {revision} ({signature})")),
+        };
+        // What the user is asked to consent to is shown even under `--quiet`.
+        let print = if outcome.needs_consent {
+            Ui::message
+        } else {
+            Ui::status_in
+        };
+        let lead = if outcome.needs_consent { "new " } else { "" };
+        let lines = outcome.capabilities.iter().flat_map(Capabilities::lines);
+        let details: String = lines.map(|line| format!("\n     {lead}{line}")).collect();
+        print(
+            ui,
+            &[
+                (tone, &mark),
+                (Tone::Strong, &skill.name),
+                (Tone::Plain, &change),
+                (Tone::Dim, &details),
+            ],
+        );
+    }
+}
+
+/// Edits that stay are a warning, except under `--locked`, which promises the locked bytes.
+pub fn kept_edits<'s>(
+    context: &Context,
+    project: &Project,
+    slots: impl Iterator<Item = &'s Slot<'s>>,
+    intent: &Intent,
+) -> Vec<Error> {
+    let mut errors = Vec::new();
+    for slot in slots {
+        if let Action::Keep(edits) | Action::SwapMerged(edits) = &slot.action
+            && !edits.is_empty()
+        {
+            let (id, path) = (slot.id(), project.show(context, &slot.path()));
+            let message = format!(
+                "`{id}` has local edits in `{path}`, which were kept: {}",
+                words::list(edits, 20)
+            );
+            if intent.kind == Kind::Locked && !intent.options.merge {
+                let remedy = "Pass `--force` to back them up and restore the locked files, or `--merge` to accept them.";
+                errors.push(Error::new("local_edits", message, remedy));
+            } else {
+                context.ui.warn(message);
+            }
+        }
+    }
+    errors
+}
+
+pub fn backups(context: &Context, project: &Project, backups: &[PathBuf]) {
+    let shown: Vec<String> = backups
+        .iter()
+        .map(|backup| project.show(context, backup))
+        .collect();
+    for backup in &shown {
+        context
+            .ui
+            .warn(format!("your files were backed up to `{backup}`"));
+    }
+    context.ui.report(json!({ "backups": shown }));
+}
+
+pub fn summary(
+    ui: &Ui,
+    outcomes: &[Outcome],
+    roots: &[String],
+    started: Instant,
+    is_complete: bool,
+) {
+    let count = |verb| {
+        outcomes
+            .iter()
+            .filter(|outcome| outcome.action == verb)
+            .count()
+    };
+    let elapsed = words::elapsed(started);
+    let placed = outcomes
+        .iter()
+        .filter(|outcome| matches!(outcome.action, Verb::Installed | Verb::Updated));
+    let signed = placed
+        .filter(|outcome| outcome.skill.signer.is_some())
+        .count();
+    if signed > 0 {
+        ui.status(format!("Verified {}", words::count(signed, "signature")));
+    }
+    let phrases = [
+        (Verb::Installed, "Installed", "into"),
+        (Verb::Updated, "Updated", "in"),
+        (Verb::Removed, "Removed", "from"),
+    ];
+    for (verb, past, preposition) in phrases.into_iter().filter(|(verb, ..)| count(*verb) > 0) {
+        ui.status(format!(
+            "{past} {} {preposition} {} in {elapsed}",
+            words::count(count(verb), "skill"),
+            roots.join(", ")
+        ));
+    }
+    if is_complete && count(Verb::Unchanged) == outcomes.len() {
+        ui.status(format!(
+            "Checked {} in {elapsed}: all up to date",
+            words::count(outcomes.len(), "skill")
+        ));
+    }
+}

@@ -1,0 +1,105 @@
+//! Which skills a command should leave installed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skillpkg_formats::lock::{self, Lock, LockedSkill};
+use skillpkg_formats::manifest::{Dependency, Source};
+use skillpkg_formats::{Error, Result, SkillId};
+
+use super::{Intent, Kind};
+use crate::project::Project;
+use crate::resolve::{self, Request};
+use crate::source::Sources;
+use crate::ui::words;
+
+/// The lock that the manifest calls for. Under `--locked`, that must be the previous one.
+pub fn lock(
+    sources: &Sources,
+    project: &Project,
+    previous: &Lock,
+    intent: &Intent,
+) -> Result<Lock> {
+    let request = Request {
+        dependencies: &project.manifest.dependencies,
+        previous,
+        unlocked: &intent.unlocked,
+        is_update: intent.kind == Kind::Update,
+    };
+    let mut lock = resolve::resolve(sources, &request)?;
+    if intent.kind == Kind::Locked {
+        require_unchanged(previous, &lock)?;
+        lock.namespaces.clone_from(&previous.namespaces);
+    }
+    Ok(lock)
+}
+
+fn require_unchanged(previous: &Lock, needed: &Lock) -> Result<()> {
+    let ids: BTreeSet<&SkillId> = previous.skills.keys().chain(needed.skills.keys()).collect();
+    let changed = ids
+        .into_iter()
+        .filter(|id| previous.skills.get(*id) != needed.skills.get(*id))
+        .map(ToString::to_string);
+    let unpinned = needed
+        .namespaces
+        .keys()
+        .filter(|namespace| !previous.namespaces.contains_key(*namespace));
+    let changed: BTreeSet<String> = changed.chain(unpinned.map(ToString::to_string)).collect();
+    if changed.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(
+        "lock_out_of_date",
+        format!(
+            "`{}` would change, which `--locked` forbids; it is out of date for: {}",
+            lock::FILE,
+            words::list(changed, 20)
+        ),
+        "Run `skillpkg install` without `--locked`, and commit the lock.",
+    ))
+}
+
+/// The lock's skills, with the working copies of `install --dev`, and what they need, in front.
+pub fn with_working_copies(
+    sources: &Sources,
+    lock: &Lock,
+) -> Result<BTreeMap<SkillId, LockedSkill>> {
+    let mut wanted = lock.skills.clone();
+    let working = |(id, path): (&SkillId, &std::path::PathBuf)| {
+        (
+            id.clone(),
+            Dependency::from(Source::Path {
+                path: path.to_string_lossy().into_owned(),
+                published: None,
+            }),
+        )
+    };
+    let dependencies: BTreeMap<SkillId, Dependency> =
+        sources.reach.choices.dev.iter().map(working).collect();
+    if dependencies.is_empty() {
+        return Ok(wanted);
+    }
+    let request = Request {
+        dependencies: &dependencies,
+        previous: lock,
+        unlocked: &BTreeSet::new(),
+        is_update: false,
+    };
+    let resolved = resolve::resolve(sources, &request).map_err(|error| {
+        error.about("a working copy from `install --dev`, which `skillpkg remove --dev` drops")
+    })?;
+    for (id, mut skill) in resolved.skills {
+        sources
+            .index
+            .gate
+            .check_signer(&id, skill.signer.as_deref())?;
+        if dependencies.contains_key(&id) {
+            skill.folder = wanted
+                .get(&id)
+                .map_or(skill.folder, |locked| locked.folder.clone());
+            wanted.insert(id, skill);
+        } else if wanted.values().all(|other| other.folder != skill.folder) {
+            wanted.entry(id).or_insert(skill);
+        }
+    }
+    Ok(wanted)
+}
