@@ -6,18 +6,30 @@ const { spawn } = require("node:child_process");
 
 const platform = `skillpkg-${process.platform}-${process.arch}`;
 
+/**
+ * @param {string} cause
+ * @param {string} hint
+ * @returns {never}
+ */
+function fail(cause, hint) {
+  console.error(`error: ${cause}\nhint: ${hint}`);
+  process.exit(1);
+}
+
 /** @returns {string} */
 function binary() {
   try {
     return require.resolve(`${platform}/skillpkg${process.platform === "win32" ? ".exe" : ""}`);
   } catch {
-    console.error(`error: the package \`${platform}\`, which holds the binary, is not installed`);
-    console.error("\nhint: Install again without `--omit=optional`. If there is no such package, build skillpkg with Cargo.");
-    process.exit(1);
+    return fail(
+      `the package \`${platform}\`, which holds the binary, is not installed`,
+      "Install again without `--omit=optional`. On Alpine, or if there is no such package, build skillpkg with Cargo.",
+    );
   }
 }
 
 const child = spawn(binary(), process.argv.slice(2), { stdio: "inherit" });
+child.on("error", (error) => fail(`cannot run the binary: ${error.message}`, "Build skillpkg with Cargo."));
 
 // A service manager or an MCP client signals only this process.
 /** @type {NodeJS.Signals[]} */
