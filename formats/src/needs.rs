@@ -77,19 +77,8 @@ pub fn declared_needs(files: &SkillFiles) -> Vec<Need> {
                 );
             }
             name if name.ends_with(".py") => {
-                let text = text();
-                let block = text
-                    .lines()
-                    .skip_while(|line| line.trim_end() != "# /// script")
-                    .skip(1)
-                    .take_while(|line| line.trim_end() != "# ///");
-                needs.extend(python_table(
-                    &block
-                        .filter_map(|line| line.strip_prefix('#'))
-                        .collect::<Vec<_>>()
-                        .join("\n"),
-                    true,
-                ));
+                let block = Vec::from_iter(inline_metadata(&text()).map(str::to_owned));
+                needs.extend(python_table(&block.join("\n"), true));
             }
             _ => {}
         }
@@ -111,6 +100,15 @@ pub fn declared_needs(files: &SkillFiles) -> Vec<Need> {
         );
     }
     needs
+}
+
+/// The lines of TOML in a Python script's PEP 723 block.
+pub(crate) fn inline_metadata(code: &str) -> impl Iterator<Item = &str> {
+    let lines = code.lines().map(str::trim);
+    let block = lines.skip_while(|line| *line != "# /// script").skip(1);
+    block
+        .take_while(|line| *line != "# ///")
+        .filter_map(|line| line.strip_prefix('#'))
 }
 
 /// Whether a name is safe to show inside a command that the user may copy.

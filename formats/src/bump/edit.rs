@@ -5,6 +5,7 @@ use std::ops::Range;
 use toml_edit::Document;
 
 use crate::files::{SkillFiles, read_document};
+use crate::lint::Edit;
 use crate::manifest::{self, ManifestEditor};
 use crate::skill::{SKILL_MD, Skill};
 use crate::yaml::{self, Value};
@@ -26,7 +27,7 @@ pub fn set_version(
         (None, Some((name, _))) => (&**name, None),
         (None, None) => (manifest::FILE, None),
     };
-    let (file, mut bytes) = match files.get(name) {
+    let (file, bytes) = match files.get(name) {
         Some(file) => (
             file.origin.clone(),
             read_document(&**files.source(), &file.origin)?,
@@ -60,9 +61,8 @@ pub fn set_version(
             "Write it as `version: \"1.2.0\"`. Nothing was changed.",
         )
     })?;
-    let bom = bytes.len() - text.len();
-    bytes.splice(bom + range.start..bom + range.end, replacement.into_bytes());
-    Ok((file, bytes))
+    let edit = Edit::after_bom(bytes.len() - text.len(), range, replacement);
+    Ok((file, Edit::apply_all(&bytes, [&edit])))
 }
 
 /// Where `[package] version` is, inside its quotes.

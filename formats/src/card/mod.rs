@@ -19,6 +19,7 @@
 mod describe;
 mod http;
 mod parse;
+mod reader;
 mod values;
 
 pub use describe::RUN_OPTIONS;
@@ -38,7 +39,6 @@ pub struct Card {
     pub description: String,
     /// As written, so that `1.10` stays `1.10`.
     pub version: Option<String>,
-    pub author: Option<String>,
     pub license: Option<String>,
     pub tags: Vec<String>,
     /// `None` if the card does not say; empty if it says that it has none.

@@ -1,10 +1,10 @@
-//! Reads a card, naming the line of each mistake.
+//! What a card's keys mean.
 
 use std::collections::HashSet;
-use std::fmt::Display;
 
 use serde_json::Value as Json;
 
+use super::reader::{Reader, present};
 use super::{Card, Case, Execution, Expected, FORMAT, HttpTemplate, Input, Output, Type, Values};
 use crate::execution::HostRule;
 use crate::yaml::{self, Node, Value};
@@ -51,7 +51,6 @@ impl Card {
             name: reader.required_text(&root, "name")?,
             description: reader.required_text(&root, "description")?,
             version: reader.text(&root, "version")?,
-            author: reader.text(&root, "author")?,
             license: reader.text(&root, "license")?,
             tags: reader.words(&root, "tags")?.unwrap_or_default(),
             side_effects: reader.words(&root, "side-effects")?,
@@ -80,17 +79,7 @@ impl Card {
     }
 }
 
-struct Reader<'a> {
-    file: &'a str,
-    unknown_keys: Vec<(String, usize)>,
-}
-
 impl Reader<'_> {
-    fn fault(&self, node: &Node, fault: impl Display, remedy: impl Into<String>) -> Error {
-        let message = format!("`{}`, line {}: {fault}", self.file, node.line.max(1));
-        Error::new("invalid_card", message, remedy)
-    }
-
     /// Comes first, since a later release's card may be wrong by every other rule here.
     fn check_release(&self, root: &Node) -> Result<()> {
         if let Some(node) = present(root, "format") {
@@ -115,72 +104,6 @@ impl Reader<'_> {
             let message = format!("`{}` needs skillpkg {needed}; this is {this}", self.file);
             Error::new("newer_format", message, "Upgrade skillpkg.")
         })
-    }
-
-    fn expect_map(&mut self, node: &Node, what: &str, keys: &[&str]) -> Result<()> {
-        if !matches!(node.value, Value::Map(_)) {
-            let remedy = format!("Its keys are: {}.", keys.join(", "));
-            return Err(self.fault(node, format!("{what} must be a map"), remedy));
-        }
-        for (key, _) in node.entries() {
-            let name = key.text().unwrap_or_default();
-            if !keys.contains(&name) {
-                self.unknown_keys.push((name.to_owned(), key.line));
-            }
-        }
-        Ok(())
-    }
-
-    /// For the maps where a key that is passed over would change what runs, or what a test proves.
-    fn expect_only(&mut self, node: &Node, what: &str, keys: &[&str]) -> Result<()> {
-        let known = self.unknown_keys.len();
-        self.expect_map(node, what, keys)?;
-        self.unknown_keys.get(known).map_or(Ok(()), |(key, _)| {
-            let remedy = format!(
-                "Its keys are: {}. If the card is for a newer skillpkg, upgrade.",
-                keys.join(", ")
-            );
-            Err(self.fault(node, format!("{what} has the unknown key `{key}`"), remedy))
-        })
-    }
-
-    fn scalar<'n>(&self, node: &'n Node, key: &str) -> Result<&'n str> {
-        let fault = || self.fault(node, format!("`{key}` must be text"), "Put it in quotes.");
-        node.text().ok_or_else(fault)
-    }
-
-    fn text(&self, map: &Node, key: &str) -> Result<Option<String>> {
-        let text = present(map, key).map(|node| self.scalar(node, key));
-        let text = text.transpose()?.map(str::trim);
-        Ok(text.filter(|text| !text.is_empty()).map(str::to_owned))
-    }
-
-    fn required_text(&self, map: &Node, key: &str) -> Result<String> {
-        self.text(map, key)?
-            .ok_or_else(|| self.fault(map, format!("`{key}` is missing"), format!("Add `{key}:`.")))
-    }
-
-    fn list<'n>(&self, map: &'n Node, key: &str) -> Result<&'n [Node]> {
-        match present(map, key) {
-            Some(node) if !matches!(node.value, Value::List(_)) => {
-                let fault = format!("`{key}` must be a list");
-                Err(self.fault(node, fault, "Start each item with `- `."))
-            }
-            node => Ok(node.map_or(&[], Node::items)),
-        }
-    }
-
-    /// A list of texts, or one text that stands for such a list.
-    fn words(&self, map: &Node, key: &str) -> Result<Option<Vec<String>>> {
-        let read = |node: &Node| {
-            let items = match &node.value {
-                Value::List(items) => items,
-                _ => std::slice::from_ref(node),
-            };
-            let word = |item| Ok(self.scalar(item, key)?.trim().to_owned());
-            items.iter().map(word).collect()
-        };
-        present(map, key).map(read).transpose()
     }
 
     fn hosts(&self, root: &Node) -> Result<Vec<String>> {
@@ -317,16 +240,6 @@ impl Reader<'_> {
         })
     }
 
-    fn entries<'n>(&self, map: &'n Node, key: &str) -> Result<&'n [(Node, Node)]> {
-        match present(map, key) {
-            Some(node) if !matches!(node.value, Value::Map(_)) => {
-                let fault = format!("`{key}` must be a map");
-                Err(self.fault(node, fault, "Write it as `{name: value}`."))
-            }
-            node => Ok(node.map_or(&[], Node::entries)),
-        }
-    }
-
     fn case(&mut self, node: &Node, index: usize, card: &Card) -> Result<Case> {
         self.expect_only(node, "a test", &["name", "inputs", "outputs", "error"])?;
         let values = |key: &str, kind_of: &dyn Fn(&str) -> Option<Type>| {
@@ -360,10 +273,6 @@ impl Reader<'_> {
             expected,
         })
     }
-}
-
-fn present<'n>(map: &'n Node, key: &str) -> Option<&'n Node> {
-    map.get(key).filter(|node| node.value != Value::Null)
 }
 
 /// Where a string is wanted, a scalar keeps its spelling: `007` is not 7.

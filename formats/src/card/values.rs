@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Card, Type, Values};
 use crate::error::ErrorKind;
+use crate::lint::abridge;
 use crate::{Error, Result};
 
 /// A value as a script or a terminal gets it: a string bare, anything else as JSON.
@@ -162,8 +163,5 @@ impl Card {
 }
 
 fn excerpt(text: &str) -> String {
-    match text.trim_end().char_indices().nth(200) {
-        Some((end, _)) => format!("`{}…`", &text[..end]),
-        None => format!("`{}`", text.trim_end()),
-    }
+    format!("`{}`", abridge(text.trim_end(), 200))
 }

@@ -31,15 +31,13 @@ impl<'a> Upload<'a> {
     pub fn name_for(skill: &Skill, rename: Option<&str>) -> Result<String> {
         let written = rename.unwrap_or(&skill.name);
         let name = PackageName::from_skill_name(written).map(|name| name.to_string());
-        let name = name
-            .filter(|name| lint::name_fault(name).is_none())
+        name.filter(|name| lint::name_fault(name).is_none())
             .ok_or_else(|| {
                 let message = format!(
                     "claude.ai needs a name of 1 to 64 of a-z, 0-9 and hyphens, not `{written}`"
                 );
                 refuse(message, "Give it another with `--as NAME`.")
-            })?;
-        Ok(name)
+            })
     }
 
     /// Refuses, with every reason, a skill that only its author can make fit.

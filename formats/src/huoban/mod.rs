@@ -159,10 +159,7 @@ impl Adapter {
             |node: &&yaml::Node| node.get("type").and_then(yaml::Node::text) == Some(NEEDS_REVIEW);
         let condition = conditions.and_then(|list| list.items().iter().find(is_about_review));
         let bom = bytes.len() - text.len();
-        let at = |range: std::ops::Range<usize>, text: String| Edit {
-            range: bom + range.start..bom + range.end,
-            text,
-        };
+        let at = |range, text: String| Edit::after_bom(bom, range, text);
         let edit = |map: Option<&yaml::Node>, key, value: &str| {
             Some(at(map?.get(key)?.find_in(text)?, value.to_owned()))
         };

@@ -15,14 +15,10 @@ const DESCRIPTION_CHARACTERS: usize = 80;
 
 /// Refuses a card whose `script_path` could never run.
 pub fn check_script(skill: &Skill, files: &SkillFiles) -> Result<()> {
-    let Some((
-        name,
-        Card {
-            execution: Execution::ScriptPath(script),
-            ..
-        },
-    )) = &skill.card
-    else {
+    let Some((name, card)) = &skill.card else {
+        return Ok(());
+    };
+    let Execution::ScriptPath(script) = &card.execution else {
         return Ok(());
     };
     let refuse = |fault: &str, remedy: &str| {

@@ -11,17 +11,13 @@ use super::finding::Document;
 use super::imports::Provided;
 use super::settings::Settings;
 use super::{
-    Finding, Profile, Rule, agents, card, commands, description, gate, grants, hidden, lines,
-    links, scripts, secrets, spec,
+    Finding, Profile, Rule, commands, definition, gate, grants, hidden, links, scripts, secrets,
 };
 use crate::capabilities::{Language, Mechanism, mechanisms};
-use crate::card::{Card, is_card_file};
+use crate::card::is_card_file;
 use crate::files::{SelectedFile, SkillFiles};
 use crate::skill::{SKILL_MD, Skill};
-use crate::yaml::{self, Node, Value};
 use crate::{Error, IoContext, Result, limits, manifest, path, text};
-
-const BODY_LINES: usize = 500;
 
 /// Every finding that the skill's settings do not allow. `profile` outranks theirs.
 pub fn check(files: &SkillFiles, profile: Option<Profile>) -> Vec<Finding> {
@@ -116,17 +112,6 @@ fn load_failure(files: &SkillFiles, error: &Error) -> Finding {
     Finding::of_error(rule, files, &file, error)
 }
 
-/// The licence text that ships with a skill.
-pub fn license_file(files: &SkillFiles) -> Option<&str> {
-    let mut paths = files.files.iter().map(|file| &*file.path);
-    paths.find(|path| {
-        let stem = path.split(['.', '-']).next().unwrap_or_default();
-        ["license", "licence", "copying", "unlicense"]
-            .iter()
-            .any(|name| stem.eq_ignore_ascii_case(name))
-    })
-}
-
 struct Checker<'a> {
     files: &'a SkillFiles,
     profile: Profile,
@@ -218,20 +203,12 @@ impl Checker<'_> {
         }
         match &self.skill {
             Some(skill) if file.path == SKILL_MD && skill.text == text => {
-                self.definition(document, skill)
+                definition::skill_md(document, skill, self.files, self.profile)
             }
-            Some(skill) if is_card => self.card(document, skill),
-            Some(skill) if file.path == manifest::FILE => {
-                if let (Some(written), Err(error)) =
-                    (&skill.manifest.package.version, skill.declared_version())
-                {
-                    document.report(
-                        Rule::InvalidVersion,
-                        text.find(&**written).unwrap_or(0),
-                        error.message,
-                    );
-                }
+            Some(skill) if is_card => {
+                definition::card(document, skill, self.files, self.provided())
             }
+            Some(skill) if file.path == manifest::FILE => definition::manifest(document, skill),
             _ if is_markdown => links::check(document, self.files, 0),
             _ => {}
         }
@@ -246,98 +223,5 @@ impl Checker<'_> {
 
     fn provided(&self) -> &Provided {
         self.provided.get_or_init(|| Provided::by(self.files))
-    }
-
-    fn card(&self, document: &mut Document, skill: &Skill) {
-        let (file, text) = (document.file, document.text);
-        match Card::parse(text, &file.path) {
-            Ok(card) => card::check(document, &card, self.provided()),
-            // Beside a `SKILL.md`, a file of this name that runs nothing is another tool's.
-            Err(error) if text.contains("execution") => {
-                let finding =
-                    Finding::of_error(Rule::IgnoredCard, self.files, &file.origin, &error);
-                document.findings.push(finding);
-            }
-            Err(_) => {}
-        }
-        if self.files.get(SKILL_MD).is_none()
-            && let Ok(root) = yaml::parse(text, &file.path)
-        {
-            description::check(document, skill, root.line_of("description"), false);
-            self.package(document, skill, &root);
-        }
-    }
-
-    fn definition(&self, document: &mut Document, skill: &Skill) {
-        let (root, body_start) = (&skill.frontmatter.root, skill.frontmatter.body_start);
-        spec::check(document, skill, self.files.folder_name(), self.profile);
-        agents::check(document, skill, self.profile);
-        links::check(document, self.files, body_start);
-
-        let written_name = path::file_name(&document.file.origin);
-        if written_name != SKILL_MD && written_name.eq_ignore_ascii_case(SKILL_MD) {
-            document.report(
-                Rule::FileNameCase,
-                0,
-                format!("the file is named `{written_name}`"),
-            );
-        }
-        let is_manual = root
-            .get("disable-model-invocation")
-            .is_some_and(|node| node.text() == Some("true"));
-        let line = root.line_of("description");
-        description::check(
-            document,
-            skill,
-            line,
-            !is_manual && root.get("when_to_use").is_none(),
-        );
-
-        let length = skill.body().trim().lines().count();
-        if length > BODY_LINES {
-            let offset = body_start + lines::start_of(skill.body(), BODY_LINES + 1);
-            document.report(
-                Rule::BodyLength,
-                offset,
-                format!("the body has {length} lines"),
-            );
-        }
-        self.package(document, skill, root);
-    }
-
-    /// What `publish` takes from the skill's definition.
-    fn package(&self, document: &mut Document, skill: &Skill, root: &Node) {
-        let version = skill.property("version").or(root.get("version"));
-        if skill.manifest.package.version.is_none()
-            && let Err(error) = skill.declared_version()
-        {
-            document.report_line(
-                Rule::InvalidVersion,
-                version.map_or(1, |node| node.line),
-                error.message,
-            );
-        } else if let Some(node) = version
-            && document.file.path == SKILL_MD
-            && let Value::Number(written) = &node.value
-            && written
-                .parse::<f64>()
-                .is_ok_and(|number| written.contains('.') && format!("{number:?}") != *written)
-            && let Some(range) = node.find_in(document.text)
-        {
-            let edits = vec![document.edit(range.clone(), format!("\"{written}\""))];
-            document.report_with(
-                Rule::NumericVersion,
-                range.start,
-                format!("other tools read `{written}` as a number"),
-                edits,
-            );
-        }
-        if skill.license().is_none() && license_file(self.files).is_none() {
-            document.report_line(
-                Rule::NoLicense,
-                root.line_of("name"),
-                "the skill names no licence and ships none",
-            );
-        }
     }
 }

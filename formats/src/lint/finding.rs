@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::{Rule, Severity, hidden, lines, secrets};
+use super::{Edit, Rule, Severity, hidden, lines, secrets};
 use crate::files::{SelectedFile, SkillFiles};
 use crate::{Error, path};
 
@@ -35,32 +35,6 @@ pub struct Finding {
 
 fn any<S: serde::Serializer>(edits: &[Edit], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bool(!edits.is_empty())
-}
-
-/// Replaces a range of a file's bytes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Edit {
-    pub range: Range<usize>,
-    pub text: String,
-}
-
-impl Edit {
-    /// Makes the edits, passing over any that overlaps or repeats an earlier one.
-    pub fn apply_all<'a>(bytes: &[u8], edits: impl IntoIterator<Item = &'a Self>) -> Vec<u8> {
-        let mut edits: Vec<&Self> = edits.into_iter().collect();
-        edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
-        edits.dedup();
-        let (mut edited, mut copied) = (Vec::with_capacity(bytes.len()), 0);
-        for Self { range, text } in edits {
-            if range.start >= copied && range.end <= bytes.len() {
-                edited.extend(&bytes[copied..range.start]);
-                edited.extend(text.as_bytes());
-                copied = range.end;
-            }
-        }
-        edited.extend(&bytes[copied..]);
-        edited
-    }
 }
 
 /// One text file and what has been found in it. Offsets are into `text`.
@@ -125,10 +99,7 @@ impl<'a> Document<'a> {
     }
 
     pub fn edit(&self, range: Range<usize>, text: impl Into<String>) -> Edit {
-        Edit {
-            range: range.start + self.bom..range.end + self.bom,
-            text: text.into(),
-        }
+        Edit::after_bom(self.bom, range, text)
     }
 
     /// Removes the byte order mark and the first `length` bytes after it.
@@ -217,7 +188,7 @@ fn snippet(text: &str, offset: usize) -> Option<String> {
     (!shown.is_empty()).then(|| hidden::spell_out(&abridge(&shown, SNIPPET_CHARACTERS)))
 }
 
-fn abridge(text: &str, most: usize) -> String {
+pub(crate) fn abridge(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

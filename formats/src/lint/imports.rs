@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::stdlib;
 use crate::capabilities::Language;
 use crate::files::SkillFiles;
-use crate::path;
+use crate::{needs, path};
 
 /// Python modules whose package has an unrelated name.
 const PYTHON_PACKAGES: [(&str, &str); 12] = [
@@ -204,15 +204,12 @@ fn names<'a>(lines: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
 
 /// From a PEP 723 block, or `bundler/inline`.
 fn inline_names(code: &str, language: Language) -> BTreeSet<String> {
-    let lines = code.lines().map(str::trim);
     match language {
-        Language::Python => {
-            let block = lines
-                .skip_while(|line| *line != "# /// script")
-                .take_while(|line| *line != "# ///");
-            names(block.filter_map(|line| line.strip_prefix('#')))
-        }
-        Language::Ruby => names(lines.filter_map(|line| line.strip_prefix("gem "))),
+        Language::Python => names(needs::inline_metadata(code)),
+        Language::Ruby => names(
+            code.lines()
+                .filter_map(|line| line.trim().strip_prefix("gem ")),
+        ),
         _ => BTreeSet::new(),
     }
 }

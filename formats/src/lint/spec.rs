@@ -85,7 +85,9 @@ fn unknown_key(name: &str, profile: Profile) -> String {
 
 /// Why the specification refuses a name, if it does.
 pub fn name_fault(name: &str) -> Option<&'static str> {
-    if name.chars().count() > NAME_CHARACTERS {
+    if name.is_empty() {
+        Some("is empty")
+    } else if name.chars().count() > NAME_CHARACTERS {
         Some("is over 64 characters")
     } else if name != name.to_lowercase() {
         Some("has capitals")

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub use declared::{Declared, UNKNOWN};
+use jiff::{Span, SpanRelativeTo};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::{Error, Result};
@@ -118,18 +119,9 @@ impl Policy {
 /// Reads `30m`, `12h`, `7d` or `2 weeks`.
 fn age<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
     let parse = |text: &str| {
-        let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
-        let seconds = match &*unit.trim().to_ascii_lowercase() {
-            "s" | "second" | "seconds" => 1,
-            "m" | "minute" | "minutes" => 60,
-            "h" | "hour" | "hours" => 3600,
-            "d" | "day" | "days" => 24 * 3600,
-            "w" | "week" | "weeks" => 7 * 24 * 3600,
-            _ => return None,
-        };
-        Some(Duration::from_secs(
-            u64::from(number.parse::<u32>().ok()?) * seconds,
-        ))
+        let span: Span = text.to_lowercase().parse().ok()?;
+        let exact = span.to_duration(SpanRelativeTo::days_are_24_hours());
+        Duration::try_from(exact.ok()?).ok()
     };
     let value = toml::Value::deserialize(deserializer)?;
     let age = value.as_str().and_then(|text| parse(text.trim()));
