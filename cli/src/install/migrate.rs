@@ -155,7 +155,10 @@ fn locate(
                 is_installed,
             )?;
             if commit.is_none() {
-                sources.context.ui.warn(format!("no recent commit has `{id}` as it was installed, so what differs from the newest counts as your edits"));
+                sources.context.ui.warn(format!(
+                    "no recent commit has `{id}` as it was installed, \
+                     so what differs from the newest counts as your edits"
+                ));
             }
         }
     }

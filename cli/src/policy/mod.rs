@@ -126,7 +126,8 @@ impl<'a> Gate<'a> {
                     "approval_needed",
                     format!("the policy in `{file}` requires approval of `{id}` ({tree}): {cause}"),
                     format!(
-                        "Review it with `skillpkg info SOURCE`, or `skillpkg diff` for an update, then run `skillpkg trust approve {id}`."
+                        "Review it with `skillpkg info SOURCE`, or an update with `skillpkg diff --update`.\n\
+                         Then run `skillpkg trust approve {id}`."
                     ),
                 ))
             }

@@ -23,15 +23,8 @@ pub struct Local {
 
 impl Local {
     pub fn open(path: &Path) -> Result<Self> {
-        let is_skill_md = path
-            .file_name()
-            .is_some_and(|name| name.eq_ignore_ascii_case(SKILL_MD))
-            && path.is_file();
-        let (folder, start) = Folder::around(&if is_skill_md {
-            path.with_file_name(".")
-        } else {
-            path.to_owned()
-        })?;
+        let is_skill_md = is_skill_md(path);
+        let (folder, start) = Folder::around(&folder_of(path))?;
         let root = folder.root().to_owned();
         let source: Arc<dyn FileSource> = Arc::new(folder);
         let found = discover(&*source, &start)?;
@@ -42,11 +35,7 @@ impl Local {
             .map(|found| SkillFiles::select(source.clone(), &found.path))
             .collect::<Result<Vec<_>>>()?;
         if skills.is_empty() {
-            return Err(Error::new(
-                "no_skill",
-                format!("there is no `{SKILL_MD}` or card in `{}`", path.display()),
-                "Name a skill or a repository of skills, or start one with `skillpkg new NAME`.",
-            ));
+            return Err(no_skill(path));
         }
         Ok(Self { root, skills })
     }
@@ -66,6 +55,28 @@ impl Local {
         }
         Ok((root, only(skills, &path.to_string_lossy())?))
     }
+}
+
+fn is_skill_md(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    name.eq_ignore_ascii_case(SKILL_MD) && path.is_file()
+}
+
+/// A `SKILL.md` stands for its folder.
+pub fn folder_of(typed: &Path) -> PathBuf {
+    match is_skill_md(typed) {
+        true => typed.with_file_name("."),
+        false => typed.to_owned(),
+    }
+}
+
+pub fn no_skill(path: &Path) -> Error {
+    let fault = if path.is_dir() { "has" } else { "is" };
+    Error::new(
+        "no_skill",
+        format!("`{}` {fault} no `{SKILL_MD}` or card", path.display()),
+        "Name a skill's folder or a folder of skills, or start one with `skillpkg new NAME`.",
+    )
 }
 
 fn only(mut skills: Vec<SkillFiles>, target: &str) -> Result<SkillFiles> {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use skillpkg_formats::files::{FileSource, Folder, SkillFiles};
-use skillpkg_formats::manifest::{self, Source};
-use skillpkg_formats::skill::{SKILL_MD, Skill};
+use skillpkg_formats::manifest::Source;
+use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Error, Namespace, PackageName, Range, Result, lint};
 
 use crate::context::Context;
 use crate::license::is_licensed_copy;
+use crate::policy::subject::{folder_of, no_skill};
 use crate::source::catalog::{Entry, catalog};
 
 #[derive(clap::Args, Clone, Default)]
@@ -20,8 +21,12 @@ pub struct Naming {
     #[arg(long, value_name = "NAME")]
     pub name: Option<PackageName>,
     /// Put every unscoped name under this scope
-    #[arg(long, value_name = "@SCOPE", value_parser = |text: &str| format!("@{}", text.trim_start_matches('@')).parse::<Namespace>())]
+    #[arg(long, value_name = "@SCOPE", value_parser = scope)]
     pub scope: Option<Namespace>,
+}
+
+fn scope(text: &str) -> Result<Namespace> {
+    format!("@{}", text.trim_start_matches('@')).parse()
 }
 
 /// A skill that passed lint.
@@ -41,7 +46,7 @@ impl Draft {
     }
 }
 
-/// The skills that can be released, and why each other one cannot.
+/// The skills that can be released, and why each other one cannot. With none to release, it fails.
 pub fn collect(
     context: &Context,
     paths: &[PathBuf],
@@ -102,19 +107,14 @@ pub fn collect(
     }
     let (drafts, clashes) = super::split(by_name.into_values().map(only).collect());
     failures.extend(clashes);
+    if drafts.is_empty() {
+        return Err(Error::combine(failures).expect("a path has a skill or is refused"));
+    }
     Ok((drafts, failures))
 }
 
 fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
-    let is_skill_md = typed
-        .file_name()
-        .is_some_and(|name| name.eq_ignore_ascii_case(SKILL_MD))
-        && typed.is_file();
-    let typed = if is_skill_md {
-        &typed.with_file_name(".")
-    } else {
-        typed
-    };
+    let typed = &folder_of(typed);
     let (folder, start) = Folder::around(typed)?;
     let source: Arc<dyn FileSource> = Arc::new(folder);
     let entries = catalog(&source, &start)?
@@ -137,12 +137,7 @@ fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
         .map(|entry| (place(&entry.path), files(entry)))
         .collect();
     if found.is_empty() {
-        let message = format!("`{}` has no `{SKILL_MD}` or card", typed.display());
-        return Err(Error::new(
-            "no_skill",
-            message,
-            "Name a skill's folder, or start one with `skillpkg new NAME`.",
-        ));
+        return Err(no_skill(typed));
     }
     Ok(found)
 }
@@ -159,15 +154,15 @@ fn dependencies(
     skill: &Skill,
     scoped: impl Fn(PackageName) -> Result<PackageName>,
 ) -> Result<BTreeMap<PackageName, Option<Range>>> {
-    manifest::check_dependency_count(skill.manifest.dependencies.len())?;
     let entries = skill.manifest.dependencies.iter().map(|(id, dependency)| {
         let range = match &dependency.source {
             Source::Registry { range } => Some(range.clone()),
             Source::Path { published, .. } => published.clone(),
             other => {
+                let rule = "a release can depend only on releases";
                 return Err(Error::new(
                     "unsigned_dependency",
-                    format!("its dependency `{id}` comes from {other}, and a release can depend only on releases"),
+                    format!("its dependency `{id}` comes from {other}, and {rule}"),
                     "Publish that skill too, and depend on it by a version range.",
                 ));
             }

@@ -3,6 +3,8 @@
 mod collect;
 mod dependencies;
 mod licensing;
+mod pack;
+mod sign;
 mod upload;
 mod versioning;
 
@@ -12,19 +14,20 @@ use std::sync::Arc;
 
 pub use collect::{Draft, Naming, collect};
 pub use licensing::Licensing;
+use pack::Packed;
 use rayon::prelude::*;
-use skillpkg_formats::license::Licensed;
-use skillpkg_formats::statement::{Envelope, Permissions, ReleaseClaims};
+use sign::{chain_to_sign_under, sign};
+use skillpkg_formats::statement::{Envelope, ReleaseClaims};
 use skillpkg_formats::tree::Tree;
-use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result};
-use skillpkg_keys::{Identity, OwnerChain, Role, SigningKey, sign_release};
-pub use upload::{Uploader, upload};
-pub use versioning::*;
+use skillpkg_formats::{Error, Namespace, PackageName, Result};
+use skillpkg_keys::{Identity, OwnerChain, SigningKey};
+pub use upload::Uploader;
+pub use versioning::{Proposal, Versioning, propose};
 
 use crate::license::Keyring;
 use crate::source::Sources;
 
-/// A signed release whose archive is in the cache.
+/// A signed release. Its archive is in the cache, unless the registry has it already.
 pub struct Release {
     pub draft: Draft,
     pub tree: Tree,
@@ -43,15 +46,6 @@ impl Release {
     pub fn archive(&self, sources: &Sources) -> PathBuf {
         sources.cache.blob(self.claims.blob)
     }
-}
-
-struct Packed {
-    draft: Draft,
-    tree: Tree,
-    blob: Digest,
-    size: u64,
-    licensed: Option<Licensed>,
-    release_key: Option<Identity>,
 }
 
 /// Packs, versions and signs the drafts. Gives them in dependency order, and why any was left out.
@@ -74,7 +68,8 @@ pub fn prepare(
     let progress = sources.context.ui.progress("Packing", drafts.len());
     let pack = |draft: Draft| {
         let label = draft.label();
-        let packed = pack(sources, draft, licensing, &keyring).map_err(|error| error.about(label));
+        let packed =
+            Packed::new(sources, draft, licensing, &keyring).map_err(|error| error.about(label));
         progress.advance(1);
         packed
     };
@@ -119,10 +114,8 @@ pub fn prepare(
         let previous = versioning.previous_files(sources, &ready);
         let sign = |packed: Packed| {
             let label = packed.draft.label();
-            sign(sources, packed, &others, key, |claims, draft| {
-                versioning.decide(sources, claims, draft, &previous)
-            })
-            .map_err(|error| error.about(label))
+            sign(sources, packed, &others, key, versioning, &previous)
+                .map_err(|error| error.about(label))
         };
         let (signed, failed) = split(ready.into_par_iter().map(sign).collect());
         releases.extend(signed);
@@ -130,114 +123,6 @@ pub fn prepare(
         pending = rest;
     }
     Ok((releases, failures))
-}
-
-fn pack(
-    sources: &Sources,
-    draft: Draft,
-    licensing: &Licensing,
-    keyring: &Keyring,
-) -> Result<Packed> {
-    let delivery = licensing.delivery(sources, keyring, &draft)?;
-    // Hashed beforehand only for those who hold licences, so that no plain copy reaches the cache.
-    if !keyring.opened.is_empty()
-        && keyring.opened.contains(&draft.files.tree()?.digest())
-        && !keyring.published.contains_key(&draft.name)
-    {
-        return Err(collect::someone_elses());
-    }
-    let release_key =
-        (!delivery.is_plain() && licensing.recipients.is_empty()).then(Identity::generate);
-    let own = release_key.as_ref().map(Identity::recipient);
-    let licensed = (!delivery.is_plain())
-        .then(|| {
-            licensing::public_listing(&draft, delivery, release_key.as_ref().map(Identity::holder))
-        })
-        .transpose()?;
-    let (tree, blob, size) = sources.cache.store_release(
-        &draft.files,
-        &own.iter().chain(&licensing.recipients).collect::<Vec<_>>(),
-    )?;
-    Ok(Packed {
-        draft,
-        tree,
-        blob,
-        size,
-        licensed,
-        release_key,
-    })
-}
-
-/// The namespace's chain, and whether it starts with this publish.
-fn chain_to_sign_under(
-    sources: &Sources,
-    namespace: Namespace,
-    key: &SigningKey,
-) -> Result<(Arc<OwnerChain>, bool)> {
-    if let Some(chain) = sources.index.chain(&namespace)? {
-        return chain
-            .require(key.public(), Role::Publish)
-            .map(|()| (chain, false));
-    }
-    let registry = sources.index.registries.of(&namespace);
-    let chain = OwnerChain::start(namespace, key);
-    sources.index.pins.check(registry.key(), &chain)?;
-    Ok((Arc::new(chain), true))
-}
-
-fn sign(
-    sources: &Sources,
-    packed: Packed,
-    others: &dependencies::Batch,
-    key: &SigningKey,
-    decide_version: impl FnOnce(&mut ReleaseClaims, &Draft) -> Result<bool>,
-) -> Result<Release> {
-    let Packed {
-        draft,
-        tree,
-        blob,
-        size,
-        licensed,
-        release_key,
-    } = packed;
-    let (chain, starts_chain) = others.chains[&draft.name.namespace()].clone()?;
-    let (skill, package) = (&draft.skill, &draft.skill.manifest.package);
-    let mut claims = ReleaseClaims {
-        name: draft.name.clone(),
-        version: versioning::FIRST,
-        tree: tree.digest(),
-        blob,
-        size,
-        chain: chain.id(),
-        folder: skill.folder()?,
-        description: package
-            .description
-            .clone()
-            .unwrap_or_else(|| skill.description.clone()),
-        license: skill.license().filter(|_| licensed.is_none()),
-        tags: if licensed.is_none() {
-            skill.tags()
-        } else {
-            Vec::new()
-        },
-        dependencies: others.signed_dependencies(sources, &draft)?,
-        licensed,
-        permissions: Permissions {
-            side_effects: package.side_effects.clone(),
-            hosts: package.hosts.clone(),
-        },
-    };
-    let is_unchanged = decide_version(&mut claims, &draft)?;
-    Ok(Release {
-        envelope: sign_release(&claims, key),
-        draft,
-        tree,
-        claims,
-        chain,
-        starts_chain,
-        is_unchanged,
-        release_key,
-    })
 }
 
 fn split<T>(results: Vec<Result<T>>) -> (Vec<T>, Vec<Error>) {

@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use axum::http::Method;
 use bytes::Bytes;
 use skillpkg_formats::wire::{self, Access, PublishReply, PublishRequest, Upload};
-use skillpkg_formats::{Result, limits};
+use skillpkg_formats::{Result, SkillId, limits};
 
 use super::{Licensing, Release};
 use crate::license::{Books, Keyring};
 use crate::net::Body;
-
-use crate::source::registry::Registry;
+use crate::source::registry::{Listed, Registry};
+use crate::ui::Progress;
 
 /// A request is filled up to this, so that a failure late in a large publish loses little.
 const BATCH_BYTES: u64 = 64 * limits::MIB;
@@ -24,140 +24,172 @@ pub struct Uploader<'a> {
     pub access: Option<Access>,
 }
 
-/// Uploads in order, and stops at the first refusal. `sent` counts the releases that are now published.
-pub fn upload(uploader: &Uploader, releases: &[&Release], sent: &mut usize) -> Result<()> {
-    let sources = uploader.books.sources;
-    remember_licensed(uploader, releases)?;
-    let registry_of = |release: &Release| sources.index.registries.of(release.chain.namespace());
-    let progress = sources.context.ui.progress_in_bytes(
-        "Uploading",
-        releases.iter().map(|release| release.claims.size).sum(),
-    );
-    while let Some(first) = releases.get(*sent) {
-        let registry = registry_of(first);
-        let mut size = 0;
-        let fits = |release: &&&Release| {
-            size += release.claims.size;
-            registry_of(release).key() == registry.key()
-                && size <= BATCH_BYTES
-                && first.release_key.is_none()
-                && release.release_key.is_none()
-        };
-        // A licensed release goes alone, since its wraps may be many.
-        let count = releases[*sent..]
-            .iter()
-            .take(wire::BATCH_ITEMS)
-            .take_while(fits)
-            .count()
-            .max(1);
-        let batch = &releases[*sent..*sent + count];
-        let mut is_retry = false;
-        Books::retrying(|| {
-            send(
-                uploader,
-                registry,
-                batch,
-                std::mem::replace(&mut is_retry, true),
-                &progress,
-            )
-        })?;
-        for release in batch {
-            sources.rely_on(registry.key(), &release.chain);
-        }
-        *sent += count;
-    }
-    Ok(())
-}
-
-/// So that a registry which hides the licensed releases cannot draw a clear one from this machine.
-fn remember_licensed(uploader: &Uploader, releases: &[&Release]) -> Result<()> {
-    let home = &uploader.books.sources.context.home;
-    let known = home.load::<Keyring>()?.published;
-    if releases.iter().all(|release| {
-        known.get(&release.claims.name).copied().unwrap_or_default() == release.claims.delivery()
-    }) {
-        return Ok(());
-    }
-    home.update(|keyring: &mut Keyring| {
-        keyring.published.extend(
-            releases
-                .iter()
-                .map(|release| (release.claims.name.clone(), release.claims.delivery())),
+impl Uploader<'_> {
+    /// Uploads in order, and stops at the first refusal. `sent` counts the releases that the registry has taken.
+    pub fn upload(&self, releases: &[&Release], sent: &mut usize) -> Result<()> {
+        let sources = self.books.sources;
+        self.remember_licensed(releases)?;
+        self.fetch_unchanged(releases)?;
+        let registry_of =
+            |release: &Release| sources.index.registries.of(release.chain.namespace());
+        let progress = sources.context.ui.progress_in_bytes(
+            "Uploading",
+            releases.iter().map(|release| release.claims.size).sum(),
         );
-        keyring.published.retain(|_, delivery| !delivery.is_plain());
-        Ok(())
-    })
-}
-
-fn send(
-    uploader: &Uploader,
-    registry: &Registry,
-    batch: &[&Release],
-    is_retry: bool,
-    progress: &crate::ui::Progress,
-) -> Result<()> {
-    let sources = uploader.books.sources;
-    let upload = |release: &&Release| {
-        let (name, version) = (&release.claims.name, &release.claims.version);
-        let wraps = |key| {
-            // The owners may be what changed.
-            if is_retry {
-                sources.index.reload(name)?;
+        while let Some(first) = releases.get(*sent) {
+            let registry = registry_of(first);
+            let mut size = 0;
+            let fits = |release: &&&Release| {
+                size += release.claims.size;
+                registry_of(release).key() == registry.key()
+                    && size <= BATCH_BYTES
+                    && first.release_key.is_none()
+                    && release.release_key.is_none()
+            };
+            // A licensed release goes alone, since its wraps may be many.
+            let count = releases[*sent..]
+                .iter()
+                .take(wire::BATCH_ITEMS)
+                .take_while(fits)
+                .count()
+                .max(1);
+            let batch = &releases[*sent..*sent + count];
+            let mut is_retry = false;
+            Books::retrying(|| {
+                self.send(
+                    registry,
+                    batch,
+                    std::mem::replace(&mut is_retry, true),
+                    &progress,
+                )
+            })?;
+            for release in batch {
+                sources.rely_on(registry.key(), &release.chain);
             }
-            let current = sources.index.chain(&name.namespace())?;
-            uploader.books.wraps_for_release(
-                name,
-                version,
-                key,
-                current.as_ref().unwrap_or(&release.chain),
-                current.is_none(),
-            )
-        };
-        Ok(Upload {
-            name: name.clone(),
-            version: version.clone(),
-            envelope: release.envelope.clone(),
-            access: uploader
-                .access
-                .or(release.draft.skill.manifest.package.access),
-            licensing: release.release_key.as_ref().map(wraps).transpose()?,
-            unlicensed: uploader.licensing.is_cleared(&release.draft),
+            *sent += count;
+        }
+        Ok(())
+    }
+
+    /// A release that is sent again, to set its access, needs the very archive that was signed.
+    fn fetch_unchanged(&self, releases: &[&Release]) -> Result<()> {
+        let sources = self.books.sources;
+        let is_missing =
+            |release: &&&Release| release.is_unchanged && !release.archive(sources).exists();
+        let missing = releases
+            .iter()
+            .filter(is_missing)
+            .map(|release| &release.claims);
+        let wanted =
+            Vec::from_iter(missing.map(|claims| (claims.name.clone(), claims.version.clone())));
+        let lock = |listed: &Listed| Ok((SkillId::from(&listed.listing.name), listed.locked()?));
+        let locked = sources
+            .index
+            .releases(&wanted)?
+            .iter()
+            .map(lock)
+            .collect::<Result<Vec<_>>>()?;
+        sources
+            .files_of(&Vec::from_iter(
+                locked.iter().map(|(id, skill)| (id, skill)),
+            ))
+            .map(drop)
+    }
+
+    /// So that a registry which hides the licensed releases cannot draw a clear one from this machine.
+    fn remember_licensed(&self, releases: &[&Release]) -> Result<()> {
+        let home = &self.books.sources.context.home;
+        let known = home.load::<Keyring>()?.published;
+        if releases.iter().all(|release| {
+            known.get(&release.claims.name).copied().unwrap_or_default()
+                == release.claims.delivery()
+        }) {
+            return Ok(());
+        }
+        home.update(|keyring: &mut Keyring| {
+            keyring.published.extend(
+                releases
+                    .iter()
+                    .map(|release| (release.claims.name.clone(), release.claims.delivery())),
+            );
+            keyring.published.retain(|_, delivery| !delivery.is_plain());
+            Ok(())
         })
-    };
-    let new_chains = batch
-        .iter()
-        .filter(|release| release.starts_chain)
-        .map(|release| &release.chain);
-    let request = PublishRequest {
-        releases: batch.iter().map(upload).collect::<Result<_>>()?,
-        chains: new_chains
-            .map(|chain| (chain.namespace().clone(), chain.envelopes().to_vec()))
-            .collect(),
-    };
-    let header = serde_json::to_vec(&request).expect("wire types are JSON");
-    let header = Bytes::from([&(header.len() as u64).to_be_bytes()[..], &header].concat());
-    let blobs: Vec<(PathBuf, u64)> = batch
-        .iter()
-        .map(|release| (release.archive(sources), release.claims.size))
-        .collect();
-    let length = header.len() as u64 + blobs.iter().map(|(_, size)| 8 + size).sum::<u64>();
-    let progress = progress.clone();
-    let open = move || -> Box<dyn Read + Send> {
-        let frames = Frames {
-            blobs: blobs.clone().into_iter(),
-            current: Box::new(io::empty()),
+    }
+
+    fn send(
+        &self,
+        registry: &Registry,
+        batch: &[&Release],
+        is_retry: bool,
+        progress: &Progress,
+    ) -> Result<()> {
+        let sources = self.books.sources;
+        let upload = |release: &&Release| {
+            let (name, version) = (&release.claims.name, &release.claims.version);
+            let wraps = |key| {
+                // The owners may be what changed.
+                if is_retry {
+                    sources.index.reload(name)?;
+                }
+                let current = sources.index.chain(&name.namespace())?;
+                self.books.wraps_for_release(
+                    name,
+                    version,
+                    key,
+                    current.as_ref().unwrap_or(&release.chain),
+                    current.is_none(),
+                )
+            };
+            Ok(Upload {
+                name: name.clone(),
+                version: version.clone(),
+                envelope: release.envelope.clone(),
+                access: self.access.or(release.draft.skill.manifest.package.access),
+                licensing: release
+                    .release_key
+                    .as_ref()
+                    .filter(|_| !release.is_unchanged)
+                    .map(wraps)
+                    .transpose()?,
+                unlicensed: self.licensing.is_cleared(&release.draft),
+            })
         };
-        Box::new(Cursor::new(header.clone()).chain(progress.counting(frames)))
-    };
-    let reply = registry.send(
-        Method::POST,
-        "/v1/publish",
-        Body::Stream {
-            length,
-            open: Box::new(open),
-        },
-    )?;
-    registry.json::<PublishReply>(reply).map(drop)
+        let new_chains = batch
+            .iter()
+            .filter(|release| release.starts_chain)
+            .map(|release| &release.chain);
+        let request = PublishRequest {
+            releases: batch.iter().map(upload).collect::<Result<_>>()?,
+            chains: new_chains
+                .map(|chain| (chain.namespace().clone(), chain.envelopes().to_vec()))
+                .collect(),
+        };
+        let header = serde_json::to_vec(&request).expect("wire types are JSON");
+        let header = Bytes::from([&(header.len() as u64).to_be_bytes()[..], &header].concat());
+        let blobs: Vec<(PathBuf, u64)> = batch
+            .iter()
+            .map(|release| (release.archive(sources), release.claims.size))
+            .collect();
+        let length = header.len() as u64 + blobs.iter().map(|(_, size)| 8 + size).sum::<u64>();
+        let progress = progress.clone();
+        let open = move || -> Box<dyn Read + Send> {
+            let frames = Frames {
+                blobs: blobs.clone().into_iter(),
+                current: Box::new(io::empty()),
+            };
+            Box::new(Cursor::new(header.clone()).chain(progress.counting(frames)))
+        };
+        let reply = registry.send(
+            Method::POST,
+            "/v1/publish",
+            Body::Stream {
+                length,
+                open: Box::new(open),
+            },
+        )?;
+        registry.json::<PublishReply>(reply).map(drop)
+    }
 }
 
 /// Each archive behind its length, with one file open at a time.

@@ -38,10 +38,9 @@ impl FromStr for Bump {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        (!text.eq_ignore_ascii_case("auto"))
-            .then(|| text.parse())
-            .transpose()
-            .map(Self)
+        let level = (!text.eq_ignore_ascii_case("auto")).then(|| text.parse());
+        let explain = |error: Error| error.suggest("Use `auto`, `patch`, `minor` or `major`.");
+        level.transpose().map(Self).map_err(explain)
     }
 }
 
@@ -169,7 +168,7 @@ impl Versioning {
                     "`{}` {} is already published with other content, and a release never changes",
                     claims.name, claims.version
                 ),
-                "Raise the version with `skillpkg version auto`, or publish with `--bump auto`.",
+                "Publish with `--bump auto`, or raise the version with `skillpkg version auto PATH`.",
             ));
         }
         let Some(previous) = previous else {
@@ -198,7 +197,7 @@ impl Versioning {
                         change.reasons.join("; ")
                     ),
                     format!(
-                        "Use {}, which `skillpkg version major` sets, or pass `--allow-breaking`.",
+                        "Use {}, which `skillpkg version major PATH` sets, or pass `--allow-breaking`.",
                         Level::Major.apply(last)
                     ),
                 ));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pubgrub::{DerivationTree, External, Ranges};
-use skillpkg_formats::{Error, PackageName, Range, Version};
+use skillpkg_formats::{Error, PackageName, Range, Version, wire};
 
 use super::solver::{Node, Solver, license_refusal, objection};
 use crate::source::registry::{Index, Listing};
@@ -37,14 +37,8 @@ pub(super) fn conflict(solver: &Solver, proof: &Proof) -> Error {
         .filter_map(|want| dead_end(solver, want))
         .collect();
     dead_ends.dedup();
-    if let (
-        [
-            Want {
-                by: Node::Project, ..
-            },
-        ],
-        [error],
-    ) = (&wants[..], &dead_ends[..])
+    if let ([only], [error]) = (&wants[..], &dead_ends[..])
+        && only.by == Node::Project
     {
         return error.clone();
     }
@@ -101,7 +95,7 @@ pub(super) fn no_match(
     {
         return refusal;
     }
-    let describe = |release: &skillpkg_formats::wire::Release| {
+    let describe = |release: &wire::Release| {
         let downgrade = floor
             .filter(|floor| release.version < **floor)
             .map(|floor| format!("a downgrade from {floor}"));

@@ -1,14 +1,30 @@
-//! The newest revisions, whatever the manifest's ranges say.
+//! The newest revisions, within the manifest's ranges and beyond them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use skillpkg_formats::lock::Lock;
 use skillpkg_formats::manifest::{Dependency, GitRef, Source};
 use skillpkg_formats::{Range, Result, SkillId, Version, version};
 
-use super::best_release;
+use super::{Request, best_release, resolve};
 use crate::project::Project;
 use crate::source::Sources;
 use crate::source::git::Repository;
+
+/// The lock as `update` would leave it, with the skills in `unlocked` free to move.
+pub fn after_update(
+    sources: &Sources,
+    project: &Project,
+    unlocked: &BTreeSet<SkillId>,
+) -> Result<Lock> {
+    let request = Request {
+        dependencies: &project.manifest.dependencies,
+        previous: &project.lock.clone().unwrap_or_default(),
+        unlocked,
+        is_update: true,
+    };
+    resolve(sources, &request)
+}
 
 /// The highest version of each skill whose source has versions: a package, or git tags.
 pub fn latest_versions<'s>(

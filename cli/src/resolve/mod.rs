@@ -6,7 +6,7 @@ mod solver;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use latest::{latest_versions, widen_to_latest};
+pub use latest::{after_update, latest_versions, widen_to_latest};
 use skillpkg_formats::lock::{Lock, LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{self, Dependency, Source};
 use skillpkg_formats::statement::ReleaseClaims;

@@ -90,31 +90,21 @@ impl Ui {
     /// Rows in aligned columns, the first being the heading.
     pub fn table(&self, rows: &[Vec<String>]) {
         let cell = |text: &String| escape(&text.replace(['\n', '\t'], " ")).into_owned();
-        let rows: Vec<Vec<String>> = rows
-            .iter()
-            .map(|row| row.iter().map(cell).collect())
-            .collect();
+        let rows = Vec::from_iter(rows.iter().map(|row| Vec::from_iter(row.iter().map(cell))));
         let width = |column: usize| {
-            rows.iter()
-                .filter_map(|row| row.get(column))
-                .map(|c| measure_text_width(c))
-                .max()
+            let cells = rows.iter().filter_map(|row| row.get(column));
+            cells.map(|text| measure_text_width(text)).max()
         };
         let widths: Vec<usize> = (0..).map_while(width).collect();
-        for (index, row) in rows.iter().enumerate() {
-            let padded = |(text, width): (&String, &usize)| {
-                console::pad_str(text, width + 2, console::Alignment::Left, None).into_owned()
-            };
-            let line: String = row.iter().zip(&widths).map(padded).collect();
-            self.result_in(&[(
-                if index == 0 {
-                    Tone::Strong
-                } else {
-                    Tone::Plain
-                },
-                &line.trim_end(),
-            )]);
+        let padded = |(text, width): (&String, &usize)| {
+            console::pad_str(text, width + 2, console::Alignment::Left, None).into_owned()
+        };
+        let mut lines =
+            (rows.iter()).map(|row| String::from_iter(row.iter().zip(&widths).map(padded)));
+        if let Some(heading) = lines.next() {
+            self.result_in(&[(Tone::Strong, &heading.trim_end().to_uppercase())]);
         }
+        lines.for_each(|line| self.result(line.trim_end()));
     }
 
     /// Bytes for another program, such as a script or a document. They take the JSON object's place.
@@ -212,21 +202,24 @@ impl Ui {
 
 /// Shows help, the version or a mistake in the arguments.
 pub fn report_usage(error: &clap::Error) -> ExitCode {
-    if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
-        let text = error.to_string();
-        let message = text
-            .split("\n\n")
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
-        let ui = Ui::new(&Flags {
-            json: true,
-            ..Flags::default()
-        });
-        return ui.finish(Err(Error::usage(message, "Run the command with `--help`.")));
+    // A value that one of our own parsers refused comes with a next step, which clap would drop.
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<Error>());
+    let json = std::env::args_os().any(|argument| argument == "--json");
+    if !error.use_stderr() || (cause.is_none() && !json) {
+        let _ = error.print();
+        return ExitCode::from(error.exit_code() as u8);
     }
-    let _ = error.print();
-    ExitCode::from(error.exit_code() as u8)
+    let text = error.to_string();
+    let message = text.split("\n\n").next().unwrap_or_default();
+    let suggestion = cause.map_or("Run the command with `--help`.", |cause| &cause.suggestion);
+    let flags = Flags {
+        json,
+        ..Flags::default()
+    };
+    Ui::new(&flags).finish(Err(Error::usage(
+        message.trim_start_matches("error: "),
+        suggestion,
+    )))
 }
 
 fn paint(parts: &[(Tone, &dyn Display)], for_stderr: bool) -> String {

@@ -82,10 +82,8 @@ impl Progress {
 
     /// Advances by the bytes that are read.
     pub fn counting<R: Read>(&self, reader: R) -> impl Read + use<R> {
-        Counting {
-            reader,
-            progress: self.clone(),
-        }
+        let bar = self.0.as_ref().map(|active| active.bar.clone());
+        bar.unwrap_or_else(ProgressBar::hidden).wrap_read(reader)
     }
 }
 
@@ -93,18 +91,5 @@ impl Drop for Active {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
         *SHOWN.lock().expect("no thread panics") = None;
-    }
-}
-
-struct Counting<R> {
-    reader: R,
-    progress: Progress,
-}
-
-impl<R: Read> Read for Counting<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.reader
-            .read(buffer)
-            .inspect(|count| self.progress.advance(*count as u64))
     }
 }

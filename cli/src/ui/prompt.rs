@@ -6,6 +6,7 @@ use dialoguer::{Confirm, Input, MultiSelect, Password};
 use skillpkg_formats::{Error, Result};
 
 use super::{Ui, escape, progress};
+use crate::executor::interrupt;
 
 impl Ui {
     pub fn is_interactive(&self) -> bool {
@@ -20,7 +21,7 @@ impl Ui {
                 .default(false)
                 .interact()
         };
-        if self.yes || (self.is_interactive() && answer(ask)?) {
+        if self.yes || (self.is_interactive() && by_keys(ask)?) {
             return Ok(());
         }
         Err(Error::new(
@@ -37,7 +38,7 @@ impl Ui {
             console::truncate_str(&escape(&choice.replace('\n', " ")), width, "…").into_owned()
         });
         let prompt = format!("{question} (space selects, a selects all, enter confirms)");
-        answer(|| {
+        by_keys(|| {
             MultiSelect::new()
                 .with_prompt(prompt)
                 .items(shown)
@@ -56,6 +57,12 @@ impl Ui {
     pub fn ask_secret(&self, question: &str) -> Result<String> {
         answer(|| Password::new().with_prompt(escape(question)).interact())
     }
+}
+
+/// These prompts hide the cursor, so Ctrl-C must wait until it is shown again.
+fn by_keys<T>(ask: impl FnOnce() -> dialoguer::Result<T>) -> Result<T> {
+    let _deferral = interrupt::defer();
+    answer(ask)
 }
 
 fn answer<T>(ask: impl FnOnce() -> dialoguer::Result<T>) -> Result<T> {

@@ -19,6 +19,17 @@ pub fn elapsed(since: Instant) -> String {
     }
 }
 
+/// "run.sh (97 B, executable)".
+pub fn file(path: &str, bytes: u64, executable: bool) -> String {
+    let mode = if executable { ", executable" } else { "" };
+    format!("{path} ({}{mode})", size(bytes))
+}
+
+/// A table's first row.
+pub fn heading<const N: usize>(titles: [&str; N]) -> Vec<String> {
+    titles.map(str::to_owned).to_vec()
+}
+
 /// "a, b, c and 4 more".
 pub fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
     let mut items = items.into_iter();

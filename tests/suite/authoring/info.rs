@@ -18,7 +18,7 @@ fn a_release_is_described_without_being_installed() {
         .says("app 1.1.0")
         .says("2.0.0 (yanked), 1.1.0, 1.0.0")
         .says("SHA256:")
-        .says("none (all rights reserved)")
+        .says("none in the skill's own files")
         .says("lib ^1");
     let info = &user.run(&["info", "app@1.0.0", "--json"]).succeeds().json()["skills"][0];
     assert_eq!(
@@ -92,7 +92,7 @@ fn a_git_repository_shows_its_skills_and_tags() {
     let url = format!("file://{}/repo", user.project.display());
     user.run(&["info", &url])
         .succeeds()
-        .says("Can do")
+        .says("CAN DO")
         .says("inline commands");
     user.run(&["info", &url, "-s", "a"])
         .succeeds()

@@ -283,3 +283,23 @@ fn line_ends_do_not_change_the_findings() {
         ]
     );
 }
+
+#[test]
+fn a_new_skill_takes_a_scope_or_the_current_folder() {
+    let mut user = User::new();
+    user.run(&["new", "@acme/pdf"]).succeeds();
+    user.run(&["init", "@acme/shout", "--card"]).succeeds();
+    user.run(&["lint", "--deny-warnings"]).succeeds();
+    user.run(&["publish", "pdf", "shout"])
+        .succeeds()
+        .says("@acme/pdf 0.1.0")
+        .says("@acme/shout 0.1.0");
+    for option in ["--description", "--license"] {
+        user.run_without_change(&["new", "blank", option, " "])
+            .exits(2);
+    }
+    user.project.push("notes");
+    std::fs::create_dir(&user.project).unwrap();
+    user.run(&["new", "."]).succeeds();
+    assert!(user.read("SKILL.md").contains("name: notes\n"));
+}

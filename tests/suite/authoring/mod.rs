@@ -9,6 +9,7 @@ mod lint;
 mod planted;
 mod policy;
 mod properties;
+mod reviewing;
 mod rules;
 mod version;
 

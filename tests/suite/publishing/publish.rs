@@ -216,3 +216,64 @@ fn ci_makes_no_key_for_a_served_registry() {
         .says("SKILLPKG_SIGNING_KEY");
     assert!(!job.skillpkg_home().join("signing-key").exists());
 }
+
+#[test]
+fn access_applies_to_an_unchanged_release_too() {
+    let server = Server::start(&["--public"]);
+    let user = server.user("alice");
+    for (name, options) in [("a", &[][..]), ("paid", &["--licensed"])] {
+        let folder = user.skill(name, &[]);
+        let publish =
+            |more: &[&str]| user.run(&[&["publish", &folder, "--json"], options, more].concat());
+        let first = publish(&[]).succeeds().json()["packages"][0]["digest"].take();
+        for (access, status) in [("private", 404), ("private", 404), ("public", 200)] {
+            let _ = std::fs::remove_dir_all(&user.cache);
+            let again = publish(&["--access", access]).succeeds();
+            assert_eq!(summary(&again), [format!("{name} 0.1.0 unchanged")]);
+            assert_eq!(again.json()["packages"][0]["digest"], first);
+            assert_eq!(
+                server.get(&format!("/v1/packages/{name}"), "").status,
+                status
+            );
+        }
+    }
+}
+
+#[test]
+fn an_unchanged_skill_is_not_packed_again() {
+    let user = User::new();
+    let folder = user.skill("a", &[]);
+    user.run(&["publish", &folder]).succeeds();
+    std::fs::remove_dir_all(&user.cache).unwrap();
+    user.run(&["publish", &folder]).succeeds().says("unchanged");
+    assert!(skillpkg_tests::files_under(&user.cache).is_empty());
+    user.run(&["publish", &folder, "--version", "1.0.0"])
+        .succeeds();
+    user.run(&["install", "a@1.0.0"]).succeeds();
+}
+
+#[test]
+fn a_refusal_names_what_the_user_can_act_on() {
+    let server = Server::start(&[]);
+    server.user("alice").publish("a", "1.0.0", &[]).succeeds();
+    let user = server.user("bob");
+    let folder = user.skill("a", &[]);
+    user.run(&["publish", &folder, "--dry-run"])
+        .exits(3)
+        .says("the key that a publish would create");
+    user.run(&["publish", &folder, "--bump", "huge"])
+        .exits(2)
+        .says("hint: Use `auto`, `patch`");
+    let refusal = user
+        .run(&["publish", "--name", "My Skill", "--json"])
+        .exits(2)
+        .json();
+    assert!(
+        refusal["suggestion"].as_str().unwrap().contains("a-z"),
+        "{refusal}"
+    );
+    user.run(&["new", "paid"]).succeeds();
+    user.run(&["publish", "paid", "--licensed"])
+        .succeeds()
+        .says("lets its buyers pass it on");
+}

@@ -104,7 +104,12 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let skills: usize = targets.iter().map(|target| target.skills.len()).sum();
     if ui.is_json() {
         ui.report(json!({
-            "skills": skills, "errors": errors, "warnings": warnings, "notes": notes, "fixed": fixed, "findings": findings,
+            "skills": skills,
+            "errors": errors,
+            "warnings": warnings,
+            "notes": notes,
+            "fixed": fixed,
+            "findings": findings,
         }));
     }
     if arguments.fix {
@@ -130,14 +135,18 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             words::count(fixable, "finding")
         ));
     }
-    if errors > 0 || (arguments.deny_warnings && warnings > 0) {
-        return Err(Error::new(
-            "lint_failed",
-            format!("lint found {tally}"),
-            "Apply each finding's fix. A warning can be allowed under `[lint]` in `skillpkg.toml`.",
-        ));
-    }
-    Ok(())
+    let suggestion = match (errors, warnings) {
+        (1.., _) => "Apply the fix that each error gives.",
+        (0, 1..) if arguments.deny_warnings => {
+            "Apply each warning's fix, or allow its rule under `[lint]` in `skillpkg.toml`."
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new(
+        "lint_failed",
+        format!("lint found {tally}"),
+        suggestion,
+    ))
 }
 
 fn check(target: &Local, profile: Option<Profile>) -> Vec<Finding> {
@@ -180,18 +189,9 @@ fn in_order(mut findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 fn print(ui: &Ui, findings: &[Finding]) {
-    for Finding {
-        rule,
-        severity,
-        file,
-        line,
-        column,
-        message,
-        snippet,
-        fix,
-        ..
-    } in findings
-    {
+    for found in findings {
+        let (rule, severity, snippet) = (found.rule, found.severity, &found.snippet);
+        let (line, column) = (found.line, found.column);
         let tone = match severity {
             Severity::Error => Tone::Bad,
             Severity::Warning => Tone::Warning,
@@ -202,22 +202,30 @@ fn print(ui: &Ui, findings: &[Finding]) {
             .map_or(String::new(), |_| format!("\n{line:>5} | "));
         ui.result_in(&[
             (tone, &format_args!("{severity}[{rule}]")),
-            (Tone::Strong, &format_args!(": {message}")),
+            (Tone::Strong, &format_args!(": {}", found.message)),
             (Tone::Dim, &"\n  --> "),
             (
                 Tone::Plain,
-                &format_args!("{}:{line}:{column}", file.replace('\n', "\\n")),
+                &format_args!("{}:{line}:{column}", found.file.replace('\n', "\\n")),
             ),
             (Tone::Dim, &margin),
             (Tone::Plain, &snippet.as_deref().unwrap_or_default()),
             (Tone::Dim, &"\n  fix: "),
-            (Tone::Plain, &format_args!("{fix}\n")),
+            (Tone::Plain, &format_args!("{}\n", found.fix)),
         ]);
     }
 }
 
 fn list_rules(ui: &Ui) {
-    let describe = |rule: &Rule| json!({ "id": rule, "group": rule.group(), "severity": rule.severity(), "summary": rule.summary(), "fix": rule.fix() });
+    let describe = |rule: &Rule| {
+        json!({
+            "id": rule,
+            "group": rule.group(),
+            "severity": rule.severity(),
+            "summary": rule.summary(),
+            "fix": rule.fix(),
+        })
+    };
     ui.report(json!({ "rules": Vec::from_iter(Rule::ALL.iter().map(describe)) }));
     let rows = Rule::ALL.iter().map(|rule| {
         vec![
@@ -226,6 +234,6 @@ fn list_rules(ui: &Ui) {
             rule.summary().to_owned(),
         ]
     });
-    let heading = ["Rule", "Level", "Finds"].map(str::to_owned).to_vec();
+    let heading = words::heading(["Rule", "Level", "Finds"]);
     ui.table(&Vec::from_iter([heading].into_iter().chain(rows)));
 }

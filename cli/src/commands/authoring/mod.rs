@@ -18,6 +18,7 @@ pub enum Command {
     /// Show what a skill is and what it can do, without installing it
     Info(info::Arguments),
     /// Start a skill, or a flash card, in a new folder
+    #[command(alias = "init")]
     New(new::Arguments),
     /// Check skills for faults in loading, quality and safety
     Lint(lint::Arguments),

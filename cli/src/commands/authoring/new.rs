@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::Args;
 use serde_json::json;
-use skillpkg_formats::{Error, FolderName, IoContext, Result, lint, yaml};
+use skillpkg_formats::{Error, FolderName, IoContext, PackageName, Result, lint, yaml};
 
 use crate::context::Context;
 
@@ -22,27 +22,41 @@ const SKILL: &[(&str, &str)] = &[
     ("skillpkg.toml", include_str!("templates/skillpkg.toml.in")),
 ];
 const CARD: &[(&str, &str)] = &[("skill.yaml", include_str!("templates/card.yaml.in"))];
+const CARD_MANIFEST: (&str, &str) = ("skillpkg.toml", "[package]\n{{package_name}}");
 const README: (&str, &str) = ("README.md", include_str!("templates/readme.md.in"));
 const LICENSE: (&str, &str) = ("LICENSE", include_str!("templates/mit.in"));
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The skill's name, or a path that ends in it
+    /// The skill's name, `@scope/name`, or a path that ends in the name
     name: String,
     /// Start a flash card, an executable skill, in place of a SKILL.md
     #[arg(long)]
     card: bool,
     /// What the skill does, and when an agent should use it
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "TEXT", value_parser = not_blank)]
     description: Option<String>,
     /// The licence to name; its text is written only for MIT
-    #[arg(long, value_name = "ID", default_value = MIT)]
+    #[arg(long, value_name = "ID", default_value = MIT, value_parser = not_blank)]
     license: String,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
-    let folder = context.home.expand(&arguments.name);
-    let name = name_of(&folder)?;
+    let scoped = arguments
+        .name
+        .starts_with('@')
+        .then(|| arguments.name.parse::<PackageName>())
+        .transpose()?;
+    let folder = match scoped
+        .as_ref()
+        .and_then(|name| name.as_str().split_once('/'))
+    {
+        Some((_, unscoped)) => unscoped.into(),
+        None => context.home.expand(&arguments.name),
+    };
+    // `.` is named after the folder that it stands for.
+    let whole = std::path::absolute(&folder).cannot("open", &folder)?;
+    let name = name_of(&whole)?;
     if fs::read_dir(&folder).map_or(folder.exists(), |mut entries| entries.next().is_some()) {
         return Err(Error::new(
             "already_exists",
@@ -68,8 +82,16 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         ("license", yaml::scalar(&arguments.license)),
         ("description", yaml::scalar(&description)),
         ("summary", description),
+        (
+            "package_name",
+            scoped
+                .iter()
+                .map(|name| format!("name = \"{name}\"\n"))
+                .collect(),
+        ),
     ];
     let mut files = if arguments.card { CARD } else { SKILL }.to_vec();
+    files.extend((arguments.card && scoped.is_some()).then_some(CARD_MANIFEST));
     files.push(README);
     files.extend(
         arguments
@@ -92,6 +114,16 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         paths[0]
     ));
     Ok(())
+}
+
+fn not_blank(text: &str) -> Result<String> {
+    match text.trim() {
+        "" => Err(Error::usage(
+            "it is blank",
+            "Give a text, or leave the option out.",
+        )),
+        text => Ok(text.to_owned()),
+    }
 }
 
 /// The last part of the path, if every agent takes it as a name.

@@ -16,8 +16,13 @@ use crate::policy::subject::{Local, rewrite};
 use crate::project::Project;
 use crate::publish::{self, Draft, Naming, Proposal};
 use crate::source::Sources;
+use crate::ui::Ui;
 
 #[derive(Args)]
+#[command(
+    arg_required_else_help = true,
+    after_help = "For skillpkg's own version, run `skillpkg --version`."
+)]
 pub struct Arguments {
     /// major, minor, patch, a version, or auto to compare with the highest release
     #[arg(value_name = "CHANGE")]
@@ -53,7 +58,7 @@ impl FromStr for Request {
         request.map_err(|_| {
             Error::usage(
                 "expected major, minor, patch, auto or a version such as 1.2.0",
-                "Give one of those.",
+                "Put the change before the path, as in `skillpkg version minor ./pdf-tools`.",
             )
         })
     }
@@ -125,55 +130,40 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             Ok(level.apply(&current.unwrap_or(Version::new(0, 0, 0))))
         })?],
     };
-    let here = Path::new(".").canonicalize().unwrap_or_default();
-    let ui = context.ui;
-    for Outcome {
-        name,
-        from,
-        version,
-        since,
-        level,
-        reasons,
-        file,
-        bytes,
-    } in &outcomes
-    {
-        match file {
-            Some(file) => {
-                if !arguments.dry_run {
-                    rewrite(file, bytes)?;
-                }
-                let verb = if arguments.dry_run {
-                    "Would set"
-                } else {
-                    "Set"
-                };
-                let was = from
-                    .as_ref()
-                    .map_or(String::new(), |from| format!(" from {from}"));
-                ui.status(format!(
-                    "{verb} `{name}`{was} to {version} in `{}`",
-                    file.strip_prefix(&here).unwrap_or(file).display()
-                ));
-            }
-            None => ui.status(format!("Kept `{name}` at {version}")),
+    for outcome in &outcomes {
+        if let Some(file) = outcome.file.as_ref().filter(|_| !arguments.dry_run) {
+            rewrite(file, &outcome.bytes)?;
         }
-        match (since, level) {
-            (Some(since), Some(level)) => ui.status(format!("  a {level} change since {since}")),
-            (Some(since), None) => ui.status(format!("  unchanged since {since}")),
-            (None, _) => {}
-        }
-        reasons
-            .iter()
-            .for_each(|reason| ui.status(format!("  - {reason}")));
-        ui.result(if outcomes.len() == 1 {
-            version.to_string()
-        } else {
-            format!("{name} {version}")
+        explain(context.ui, outcome, arguments.dry_run);
+        context.ui.result(match outcomes.len() {
+            1 => outcome.version.to_string(),
+            _ => format!("{} {}", outcome.name, outcome.version),
         });
     }
-    ui.report(json!({ "skills": outcomes }));
+    context.ui.report(json!({ "skills": outcomes }));
     Ok(())
+}
+
+fn explain(ui: &Ui, outcome: &Outcome, dry_run: bool) {
+    let (name, version) = (&outcome.name, &outcome.version);
+    match &outcome.file {
+        Some(file) => {
+            let here = Path::new(".").canonicalize().unwrap_or_default();
+            let file = file.strip_prefix(here).unwrap_or(file).display();
+            let verb = if dry_run { "Would set" } else { "Set" };
+            let was = String::from_iter(outcome.from.iter().map(|from| format!(" from {from}")));
+            ui.status(format!("{verb} `{name}`{was} to {version} in `{file}`"));
+        }
+        None => ui.status(format!("Kept `{name}` at {version}")),
+    }
+    match (&outcome.since, outcome.level) {
+        (Some(since), Some(level)) => ui.status(format!("  a {level} change since {since}")),
+        (Some(since), None) => ui.status(format!("  unchanged since {since}")),
+        (None, _) => {}
+    }
+    for reason in &outcome.reasons {
+        ui.status(format!("  - {reason}"));
+    }
 }
 
 fn for_one(path: &Path, version: impl FnOnce(&Skill) -> Result<Version>) -> Result<Outcome> {

@@ -1,10 +1,12 @@
+//! `skillpkg pack`.
+
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use skillpkg_formats::statement::DetachedSignature;
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::{Error, IoContext, Result, Version, version};
 
 use super::report::{self, Status};
 use crate::commands::identity::read_recipient;
@@ -32,16 +34,13 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "to")]
     unlicensed: bool,
     /// Use this version, whatever the skill declares
-    #[arg(long, value_parser = skillpkg_formats::version::parse_lenient)]
-    version: Option<skillpkg_formats::Version>,
+    #[arg(long, value_parser = version::parse_lenient)]
+    version: Option<Version>,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let sources = Sources::for_publishing(context, &Project::open(context, false)?)?;
     let (drafts, mut failures) = publish::collect(context, &arguments.paths, &arguments.naming)?;
-    if drafts.is_empty() {
-        return Err(Error::combine(failures).expect("a path has a skill or is refused"));
-    }
     let key =
         signing_key::find(context)?.map_or_else(|| signing_key::create_default(context), Ok)?;
     let versioning = Versioning {
@@ -87,13 +86,14 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         if registry.url().is_none() {
             sources.rely_on(registry.key(), &release.chain);
         }
-        let files = json!({ "archive": archive.to_string_lossy(), "signature": signature.to_string_lossy() });
+        let files = [("archive", &archive), ("signature", &signature)];
+        let files = files.map(|(field, path)| (field, path.to_string_lossy().into_owned()));
         reports.push(report::show(
             context.ui,
             release,
             Status::Packed,
             Some(&key.public().fingerprint()),
-            files,
+            &files,
         ));
         context.ui.result(archive.display());
     }

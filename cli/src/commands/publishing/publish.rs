@@ -1,3 +1,6 @@
+//! `skillpkg publish`.
+
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -9,7 +12,6 @@ use skillpkg_keys::SigningKey;
 
 use super::report::{self, Status};
 use crate::context::{Context, is_ci};
-
 use crate::executor::cases;
 use crate::license::Books;
 use crate::project::Project;
@@ -35,18 +37,22 @@ pub struct Arguments {
     /// Run each card's test cases first, and publish nothing if one fails
     #[arg(long)]
     test: bool,
-    /// Who may read a new package [default: as the registry is set up]
-    #[arg(long, value_parser = PossibleValuesParser::new(["public", "private"]).map(|text| if text == "public" { Access::Public } else { Access::Private }))]
+    /// Who may read the package [default: as before, or as the registry is set up]
+    #[arg(long, value_parser = access())]
     access: Option<Access>,
+}
+
+fn access() -> impl TypedValueParser<Value = Access> {
+    PossibleValuesParser::new(["public", "private"]).map(|text| match &*text {
+        "public" => Access::Public,
+        _ => Access::Private,
+    })
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let (ui, started) = (context.ui, Instant::now());
     let sources = Sources::for_publishing(context, &Project::open(context, false)?)?;
     let (drafts, mut failures) = publish::collect(context, &arguments.paths, &arguments.naming)?;
-    if drafts.is_empty() {
-        return Err(Error::combine(failures).expect("a path has a skill or is refused"));
-    }
     if arguments.test {
         test(context, &drafts)?;
     }
@@ -58,12 +64,19 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         &arguments.versioning,
         &arguments.licensing,
     )?;
-    failures.extend(refused);
+    failures.extend(refused.into_iter().map(|mut error| {
+        if is_throwaway {
+            // Its fingerprint would send the user looking for a key that does not exist.
+            error.message = error
+                .message
+                .replace(&key.public().fingerprint(), "that a publish would create");
+        }
+        error
+    }));
 
-    let changed: Vec<&Release> = releases
-        .iter()
-        .filter(|release| !release.is_unchanged)
-        .collect();
+    // `--access` applies to a package whose release is unchanged, too.
+    let is_due = |release: &&Release| !release.is_unchanged || arguments.access.is_some();
+    let mut due = Vec::from_iter(releases.iter().filter(is_due));
     let mut sent = 0;
     if !arguments.dry_run {
         let uploader = Uploader {
@@ -74,32 +87,25 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             licensing: &arguments.licensing,
             access: arguments.access,
         };
-        let uploaded = publish::upload(&uploader, &changed, &mut sent);
-        let left = || {
-            format!(
-                "{} not published",
-                words::list(
-                    changed[sent..]
-                        .iter()
-                        .map(|release| format!("`{}`", release.claims.name)),
-                    5
-                )
-            )
-        };
-        failures.extend(uploaded.err().map(|error| error.about(left())));
+        let uploaded = uploader.upload(&due, &mut sent);
+        let left = due[sent..]
+            .iter()
+            .map(|release| format!("`{}`", release.claims.name));
+        let left = format!("{} not published", words::list(left, 5));
+        failures.extend(uploaded.err().map(|error| error.about(left)));
         sources.commit()?;
     }
     let signer = (!is_throwaway).then(|| key.public().fingerprint());
-    let is_sent = |release: &Release| {
-        changed[..sent]
-            .iter()
-            .any(|other| other.claims.name == release.claims.name)
-    };
+    due.truncate(sent);
+    due.retain(|release| !release.is_unchanged);
+    let published = BTreeSet::from_iter(due.iter().map(|release| &release.claims.name));
     let reports = releases.iter().filter_map(|release| {
         let status = match (release.is_unchanged, arguments.dry_run) {
             (true, _) => Status::Unchanged,
             (false, true) => Status::Planned,
-            (false, false) => is_sent(release).then_some(Status::Published)?,
+            (false, false) => published
+                .contains(&release.claims.name)
+                .then_some(Status::Published)?,
         };
         let registry = sources.index.registries.of(release.chain.namespace()).key();
         Some(report::show(
@@ -107,20 +113,23 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             release,
             status,
             signer.as_deref(),
-            json!({ "registry": registry }),
+            &[("registry", registry.to_owned())],
         ))
     });
     ui.report(json!({ "dryRun": arguments.dry_run, "packages": reports.collect::<Vec<_>>() }));
 
-    if let Some(last) = changed[..sent].last() {
+    if let Some(last) = due.last() {
         let registry = sources.index.registries.of(last.chain.namespace());
         ui.status(format!(
             "Published {} to {registry} in {}",
-            words::count(sent, "skill"),
+            words::count(due.len(), "skill"),
             words::elapsed(started)
         ));
         if registry.url().is_none() {
-            ui.note("Only this machine sees it. To share it, send the archive from `skillpkg pack`,\npush the folder to git, or start a registry with `skillpkg serve`.");
+            ui.note(
+                "Only this machine sees it. To share it, send the archive from `skillpkg pack`,\n\
+                 push the folder to git, or start a registry with `skillpkg serve`.",
+            );
         }
     } else if arguments.dry_run {
         ui.status("Dry run: nothing was uploaded");

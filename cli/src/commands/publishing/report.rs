@@ -17,13 +17,13 @@ pub enum Status {
     Packed,
 }
 
-/// Prints a release, and gives its JSON object, which has `extra`'s fields too.
+/// Prints a release, and gives its JSON object, with the fields that say where it went.
 pub fn show(
     ui: &Ui,
     release: &Release,
     status: Status,
     signer: Option<&str>,
-    extra: Value,
+    places: &[(&str, String)],
 ) -> Value {
     let (claims, left_out) = (&release.claims, &release.draft.files.left_out);
     let encrypted = match claims.delivery() {
@@ -58,9 +58,8 @@ pub fn show(
         ui.result_in(&line);
         for (path, file) in &release.tree.files {
             ui.result(format!(
-                "     {path} ({}{})",
-                words::size(file.size),
-                if file.executable { ", executable" } else { "" }
+                "     {}",
+                words::file(path, file.size, file.executable)
             ));
         }
         omissions.for_each(|line| ui.result(line));
@@ -78,6 +77,18 @@ pub fn show(
             .filter(|_| status != Status::Unchanged)
             .for_each(|line| ui.status_in(&[(Tone::Dim, &line)]));
     }
+    // `new` writes that licence unless it is told otherwise.
+    let is_mit = release
+        .draft
+        .skill
+        .license()
+        .is_some_and(|id| id.eq_ignore_ascii_case("MIT"));
+    if is_mit && claims.licensed.is_some() && status != Status::Unchanged {
+        let name = &claims.name;
+        ui.warn(format!(
+            "`{name}` names the MIT licence, which lets its buyers pass it on"
+        ));
+    }
     if !ui.is_json() {
         return Value::Null;
     }
@@ -94,9 +105,8 @@ pub fn show(
         "files": release.tree.files.keys().collect::<Vec<_>>(),
         "leftOut": left_out,
     });
-    report
-        .as_object_mut()
-        .expect("an object")
-        .extend(extra.as_object().cloned().unwrap_or_default());
+    for (field, place) in places {
+        report[field] = json!(place);
+    }
     report
 }

@@ -1,17 +1,20 @@
+//! `skillpkg diff`.
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use skillpkg_formats::files::{FileSource, Folder, SkillFiles, read_document};
-use skillpkg_formats::lock::LockedSource;
+use skillpkg_formats::lock::{LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{GitRef, Source};
 use skillpkg_formats::tree::Tree;
-use skillpkg_formats::{Error, Result, version};
+use skillpkg_formats::{Error, Result, SkillId, version};
 
 use super::Scope;
 use crate::context::Context;
 use crate::install::{self, Record, Snapshot};
 use crate::project::Project;
+use crate::resolve;
 use crate::source::Sources;
 use crate::ui::Tone;
 
@@ -22,49 +25,42 @@ pub struct Arguments {
     /// Compare two versions, tags or commits instead; with one, the locked revision is the first
     #[arg(value_name = "VERSION", num_args = 0..=2)]
     revisions: Vec<String>,
+    /// Show what `update` would change instead
+    #[arg(long, conflicts_with = "revisions")]
+    update: bool,
     #[command(flatten)]
     scope: Scope,
 }
 
 /// One side of a comparison.
-struct Side<'a> {
+struct Side {
     label: String,
     files: Arc<dyn FileSource>,
-    tree: &'a Tree,
+    tree: Tree,
+}
+
+impl Side {
+    fn of(label: String, files: &SkillFiles) -> Result<Self> {
+        Ok(Self {
+            label,
+            files: files.source().clone(),
+            tree: files.tree()?,
+        })
+    }
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let project = Project::open(context, arguments.scope.global)?;
     let sources = Sources::new(context, &project)?;
     let files = match (&arguments.name, &arguments.revisions[..]) {
-        (Some(name), [.., last]) => {
-            let first = arguments
-                .revisions
-                .first()
-                .filter(|_| arguments.revisions.len() == 2)
-                .map(String::as_str);
-            let ((old, old_tree), (new, new_tree)) = (
-                revision(&sources, &project, name, first)?,
-                revision(&sources, &project, name, Some(last))?,
-            );
-            let paths: BTreeSet<&String> =
-                old_tree.files.keys().chain(new_tree.files.keys()).collect();
-            let changed = paths
-                .into_iter()
-                .filter(|path| old_tree.files.get(*path) != new_tree.files.get(*path));
-            let old = Side {
-                label: format!("{name}@{}", first.unwrap_or("locked")),
-                files: old.source().clone(),
-                tree: &old_tree,
+        _ if arguments.update => pending_update(&sources, &project, arguments.name.as_slice())?,
+        (Some(name), [first @ .., last]) => {
+            let side = |typed: Option<&String>| {
+                let (id, locked) = revision(&sources, &project, name, typed.map(String::as_str))?;
+                let label = format!("{name}@{}", typed.map_or("locked", String::as_str));
+                Side::of(label, &sources.files_of(&[(&id, &locked)])?[0])
             };
-            let new = Side {
-                label: format!("{name}@{last}"),
-                files: new.source().clone(),
-                tree: &new_tree,
-            };
-            changed
-                .map(|path| show(context, path, &old, &new))
-                .collect()
+            compare(context, &side(first.first())?, &side(Some(last))?)
         }
         (name, _) => local_edits(&sources, &project, name.as_deref())?,
     };
@@ -73,6 +69,40 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     }
     context.ui.report(json!({ "files": files }));
     Ok(())
+}
+
+/// Each skill that an update would change, against its locked revision or, if it is new, nothing.
+fn pending_update(sources: &Sources, project: &Project, names: &[String]) -> Result<Vec<Value>> {
+    let updated = resolve::after_update(sources, project, &project.chosen(names)?)?;
+    let mut files = Vec::new();
+    for (id, skill) in &updated.skills {
+        let before = project.lock.as_ref().and_then(|lock| lock.skills.get(id));
+        if before.is_some_and(|before| before.tree == skill.tree) {
+            continue;
+        }
+        let side = |skill: &LockedSkill| {
+            let label = format!("{id}@{}", skill.revision());
+            Side::of(label, &sources.files_of(&[(id, skill)])?[0])
+        };
+        let new = side(skill)?;
+        let nothing = || Side {
+            label: id.to_string(),
+            files: new.files.clone(),
+            tree: Tree::default(),
+        };
+        let old = before.map(side).transpose()?.unwrap_or_else(nothing);
+        files.extend(compare(sources.context, &old, &new));
+    }
+    Ok(files)
+}
+
+fn compare(context: &Context, old: &Side, new: &Side) -> Vec<Value> {
+    let (before, after) = (&old.tree.files, &new.tree.files);
+    let paths = BTreeSet::from_iter(before.keys().chain(after.keys()));
+    let changed = paths
+        .into_iter()
+        .filter(|path| before.get(*path) != after.get(*path));
+    changed.map(|path| show(context, path, old, new)).collect()
 }
 
 fn local_edits(sources: &Sources, project: &Project, name: Option<&str>) -> Result<Vec<Value>> {
@@ -113,19 +143,19 @@ fn local_edits(sources: &Sources, project: &Project, name: Option<&str>) -> Resu
             continue;
         };
         let (original, tree) = install::as_installed(sources, &[(id, skill)])?.remove(0);
+        let edits = found.edits(&tree);
         let old = Side {
             label: format!("{id}@{}", skill.revision()),
             files: original.source().clone(),
-            tree: &tree,
+            tree,
         };
         let new = Side {
             label: project.show(context, &folder),
             files: Arc::new(Folder::unpacked(&folder)),
-            tree: &found.tree,
+            tree: found.tree,
         };
         files.extend(
-            found
-                .edits(&tree)
+            edits
                 .iter()
                 .map(|edit| show(context, &edit.path, &old, &new)),
         );
@@ -133,30 +163,26 @@ fn local_edits(sources: &Sources, project: &Project, name: Option<&str>) -> Resu
     Ok(files)
 }
 
-/// The files of `name` at a version or git ref, or as locked.
+/// `name` at a version or git ref, or as locked.
 fn revision(
     sources: &Sources,
     project: &Project,
     name: &str,
     revision: Option<&str>,
-) -> Result<(SkillFiles, Tree)> {
+) -> Result<(SkillId, LockedSkill)> {
     let found = project.find(name);
     let id = found.map_or_else(|| name.parse(), |(id, _)| Ok(id.clone()))?;
     let locked = match (revision, found.map(|(_, skill)| &skill.source)) {
         (None, _) => project.require(name)?.1.clone(),
         (Some(revision), Some(LockedSource::Direct(Source::Git { url, path, .. }))) => {
             let obtain = |reference| {
-                sources
-                    .obtain_all(&[(
-                        &id,
-                        &Source::Git {
-                            url: url.clone(),
-                            path: path.clone(),
-                            reference,
-                        },
-                        None,
-                    )])
-                    .remove(0)
+                let (url, path) = (url.clone(), path.clone());
+                let source = Source::Git {
+                    url,
+                    path,
+                    reference,
+                };
+                sources.obtain_all(&[(&id, &source, None)]).remove(0)
             };
             // `1.2.0` may be tagged `v1.2.0`.
             obtain(GitRef::Named(revision.to_owned()))
@@ -174,8 +200,7 @@ fn revision(
             .releases(&[(id.package()?, version::parse_lenient(revision)?)])?[0]
             .locked()?,
     };
-    let files = sources.files_of(&[(&id, &locked)])?.remove(0);
-    Ok((files.clone(), files.tree()?))
+    Ok((id, locked))
 }
 
 /// Prints one file's unified diff, and gives its JSON object.

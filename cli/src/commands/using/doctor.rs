@@ -1,3 +1,5 @@
+//! `skillpkg doctor`.
+
 use serde_json::json;
 use skillpkg_formats::{Error, Result};
 

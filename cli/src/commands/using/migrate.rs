@@ -1,3 +1,5 @@
+//! `skillpkg migrate`.
+
 use serde_json::json;
 use skillpkg_formats::{Error, Result};
 
@@ -55,16 +57,13 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             dry_run: arguments.dry_run,
             ..Options::default()
         };
-        install::synchronize(
-            &sources,
-            &mut project,
-            Intent {
-                options,
-                has_places: true,
-                inherited: skills,
-                ..Intent::default()
-            },
-        )?;
+        let intent = Intent {
+            options,
+            has_places: true,
+            inherited: skills,
+            ..Intent::default()
+        };
+        install::synchronize(&sources, &mut project, intent)?;
     }
     if !arguments.dry_run {
         context.ui.status(format!(

@@ -1,3 +1,5 @@
+//! `skillpkg prune`.
+
 use serde_json::json;
 use skillpkg_formats::Result;
 use skillpkg_formats::lock::{self, Lock};
@@ -30,15 +32,12 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             force: arguments.force,
             merge: false,
         };
-        install::synchronize(
-            &sources,
-            &mut project,
-            Intent {
-                options,
-                kind: Kind::Prune,
-                ..Intent::default()
-            },
-        )?;
+        let intent = Intent {
+            options,
+            kind: Kind::Prune,
+            ..Intent::default()
+        };
+        install::synchronize(&sources, &mut project, intent)?;
     }
     let other_locks = sources
         .cache

@@ -1,3 +1,5 @@
+//! `skillpkg update`.
+
 use skillpkg_formats::Result;
 
 use super::Scope;
@@ -30,14 +32,16 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             project.set_dependency(&id, Some(dependency));
         }
     }
-    install::synchronize(
-        &sources,
-        &mut project,
-        Intent {
-            options: arguments.options,
-            kind: Kind::Update,
-            unlocked,
-            ..Intent::default()
-        },
-    )
+    if !project.has_manifest {
+        context
+            .ui
+            .note(super::outdated::nothing_installed(&project));
+    }
+    let intent = Intent {
+        options: arguments.options,
+        kind: Kind::Update,
+        unlocked,
+        ..Intent::default()
+    };
+    install::synchronize(&sources, &mut project, intent)
 }

@@ -60,32 +60,20 @@ pub fn missing<'a>(folders: impl Iterator<Item = &'a Path>, home: &Path) -> Vec<
         let needs: Vec<Need> = needs.into_iter().filter(is_missing).collect();
         for group in needs.chunk_by(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)) {
             let names: Vec<&str> = group.iter().map(Need::name).collect();
+            let run = |command: &str, place: &str| {
+                format!(
+                    "Review the names, then run `{command} {}`{place}.",
+                    names.join(" ")
+                )
+            };
             let (what, fix) = match group[0] {
                 Need::Program(_) => (
                     "program",
                     "Install what is missing, and put it on PATH.".to_owned(),
                 ),
-                Need::Python { .. } => (
-                    "Python package",
-                    format!(
-                        "Review the names, then run `python3 -m pip install {}`.",
-                        names.join(" ")
-                    ),
-                ),
-                Need::Npm { .. } => (
-                    "npm package",
-                    format!(
-                        "Review the names, then run `npm install {}` in the project.",
-                        names.join(" ")
-                    ),
-                ),
-                Need::Gem(_) => (
-                    "gem",
-                    format!(
-                        "Review the names, then run `gem install {}`.",
-                        names.join(" ")
-                    ),
-                ),
+                Need::Python { .. } => ("Python package", run("python3 -m pip install", "")),
+                Need::Npm { .. } => ("npm package", run("npm install", " in the project")),
+                Need::Gem(_) => ("gem", run("gem install", "")),
             };
             let message = format!(
                 "`{}` needs {} that this machine lacks: {}",

@@ -1,0 +1,110 @@
+//! Checks the way to each registry and git host.
+
+use std::collections::BTreeSet;
+
+use axum::http::Method;
+use skillpkg_formats::IoContext;
+use skillpkg_formats::lock::LockedSource;
+use skillpkg_formats::manifest::Source;
+use skillpkg_formats::remote::Remote;
+use skillpkg_formats::wire::{ResolveRequest, WhoAmI};
+
+use super::Doctor;
+use crate::context::variable;
+use crate::net::Body;
+use crate::project::Project;
+use crate::source::Sources;
+use crate::source::git::Repository;
+use crate::source::registry::Registry;
+
+impl Doctor<'_> {
+    pub(super) fn proxy(&mut self) {
+        let set = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
+        let names = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
+        let proxies = Vec::from_iter(names.iter().filter_map(|name| Some((name, set(name)?))));
+        if proxies.is_empty() {
+            self.pass("network", "no proxy is set");
+        }
+        let except = set("NO_PROXY").map_or(String::new(), |hosts| format!(", except for {hosts}"));
+        for (name, value) in proxies {
+            let scheme = if value.contains("://") { "" } else { "http://" };
+            match format!("{scheme}{value}").parse::<Remote>() {
+                Ok(url) => self.pass(
+                    "network",
+                    format!("`{name}` sends requests through {url}{except}"),
+                ),
+                Err(error) => {
+                    let error = error.suggest("Set it to an http or https proxy's URL.");
+                    self.fail("network", error.about(format!("`{name}`")));
+                }
+            }
+        }
+        if let Some(file) = variable("SSL_CERT_FILE") {
+            let read = std::fs::File::open(&file).cannot("read `SSL_CERT_FILE`,", &file);
+            self.check(
+                "network",
+                read.map(|_| format!("certificates are checked against `{file}`")),
+            );
+        }
+    }
+
+    pub(super) fn registries(&mut self, sources: &Sources) {
+        for registry in sources.index.registries.all() {
+            if registry.url().is_none() {
+                self.pass(
+                    "registry",
+                    "there is no default, so `publish` keeps releases on this machine",
+                );
+            } else if self.context.flags.offline {
+                self.warn(
+                    "registry",
+                    format!("{registry} was not asked"),
+                    "Leave out `--offline`.",
+                );
+            } else {
+                self.registry(sources, registry);
+            }
+        }
+    }
+
+    fn registry(&mut self, sources: &Sources, registry: &Registry) {
+        match registry.send(Method::GET, "/healthz", Body::Empty) {
+            Err(error) if matches!(&*error.reason, "network" | "timeout" | "tls") => {
+                return self.fail("network", error);
+            }
+            Err(error) => return self.fail("registry", error),
+            Ok(_) => self.pass("registry", format!("{registry} answers")),
+        }
+        let refusal = match registry.get::<WhoAmI>("/v1/whoami") {
+            Ok(WhoAmI { user }) => return self.pass("token", format!("you are `{user}` there")),
+            Err(error) => error,
+        };
+        let reads = || {
+            let nothing = Body::json(&ResolveRequest::default());
+            registry.send(Method::POST, "/v1/resolve", nothing).is_ok()
+        };
+        if reads() {
+            let message = "you are not signed in, and can only read public packages";
+            self.warn("token", message, &refusal.suggestion);
+        } else if sources.index.wallet.sign_in(registry, None).is_ok() && reads() {
+            self.pass("token", "your licences stand in for one");
+        } else {
+            self.fail("token", refusal);
+        }
+    }
+
+    pub(super) fn repositories(&mut self, sources: &Sources, project: &Project) {
+        let (context, mut seen) = (self.context, BTreeSet::new());
+        let locked = project.lock.iter().flat_map(|lock| lock.skills.values());
+        for skill in locked.filter(|_| !context.flags.offline) {
+            if let LockedSource::Direct(Source::Git { url, .. }) = &skill.source
+                && seen.insert(url.as_str())
+            {
+                let allowed = sources.index.gate.check_source(url.as_str());
+                let listed = allowed
+                    .and_then(|()| Repository::new(context, url).refs(context, &["--heads"]));
+                self.check("git", listed.map(|_| format!("{url} answers")));
+            }
+        }
+    }
+}
