@@ -1,5 +1,7 @@
 //! The docs agree with the binary.
 
+mod guides;
+
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -25,6 +27,45 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages
         .map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
         .collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    let of_language = |block: &'a str| block.strip_prefix(language)?.strip_prefix('\n');
+    fenced.filter_map(of_language).collect()
+}
+
+/// The lines of a page's shell blocks that run skillpkg.
+fn commands(page: &str) -> impl Iterator<Item = &str> {
+    let lines = blocks(page, "sh").into_iter().flat_map(str::lines);
+    lines.filter(|line| line.starts_with("skillpkg "))
+}
+
+#[test]
+fn every_toml_example_is_a_valid_manifest_or_config() {
+    let mut checked = 0;
+    for (path, text) in pages() {
+        // Those with `…` leave values out.
+        for example in blocks(&text, "toml")
+            .into_iter()
+            .filter(|text| !text.contains('…'))
+        {
+            let is_accepted = |file: &str| {
+                let user = User::new();
+                skillpkg_tests::write(&user.root.join(file), example);
+                user.run(&["list", "--offline"]).code == Some(0)
+                    && user.run(&["diff", "--offline"]).code == Some(0)
+            };
+            let places = ["project/skillpkg.toml", "home/.skillpkg-home/config.toml"];
+            assert!(
+                places.into_iter().any(is_accepted),
+                "{}:\n{example}",
+                path.display()
+            );
+            checked += 1;
+        }
+    }
+    assert!(checked > 8);
 }
 
 #[test]
@@ -55,14 +96,8 @@ fn the_command_reference_is_current() {
 fn every_command_in_the_docs_has_those_options() {
     let (user, mut checked) = (User::new(), 0);
     for (path, text) in pages() {
-        let blocks = text
-            .split("```sh\n")
-            .skip(1)
-            .filter_map(|rest| rest.split("```").next());
-        for line in blocks
-            .flat_map(str::lines)
-            .filter_map(|line| line.strip_prefix("skillpkg "))
-        {
+        for line in commands(&text) {
+            let line = line.trim_start_matches("skillpkg ");
             let words: Vec<&str> = line
                 .split(['#', '|'])
                 .next()
