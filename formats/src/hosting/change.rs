@@ -80,6 +80,15 @@ pub struct ChangeRequest {
     pub proof: Option<Envelope>,
 }
 
+impl From<Change> for ChangeRequest {
+    fn from(change: Change) -> Self {
+        Self {
+            change,
+            proof: None,
+        }
+    }
+}
+
 /// Shows that a key of the owner chain asks for this change, now.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Proof {

@@ -1,18 +1,19 @@
 //! What an operator does directly on a registry's storage, also while it is being served.
 
 mod backup;
-mod upkeep;
+mod check;
+mod gc;
 
 pub use backup::{Copied, backup, restore};
+pub use check::{Checked, check};
+pub use gc::{Collected, gc};
 use skillpkg_formats::Result;
-use skillpkg_formats::hosting::{
-    Change, ChangeReply, ChangeRequest, CreatedToken, TokenRequest, UserName,
-};
-pub use upkeep::{Checked, Collected, check, gc};
+use skillpkg_formats::hosting::{Change, ChangeReply, CreatedToken, TokenRequest, UserName};
 
 use crate::auth::{Caller, OPERATOR};
 use crate::db::accounts;
 pub use crate::db::accounts::User;
+pub use crate::operations::accounts::Standing;
 use crate::{App, operations};
 
 /// Makes a token, and its user if they are new.
@@ -24,7 +25,11 @@ pub async fn token(
 ) -> Result<CreatedToken> {
     let mut write = app.db.write(OPERATOR).await?;
     accounts::add_user(&mut write, user).await?;
-    operations::accounts::update_user(&mut write, user, admin.then_some(true), None).await?;
+    let standing = Standing {
+        admin: admin.then_some(true),
+        disabled: None,
+    };
+    operations::accounts::set_standing(&mut write, user, standing).await?;
     let created = operations::accounts::issue(&mut write, user, request).await?;
     write.commit().await.map(|()| created)
 }
@@ -33,22 +38,10 @@ pub async fn users(app: &App) -> Result<Vec<User>> {
     accounts::users(&mut *app.db.read().await?).await
 }
 
-pub async fn update_user(
-    app: &App,
-    name: &UserName,
-    admin: Option<bool>,
-    disabled: Option<bool>,
-) -> Result<User> {
-    let mut write = app.db.write(OPERATOR).await?;
-    operations::accounts::update_user(&mut write, name, admin, disabled).await?;
-    let user = accounts::user(&mut write, name).await?;
-    write.commit().await.map(|()| user)
+pub async fn update_user(app: &App, name: &UserName, standing: Standing) -> Result<User> {
+    operations::accounts::update_user(app, &Caller::operator(), name, standing).await
 }
 
 pub async fn change(app: &App, change: Change) -> Result<ChangeReply> {
-    let request = ChangeRequest {
-        change,
-        proof: None,
-    };
-    operations::change::apply(app, &Caller::operator(), request).await
+    operations::change::apply(app, &Caller::operator(), change.into()).await
 }

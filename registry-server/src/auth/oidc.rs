@@ -2,12 +2,16 @@
 //!
 //! The provider is discovered anew for each sign-in, so its keys may rotate at any time.
 
+use std::time::{Duration, SystemTime};
+
+use openidconnect::core::CoreClientAuthMethod::{ClientSecretBasic, ClientSecretPost};
 use openidconnect::core::{
-    CoreAuthenticationFlow, CoreClient, CoreProviderMetadata, CoreUserInfoClaims,
+    CoreAuthenticationFlow, CoreClient, CoreIdToken, CoreIdTokenClaims, CoreProviderMetadata,
+    CoreUserInfoClaims,
 };
 use openidconnect::{
-    AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet,
-    EndpointSet, HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse,
+    AuthType, AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet,
+    EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse,
     PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
 };
 use skillpkg_formats::hosting::UserName;
@@ -16,6 +20,9 @@ use url::Url;
 
 use super::forbidden;
 use crate::{Oidc, outbound};
+
+/// How far our clock may be ahead of the provider's.
+const CLOCK_SKEW: Duration = Duration::from_secs(60);
 
 type Client = CoreClient<
     EndpointSet,
@@ -50,6 +57,10 @@ fn failure(cause: impl std::error::Error) -> Error {
     )
 }
 
+fn flawed(why: &str) -> Error {
+    failure(std::io::Error::other(why))
+}
+
 async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
     let client = outbound::client()
         .redirect(reqwest::redirect::Policy::none())
@@ -82,7 +93,16 @@ impl Attempt<'_> {
             client_secret.clone().map(ClientSecret::new),
         );
         let callback = RedirectUrl::new(self.callback.clone()).map_err(failure)?;
-        Ok(CoreClient::from_provider_metadata(provider, id, secret).set_redirect_uri(callback))
+        let auth_type = match provider.token_endpoint_auth_methods_supported() {
+            Some(ways)
+                if ways.contains(&ClientSecretPost) && !ways.contains(&ClientSecretBasic) =>
+            {
+                AuthType::RequestBody
+            }
+            _ => AuthType::BasicAuth,
+        };
+        let client = CoreClient::from_provider_metadata(provider, id, secret);
+        Ok(client.set_redirect_uri(callback).set_auth_type(auth_type))
     }
 
     /// Where to send the browser.
@@ -117,39 +137,47 @@ impl Attempt<'_> {
             .map_err(failure)?;
         let exchange = exchange.set_pkce_verifier(PkceCodeVerifier::new(self.derived("verifier")));
         let tokens = exchange.request_async(&send).await.map_err(failure)?;
-        let id_token = tokens
-            .id_token()
-            .ok_or_else(|| failure(std::io::Error::other("it sent no ID token")))?;
-        let nonce = Nonce::new(self.derived("nonce"));
-        let claims = id_token
-            .claims(&client.id_token_verifier(), &nonce)
-            .map_err(failure)?;
+        let id_token = tokens.id_token();
+        let claims = self.verify(
+            &client,
+            id_token.ok_or_else(|| flawed("it sent no ID token"))?,
+        )?;
 
-        let mut email = claims
-            .email()
-            .filter(|_| claims.email_verified() == Some(true))
-            .cloned();
-        let mut chosen = claims.preferred_username().cloned();
-        // A provider may keep everything but the subject for its UserInfo endpoint.
-        if claims.email().is_none()
+        let mut email = claims.email().zip(claims.email_verified());
+        let mut chosen = claims.preferred_username();
+        let info: CoreUserInfoClaims;
+        // A provider may keep anything but the subject for its UserInfo endpoint.
+        if email.is_none()
             && let Ok(request) = client.user_info(
                 tokens.access_token().clone(),
                 Some(claims.subject().clone()),
             )
         {
-            let info: CoreUserInfoClaims = request.request_async(&send).await.map_err(failure)?;
-            email = info
-                .email()
-                .filter(|_| info.email_verified() == Some(true))
-                .cloned();
-            chosen = chosen.or(info.preferred_username().cloned());
+            info = request.request_async(&send).await.map_err(failure)?;
+            email = info.email().zip(info.email_verified());
+            chosen = chosen.or(info.preferred_username());
         }
         let subject = format!("{} {}", claims.issuer().as_str(), claims.subject().as_str());
-        self.identity(
-            subject,
-            email.as_ref().map(|e| e.as_str()),
-            chosen.as_ref().map(|n| n.as_str()),
-        )
+        let email = email.and_then(|(email, is_verified)| is_verified.then_some(email.as_str()));
+        self.identity(subject, email, chosen.map(|name| name.as_str()))
+    }
+
+    /// A token may have other audiences too, if it says that it was issued to us.
+    fn verify<'a>(&self, client: &Client, token: &'a CoreIdToken) -> Result<&'a CoreIdTokenClaims> {
+        let verifier = client
+            .id_token_verifier()
+            .set_other_audience_verifier_fn(|_| true)
+            .set_time_fn(|| (SystemTime::now() - CLOCK_SKEW).into());
+        let nonce = Nonce::new(self.derived("nonce"));
+        let claims = token.claims(&verifier, &nonce).map_err(failure)?;
+        let is_ours = match claims.authorized_party() {
+            Some(party) => party == client.client_id(),
+            None => claims.audiences().len() == 1,
+        };
+        match is_ours {
+            true => Ok(claims),
+            false => Err(flawed("its ID token's `azp` does not name this registry")),
+        }
     }
 
     fn identity(
@@ -177,7 +205,8 @@ impl Attempt<'_> {
         }
         let email: Option<UserName> = email.and_then(|email| email.parse().ok());
         let is_verified_email = email.is_some();
-        let name = match email.or_else(|| chosen?.parse().ok()) {
+        // A name of one's own choosing must not pass for an address, which an administrator would trust.
+        let name = match email.or_else(|| chosen?.replace('@', "-").parse().ok()) {
             Some(name) => name,
             None => format!("user-{}", &Digest::of(&subject).hex()[..12]).parse()?,
         };

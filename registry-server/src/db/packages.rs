@@ -130,8 +130,7 @@ pub async fn names_in(
     namespace: &Namespace,
 ) -> Result<Vec<PackageName>> {
     let query = sql!("SELECT name FROM packages WHERE namespace = ?", namespace);
-    let rows: Vec<(String,)> = query.all(connection).await?;
-    rows.iter().map(|(name,)| parse(name)).collect()
+    sql::parse_all(query.all(connection).await?)
 }
 
 /// Saves releases of packages that exist, and brings their listings up to date.
@@ -248,6 +247,5 @@ pub async fn names_after(connection: &mut AnyConnection, after: &str) -> Result<
         "SELECT name FROM packages WHERE name > ? ORDER BY name LIMIT 100",
         after
     );
-    let rows: Vec<(String,)> = query.all(connection).await?;
-    rows.iter().map(|(name,)| parse(name)).collect()
+    sql::parse_all(query.all(connection).await?)
 }

@@ -202,6 +202,11 @@ pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text).map_err(failure)
 }
 
+/// Reads rows of one column.
+pub fn parse_all<T: FromStr<Err: Display>>(rows: Vec<(String,)>) -> Result<Vec<T>> {
+    rows.iter().map(|(text,)| parse(text)).collect()
+}
+
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("stored values are JSON")
 }

@@ -1,21 +1,15 @@
-//! Tokens, sessions and users.
+//! Users, their tokens, and the log of what they did.
 
 use skillpkg_formats::hosting::{
-    CreatedToken, Events, Grant, Members, Right, Token, TokenRequest, UserName,
+    CreatedToken, Events, Grant, Right, Token, TokenRequest, UserName,
 };
-use skillpkg_formats::{Digest, Error, Namespace, Result};
+use skillpkg_formats::{Error, Namespace, Result};
 
 use crate::App;
-use crate::auth::oidc::Identity;
-use crate::auth::{Caller, Visit, forbidden, token};
-use crate::db::accounts::{self, Kind, NewToken};
-use crate::db::downloads::DAY_SECONDS;
-use crate::db::{Write, events, namespaces};
+use crate::auth::{Caller, Visit, token};
+use crate::db::accounts::{self, Kind, NewToken, User};
+use crate::db::{Write, events};
 use crate::error::{not_found, over_limit};
-
-pub const SESSION_SECONDS: i64 = 7 * DAY_SECONDS;
-const LOGIN_TOKEN_SECONDS: u32 = 90 * DAY_SECONDS as u32;
-const APPROVAL_SECONDS: i64 = 5 * 60;
 
 /// Makes an API token for a user who exists.
 pub async fn issue(
@@ -36,12 +30,13 @@ pub async fn issue(
             .seconds
             .map(|seconds| crate::now() + i64::from(seconds)),
     };
+    let (kind, label) = (Kind::Api, request.label.trim());
     token::mint(
         write,
         NewToken {
             user,
-            kind: Kind::Api,
-            label: request.label.trim(),
+            kind,
+            label,
             grant,
         },
     )
@@ -86,13 +81,37 @@ pub async fn revoke(Visit { app, caller, .. }: &Visit, id: &str) -> Result<()> {
     write.commit().await
 }
 
-/// Changes whichever of the two is given. A disabled user's tokens and sessions stop working.
+/// What an administrator changes about a user. A disabled user's tokens and sessions stop working.
+pub struct Standing {
+    pub admin: Option<bool>,
+    pub disabled: Option<bool>,
+}
+
 pub async fn update_user(
+    app: &App,
+    caller: &Caller,
+    name: &UserName,
+    standing: Standing,
+) -> Result<User> {
+    caller.require_admin()?;
+    if name.as_str() == caller.name() {
+        let message = "you cannot change your own standing";
+        return Err(Error::new(
+            "conflict",
+            message,
+            "Ask another administrator.",
+        ));
+    }
+    let mut write = app.db.write(caller.name()).await?;
+    let user = set_standing(&mut write, name, standing).await?;
+    write.commit().await.map(|()| user)
+}
+
+pub async fn set_standing(
     write: &mut Write,
     name: &UserName,
-    admin: Option<bool>,
-    disabled: Option<bool>,
-) -> Result<()> {
+    Standing { admin, disabled }: Standing,
+) -> Result<User> {
     let mut user = accounts::user(write, name).await?;
     let changes = [
         (&mut user.admin, admin, ["user.demote", "user.promote"]),
@@ -108,122 +127,7 @@ pub async fn update_user(
             write.log(actions[usize::from(wanted)], None, name.as_str(), "");
         }
     }
-    accounts::save_user(write, &user).await
-}
-
-/// A session that allows no more than the token that was pasted, and ends with it.
-pub async fn session_from_token(app: &App, caller: &Caller) -> Result<String> {
-    let user = caller.require(Right::Read)?;
-    let end = crate::now() + SESSION_SECONDS;
-    let grant = &Grant {
-        expires: Some(caller.grant.expires.map_or(end, |expires| expires.min(end))),
-        ..caller.grant.clone()
-    };
-    if caller.is_session {
-        return Err(forbidden(
-            "that is a browser's session, not a token",
-            "Paste a token.",
-        ));
-    }
-    let kind = Kind::Session {
-        parent: &caller.token,
-    };
-    let mut write = app.db.write(caller.name()).await?;
-    let session = token::mint(
-        &mut write,
-        NewToken {
-            user,
-            kind,
-            label: "with a token",
-            grant,
-        },
-    )
-    .await?;
-    write.commit().await.map(|()| session.token)
-}
-
-/// Finds or creates the user that the provider vouches for. An existing user is taken over only by
-/// a verified email address, since many providers let people choose their own user name.
-pub async fn session_from_provider(app: &App, identity: Identity) -> Result<String> {
-    let known = accounts::user_with_subject(&mut *app.db.read().await?, &identity.subject).await?;
-    let name = known.map_or(identity.name, |user| user.name);
-    let mut write = app.db.write(name.as_str()).await?;
-    let is_new = accounts::add_user(&mut write, &name).await?;
-    let mut user = accounts::user(&mut write, &name).await?;
-    match &user.subject {
-        Some(subject) if *subject == identity.subject => {}
-        None if is_new || identity.is_verified_email => {
-            user.subject = Some(identity.subject);
-            accounts::save_user(&mut write, &user).await?;
-        }
-        _ => {
-            let message = format!("the name `{name}` belongs to another account");
-            return Err(Error::new(
-                "name_taken",
-                message,
-                "Ask the registry's administrator.",
-            ));
-        }
-    }
-    if user.disabled {
-        return Err(forbidden(
-            "this account is disabled",
-            "Ask the registry's administrator.",
-        ));
-    }
-    let grant = &Grant {
-        expires: Some(crate::now() + SESSION_SECONDS),
-        ..Grant::unlimited(Right::Manage)
-    };
-    let (kind, label) = (Kind::Session { parent: "" }, "with single sign-on");
-    let session = token::mint(
-        &mut write,
-        NewToken {
-            user: &name,
-            kind,
-            label,
-            grant,
-        },
-    )
-    .await?;
-    write.commit().await.map(|()| session.token)
-}
-
-/// Lets the terminal that knows the secret behind `code` collect a token.
-pub async fn approve_login(Visit { app, caller, .. }: &Visit, code: Digest) -> Result<()> {
-    let user = caller.require_account()?;
-    let mut write = app.db.write(caller.name()).await?;
-    accounts::add_login(&mut write, code, user, crate::now() + APPROVAL_SECONDS).await?;
-    write.commit().await
-}
-
-pub async fn collect_login(app: &App, secret: &str) -> Result<Option<String>> {
-    let code = Digest::of(secret);
-    let Some(user) = accounts::login(&mut *app.db.read().await?, code).await? else {
-        return Ok(None);
-    };
-    let mut write = app.db.write(user.as_str()).await?;
-    if accounts::login(&mut write, code).await?.as_ref() != Some(&user) {
-        return Ok(None);
-    }
-    accounts::remove_login(&mut write, code).await?;
-    let request = TokenRequest {
-        label: "skillpkg login".to_owned(),
-        right: Right::Manage,
-        packages: Vec::new(),
-        seconds: Some(LOGIN_TOKEN_SECONDS),
-    };
-    let created = issue(&mut write, &user, request).await?;
-    write.commit().await.map(|()| Some(created.token))
-}
-
-pub async fn members(Visit { app, caller, .. }: &Visit, namespace: &Namespace) -> Result<Members> {
-    caller.require(Right::Read)?;
-    if !caller.may_see(namespace) {
-        return Err(not_found(format!("`{namespace}`")));
-    }
-    let members = namespaces::members(&mut *app.db.read().await?, namespace).await?;
-    Ok(Members { members })
+    accounts::save_user(write, &user).await.map(|()| user)
 }
 
 /// The whole audit log is for administrators, and a namespace's part also for its own.

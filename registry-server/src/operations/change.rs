@@ -1,7 +1,7 @@
 //! Yanks, deprecations, access, members, advisories, purges and chain resets.
 
 use skillpkg_formats::hosting::{
-    Change, ChangeReply, ChangeRequest, PROOF_TYPE, Proof, Right, ScopeRole, UserName,
+    Change, ChangeReply, ChangeRequest, PROOF_TYPE, Proof, Right, UserName,
 };
 use skillpkg_formats::statement::Envelope;
 use skillpkg_formats::wire::Access;
@@ -9,7 +9,7 @@ use skillpkg_formats::{Error, Namespace, PackageName, Range, Result, Version};
 use skillpkg_keys::Role;
 use skillpkg_keys::dsse::Payload;
 
-use super::owners;
+use super::{members, owners};
 use crate::App;
 use crate::auth::{Caller, forbidden};
 use crate::db::{KEY_BYTES, Write, accounts, licenses, listings, namespaces, packages, wraps};
@@ -64,7 +64,7 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
             (None, Vec::new())
         }
         Change::Member { user, role, .. } => {
-            set_member(&mut write, caller, &namespace, user, *role).await?;
+            members::set(&mut write, caller, &namespace, user, *role).await?;
             (None, Vec::new())
         }
         Change::Advisory {
@@ -271,43 +271,6 @@ async fn advise(
     let (action, detail) = reason.map_or(("advisory.withdraw", ""), |reason| ("advisory", reason));
     write.log(action, Some(&name.namespace()), &subject, detail);
     Ok(releases)
-}
-
-async fn set_member(
-    write: &mut Write,
-    caller: &Caller,
-    namespace: &Namespace,
-    user: &UserName,
-    role: Option<ScopeRole>,
-) -> Result<()> {
-    accounts::user(write, user).await?;
-    let mut members = namespaces::members(write, namespace).await?;
-    let before = match role {
-        Some(role) => members.insert(user.clone(), role),
-        None => members.remove(user),
-    };
-    if role.is_none() && before.is_none() {
-        return Err(
-            not_found(format!("`{user}` among the members of `{namespace}`"))
-                .suggest(format!("`skillpkg member list {namespace}` shows them.")),
-        );
-    }
-    // The first member closes the scope, which must not lock out whoever adds them.
-    let is_first = before.is_none() && members.len() == 1;
-    if let Some(own) = caller
-        .user
-        .as_ref()
-        .filter(|own| is_first && *own != user && !caller.is_admin())
-    {
-        namespaces::set_member(write, namespace, own, Some(ScopeRole::Admin)).await?;
-    } else if !caller.is_admin() && !members.values().any(|role| *role == ScopeRole::Admin) {
-        return Err(Error::new(
-            "conflict",
-            format!("`{namespace}` would have no admin left"),
-            "Make someone else an admin first. Only the registry's administrator can remove the last, which opens the scope to every user.",
-        ));
-    }
-    namespaces::set_member(write, namespace, user, role).await
 }
 
 async fn reset(write: &mut Write, namespace: &Namespace, user: &UserName) -> Result<Releases> {

@@ -3,6 +3,8 @@
 pub mod accounts;
 pub mod change;
 pub mod licensing;
+pub mod members;
 pub mod owners;
 pub mod publish;
+pub mod sign_in;
 pub mod upload;

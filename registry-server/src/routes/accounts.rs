@@ -17,7 +17,7 @@ use super::extract::{Body, Path, Query};
 use crate::App;
 use crate::auth::Visit;
 use crate::error::Reply;
-use crate::operations::accounts;
+use crate::operations::{accounts, members, sign_in};
 
 /// The token's user.
 #[utoipa::path(get, path = "/v1/whoami", responses((status = 200, body = WhoAmI)))]
@@ -73,14 +73,14 @@ pub async fn collect_login(
     Body(request): Body<LoginRequest>,
 ) -> Reply<Json<LoginReply>> {
     Ok(Json(LoginReply {
-        token: accounts::collect_login(&app, &request.secret).await?,
+        token: sign_in::collect_login(&app, &request.secret).await?,
     }))
 }
 
 /// A namespace's members. With none, it is open to every user.
 #[utoipa::path(get, path = "/v1/members/{namespace}", params(("namespace" = Namespace, Path)), responses((status = 200, body = Members)))]
 pub async fn members(visit: Visit, Path(namespace): Path<Namespace>) -> Reply<Json<Members>> {
-    Ok(Json(accounts::members(&visit, &namespace).await?))
+    Ok(Json(members::list(&visit, &namespace).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -3,6 +3,7 @@
 mod accounts;
 mod blobs;
 pub mod extract;
+mod incoming;
 mod indexes;
 mod licensing;
 mod openapi;
@@ -16,7 +17,7 @@ pub use accounts::LogPage;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{any, delete, get, post};
-pub use writes::drain;
+pub use incoming::Incoming;
 
 use crate::App;
 use crate::error::{Refusal, not_found};

@@ -76,11 +76,9 @@ async fn document<T: serde::Serialize>(
             (etag, body)
         }
     };
-    let held = headers
-        .get(header::IF_NONE_MATCH)
-        .and_then(|value| value.to_str().ok());
-    let matches = |tag: &str| tag == "*" || tag.trim().trim_start_matches("W/") == etag;
-    let is_held = held.is_some_and(|tags| tags.split(',').any(matches));
+    let lines = headers.get_all(header::IF_NONE_MATCH).iter();
+    let mut tags = lines.flat_map(|line| line.to_str().unwrap_or_default().split(','));
+    let is_held = tags.any(|tag| tag == "*" || tag.trim().trim_start_matches("W/") == etag);
     let head = [
         (
             header::ETAG,

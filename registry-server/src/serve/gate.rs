@@ -81,7 +81,7 @@ impl Gate {
 
         let mut response = match wait {
             Some(wait) => {
-                routes::drain(&mut request.into_body().into_data_stream()).await;
+                routes::Incoming::new(request.into_body()).drain().await;
                 too_many("requests", wait)
             }
             None => self.route(request, route).await,
@@ -93,35 +93,25 @@ impl Gate {
             response = too_many("failed sign-ins", wait);
         }
 
-        let (status, took) = (response.status().as_u16(), started.elapsed());
-        self.app.metrics.record(route, status, took);
-        let error = response.extensions_mut().remove::<Error>();
-        // The query is left out, since a sign-in's holds its code. So is the secret of an install
-        // link whose `#` was escaped on its way.
-        let path = uri
-            .path()
-            .split("skl1")
-            .next()
-            .filter(|_| uri.path().contains("/l/"));
-        let path = path.unwrap_or(uri.path());
-        let (method, ms) = (method.as_str(), took.as_millis() as u64);
-        let reason = error.as_ref().map(|error| &*error.reason);
-        match &error {
-            Some(error) if status >= 500 => {
-                tracing::error!(%address, method, path, status, ms, reason, cause = error.message, "request");
-                if route != "web" {
-                    response = Refusal(discreet(error)).into_response();
-                }
-            }
-            _ if is_write || status >= 400 => {
-                tracing::info!(%address, method, path, status, ms, reason, "request")
-            }
-            _ => tracing::debug!(%address, method, path, status, ms, "request"),
+        let took = started.elapsed();
+        self.app
+            .metrics
+            .record(route, response.status().as_u16(), took);
+        log(address, (&method, uri.path()), &response, took, is_write);
+        if let Some(error) = response.extensions().get::<Error>()
+            && response.status().is_server_error()
+            && route != "web"
+        {
+            response = Refusal(discreet(error)).into_response();
         }
-        let nosniff = HeaderValue::from_static("nosniff");
-        response
-            .headers_mut()
-            .insert(header::X_CONTENT_TYPE_OPTIONS, nosniff);
+        // A reply depends on who asks, and a shared cache would otherwise guess that it may keep it.
+        for (name, value) in [
+            (header::CACHE_CONTROL, "private, no-store"),
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        ] {
+            let value = HeaderValue::from_static(value);
+            response.headers_mut().entry(name).or_insert(value);
+        }
         response
     }
 
@@ -174,6 +164,37 @@ impl Gate {
             .trim()
             .parse()
             .ok()
+    }
+}
+
+/// The query is left out, since a sign-in's holds its code. So is the secret of an install link whose
+/// `#` was escaped on its way.
+fn log(
+    address: IpAddr,
+    (method, path): (&Method, &str),
+    response: &Response,
+    took: Duration,
+    is_write: bool,
+) {
+    let path = match path.split_once("skl1") {
+        Some((public, _)) if path.contains("/l/") => public,
+        _ => path,
+    };
+    let (method, status, ms) = (
+        method.as_str(),
+        response.status().as_u16(),
+        took.as_millis() as u64,
+    );
+    let error = response.extensions().get::<Error>();
+    let reason = error.map(|error| &*error.reason);
+    match error {
+        Some(error) if status >= 500 => {
+            tracing::error!(%address, method, path, status, ms, reason, cause = error.message, "request")
+        }
+        _ if is_write || status >= 400 => {
+            tracing::info!(%address, method, path, status, ms, reason, "request")
+        }
+        _ => tracing::debug!(%address, method, path, status, ms, "request"),
     }
 }
 

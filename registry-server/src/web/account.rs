@@ -9,7 +9,7 @@ use skillpkg_formats::{Digest, Result};
 use super::browser::{Browser, Submitted};
 use super::layout::{copyable, date, table};
 use crate::error::Reply;
-use crate::operations::accounts;
+use crate::operations::{accounts, sign_in};
 use crate::routes::extract::Query;
 
 pub async fn tokens(browser: Browser) -> Reply<Response> {
@@ -114,7 +114,7 @@ pub async fn terminal(browser: Browser, Query(Login { code }): Query<Login>) -> 
 }
 
 pub async fn approve(Submitted(browser, Login { code }): Submitted<Login>) -> Reply<Response> {
-    accounts::approve_login(browser.visit()?, code).await?;
+    sign_in::approve_login(browser.visit()?, code).await?;
     let content = html! { section.narrow.card { h1 { "Approved" } p { "You can close this page and go back to the terminal." } } };
     Ok(browser.page("Approved", content))
 }

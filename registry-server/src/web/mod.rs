@@ -97,7 +97,6 @@ async fn finish(State(app): State<Arc<App>>, request: Request, next: Next) -> Re
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "private, no-store"),
     ] {
         response
             .headers_mut()

@@ -3,15 +3,15 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
-use skillpkg_formats::hosting::{Change, ChangeRequest, Members, ScopeRole, Target, UserName};
-use skillpkg_formats::{Error, Namespace};
+use skillpkg_formats::Namespace;
+use skillpkg_formats::hosting::{Change, Members, ScopeRole, Target, UserName};
 
 use super::browser::{Browser, Submitted};
 use super::home::{self, Search};
 use super::layout::{count, date, format_time, table};
 use crate::db;
 use crate::error::{Reply, not_found};
-use crate::operations::{accounts, change};
+use crate::operations::{accounts, change, members};
 use crate::routes::LogPage;
 use crate::routes::extract::{Path, Query};
 
@@ -24,7 +24,7 @@ pub async fn scope(
     let target: Target = namespace.as_str().parse()?;
     let (total, results) = home::results(&browser, &path, Some(&target), &search).await?;
     let members = match visit.caller.may_see(&namespace) {
-        true => Some(accounts::members(visit, &namespace).await?),
+        true => Some(members::list(visit, &namespace).await?),
         false if total == 0 => return Err(not_found(format!("`{namespace}`")).into()),
         false => None,
     };
@@ -95,15 +95,7 @@ pub async fn set_member(
         user: member.user.trim().parse()?,
         role: member.role,
     };
-    change::apply(
-        &browser.app,
-        &browser.visit()?.caller,
-        ChangeRequest {
-            change,
-            proof: None,
-        },
-    )
-    .await?;
+    change::apply(&browser.app, &browser.visit()?.caller, change.into()).await?;
     Ok(browser.redirect(&path))
 }
 
@@ -133,32 +125,24 @@ pub async fn users(browser: Browser) -> Reply<Response> {
 }
 
 #[derive(Deserialize)]
-pub struct Standing {
+pub struct UserChange {
     name: UserName,
     admin: Option<bool>,
     disabled: Option<bool>,
 }
 
-pub async fn update_user(Submitted(browser, standing): Submitted<Standing>) -> Reply<Response> {
-    let caller = &browser.visit()?.caller;
-    caller.require_admin()?;
-    if standing.name.as_str() == caller.name() {
-        return Err(Error::new(
-            "conflict",
-            "you cannot change your own standing",
-            "Ask another administrator.",
-        )
-        .into());
-    }
-    let mut write = browser.app.db.write(caller.name()).await?;
+pub async fn update_user(Submitted(browser, change): Submitted<UserChange>) -> Reply<Response> {
+    let standing = accounts::Standing {
+        admin: change.admin,
+        disabled: change.disabled,
+    };
     accounts::update_user(
-        &mut write,
-        &standing.name,
-        standing.admin,
-        standing.disabled,
+        &browser.app,
+        &browser.visit()?.caller,
+        &change.name,
+        standing,
     )
     .await?;
-    write.commit().await?;
     Ok(browser.redirect("/users"))
 }
 

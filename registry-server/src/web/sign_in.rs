@@ -10,9 +10,9 @@ use super::layout::encode;
 use crate::auth::oidc::Attempt;
 use crate::auth::{Visit, forbidden, token};
 use crate::error::{Reply, not_found};
-use crate::operations::accounts::{self, SESSION_SECONDS};
-use crate::routes::extract::Query;
-use crate::routes::extract::cookie;
+use crate::operations::accounts;
+use crate::operations::sign_in::{self, SESSION_SECONDS};
+use crate::routes::extract::{Query, cookie};
 
 /// Holds a sign-in's secret and where to go after it, while the browser is at the provider.
 const ATTEMPT: &str = "skillpkg_sign_in";
@@ -74,7 +74,7 @@ pub async fn with_token(Submitted(browser, fields): Submitted<Fields>) -> Reply<
     let visit = Visit::new(&browser.app, Some(fields.token.trim())).await;
     let visit =
         visit.map_err(|error| error.suggest("Go back, and paste the whole token again."))?;
-    let session = accounts::session_from_token(&browser.app, &visit.caller).await?;
+    let session = sign_in::session_from_token(&browser.app, &visit.caller).await?;
     Ok(enter(&browser, &session, &fields.next))
 }
 
@@ -108,21 +108,26 @@ pub async fn start(browser: Browser, Query(Fields { next, .. }): Query<Fields>) 
 pub struct Answer {
     state: String,
     code: Option<String>,
+    error: Option<String>,
 }
 
 pub async fn callback(browser: Browser, Query(answer): Query<Answer>) -> Reply<Response> {
     let started = cookie(&browser.headers, ATTEMPT).and_then(|value| value.split_once('.'));
     let (Some((secret, next)), Some(code)) = (started, answer.code) else {
-        return Err(forbidden(
-            "the sign-in was cancelled or took too long",
-            "Sign in again.",
-        )
-        .into());
+        // Anyone can write a link to this page, so it repeats no more than a code.
+        let is_code = |text: &String| {
+            text.len() <= 40 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_')
+        };
+        let why = match answer.error.filter(is_code) {
+            Some(code) => format!("the sign-in provider refused with `{code}`"),
+            None => "the sign-in was cancelled or took too long".to_owned(),
+        };
+        return Err(forbidden(why, "Sign in again.").into());
     };
     let identity = attempt(&browser, secret)?
         .finish(&answer.state, code)
         .await?;
-    let session = accounts::session_from_provider(&browser.app, identity).await?;
+    let session = sign_in::session_from_provider(&browser.app, identity).await?;
     let next = String::from_utf8(hex::decode(next).unwrap_or_default()).unwrap_or_default();
     Ok(enter(&browser, &session, &next))
 }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
 use skillpkg_tests::{Server, User};
 
 use super::{at_once, figure, setting};
@@ -119,9 +120,16 @@ fn clients_publish_and_install_with_no_error_and_flat_memory() {
         });
         (working.join().unwrap(), memory)
     });
+    let log = server.log();
+    let writes = log
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let slowest = writes.filter_map(|write| write["ms"].as_u64()).max();
     figure(format!(
-        "{clients} clients, {seconds} s: {rounds} publishes, {} installs, MiB resident {memory:?}",
-        3 * rounds
+        "{clients} clients, {seconds} s: {rounds} publishes, {} installs, MiB resident {memory:?}, slowest upload {} ms, {} told to try again",
+        3 * rounds,
+        slowest.unwrap(),
+        log.matches(r#""status":503"#).count(),
     ));
     assert_eq!(
         server.admin(&["check", "--json"]).succeeds().json()["releases"],

@@ -8,7 +8,7 @@ use skillpkg_formats::license::ORDER_TYPE;
 use skillpkg_keys::{SigningKey, dsse};
 use skillpkg_tests::{Answer, Server, Upload, skill_md};
 
-use super::web::Session;
+use super::session::Session;
 use super::{blob, describe, token};
 
 /// The columns of each expectation.

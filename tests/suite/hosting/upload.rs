@@ -98,6 +98,10 @@ fn a_version_keeps_its_first_content() {
         Answer::to(again.header("if-none-match", package.header("etag"))).status,
         304
     );
+    for path in ["/v1/search", "/v1/packages/missing", "/marketplace.json"] {
+        let answer = server.get(path, &token);
+        assert_eq!(answer.header("cache-control"), "private, no-store");
+    }
 }
 
 #[test]

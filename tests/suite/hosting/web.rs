@@ -3,66 +3,8 @@ use std::process::{Command, Stdio};
 
 use skillpkg_tests::{Answer, Server, User, binary, skill_md};
 
+use super::session::Session;
 use super::{describe, token};
-
-/// A browser's cookie and form token.
-pub struct Session<'a> {
-    server: &'a Server,
-    cookie: String,
-    csrf: String,
-}
-
-impl<'a> Session<'a> {
-    /// Signs in, unless `token` is empty.
-    pub fn new(server: &'a Server, token: &str) -> Self {
-        let visitor = Self::from(server, &server.get("/login", ""));
-        match token {
-            "" => visitor,
-            _ => Self::from(server, &visitor.post("/login", &format!("token={token}"))),
-        }
-    }
-
-    fn from(server: &'a Server, answer: &Answer) -> Self {
-        let cookie = answer
-            .header("set-cookie")
-            .split(';')
-            .next()
-            .unwrap()
-            .to_owned();
-        let page = Answer::to(
-            server
-                .request("GET", "/login", "")
-                .header("cookie", &cookie),
-        )
-        .text();
-        let csrf = page.split("name=\"csrf\" value=\"").nth(1).unwrap()[..64].to_owned();
-        Self {
-            server,
-            cookie,
-            csrf,
-        }
-    }
-
-    pub fn get(&self, path: &str) -> Answer {
-        Answer::to(
-            self.server
-                .request("GET", path, "")
-                .header("cookie", &self.cookie),
-        )
-    }
-
-    pub fn post(&self, path: &str, form: &str) -> Answer {
-        self.post_from("same-origin", path, format!("csrf={}&{form}", self.csrf))
-    }
-
-    fn post_from(&self, site: &str, path: &str, body: String) -> Answer {
-        let request = self
-            .server
-            .request("POST", path, "")
-            .header("cookie", &self.cookie);
-        Answer::to(request.header("sec-fetch-site", site).body(body))
-    }
-}
 
 const MARKUP: &str =
     "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">";
@@ -140,20 +82,19 @@ fn a_form_needs_its_token_and_a_session_ends_with_the_token_that_began_it() {
         Session::new(&server, token(&alice)),
         Session::new(&server, ""),
     );
-    let form = |csrf: &str| format!("csrf={csrf}&label=&right=read&packages=&expires=7d");
+    let post = |site: &str, csrf: &str| {
+        let request = session.request("POST", "/tokens");
+        let form = format!("csrf={csrf}&label=&right=read&packages=&expires=7d");
+        Answer::to(request.header("sec-fetch-site", site).body(form))
+    };
     for (site, csrf) in [
         ("same-origin", ""),
         ("same-origin", &other.csrf),
         ("same-site", &session.csrf),
     ] {
-        assert_eq!(session.post_from(site, "/tokens", form(csrf)).status, 403);
+        assert_eq!(post(site, csrf).status, 403);
     }
-    assert!(
-        session
-            .post_from("same-origin", "/tokens", form(&session.csrf))
-            .text()
-            .contains("skp_")
-    );
+    assert!(post("same-origin", &session.csrf).text().contains("skp_"));
     assert_eq!(session.get("/v1/whoami").status, 401);
     alice.run(&["token", "revoke", "current"]).succeeds();
     assert_eq!(

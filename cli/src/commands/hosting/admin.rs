@@ -117,7 +117,7 @@ impl Admin {
                     true => with_registry(context, self.storage, false, async |app| {
                         admin::change(app, asked).await
                     }),
-                    false => changes::send_unsigned(context, asked),
+                    false => changes::request(context, asked.into()),
                 }?;
                 changes::report(context, verb, &reply);
                 if let Change::ResetChain { namespace, user } = change {
@@ -229,10 +229,8 @@ impl OnStorage {
                 admin,
                 disabled,
             } => {
-                show_users(
-                    context,
-                    &[admin::update_user(app, &user, admin, disabled).await?],
-                );
+                let standing = admin::Standing { admin, disabled };
+                show_users(context, &[admin::update_user(app, &user, standing).await?]);
             }
             Self::Backup { folder } => {
                 let copied = admin::backup(app, &folder).await?;

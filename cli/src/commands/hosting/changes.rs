@@ -140,18 +140,8 @@ pub fn send(context: &Context, change: Change) -> Result<ChangeReply> {
     request(context, ChangeRequest { change, proof })
 }
 
-/// For what only an administrator's token allows.
-pub fn send_unsigned(context: &Context, change: Change) -> Result<ChangeReply> {
-    request(
-        context,
-        ChangeRequest {
-            change,
-            proof: None,
-        },
-    )
-}
-
-fn request(context: &Context, request: ChangeRequest) -> Result<ChangeReply> {
+/// Without a proof, only an administrator's token allows it.
+pub fn request(context: &Context, request: ChangeRequest) -> Result<ChangeReply> {
     let registries = super::registries(context)?;
     registries
         .of(&request.change.namespace())

@@ -91,10 +91,8 @@ impl Shown<'_> {
         ))
     }
 
-    fn is_latest(&self, release: &Release) -> bool {
-        self.package
-            .latest()
-            .is_some_and(|latest| latest.version() == release.version())
+    fn is_latest(&self) -> bool {
+        self.package.latest().map(Release::version) == Some(self.release.version())
     }
 
     /// `None` after a reset.
@@ -146,7 +144,7 @@ impl Shown<'_> {
                         (package.name.base())
                     }
                     span.version { (listed.version) }
-                    @if self.is_latest(release) { span.badge.good { "latest" } }
+                    @if self.is_latest() { span.badge.good { "latest" } }
                     @else if let Some(latest) = package.latest() {
                         a.badge href=(self.link_to(latest.version(), "", "")) { "latest is " (latest.version()) }
                     }

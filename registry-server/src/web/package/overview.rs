@@ -38,7 +38,7 @@ impl Shown<'_> {
             CHART_DAYS,
         )
         .await?;
-        let spec = match self.is_latest(release) {
+        let spec = match self.is_latest() {
             true => package.name.to_string(),
             false => format!("{}@{}", package.name, release.version()),
         };

@@ -5,18 +5,21 @@ use skillpkg_formats::{PackageName, Result};
 
 use super::Shown;
 use crate::db::listings;
+use crate::package::Release;
 use crate::web::layout::{date, encode, size, table};
 
 impl Shown<'_> {
     pub(super) fn versions(&self) -> Markup {
         let releases = &self.package.releases;
+        let latest = self.package.latest().map(Release::version);
+        let is_plain = Vec::from_iter(releases.iter().map(|release| !release.is_licensed()));
         let rows = html! {
             @for (index, release) in releases.iter().enumerate().rev() {
                 @let listed = &release.listed;
                 tr {
                     td { a href=(self.link_to(&listed.version, "", "")) { (listed.version) } }
                     td {
-                        @if self.is_latest(release) { span.badge.good { "latest" } " " }
+                        @if latest == Some(&listed.version) { span.badge.good { "latest" } " " }
                         @if listed.yanked { span.badge.warn { "yanked" } " " }
                         @if listed.deprecated.is_some() { span.badge.warn { "deprecated" } " " }
                         @if listed.advisory.is_some() { span.badge.bad { "advisory" } }
@@ -24,7 +27,7 @@ impl Shown<'_> {
                     td { (date(listed.published)) }
                     td { (size(release.size)) }
                     td {
-                        @if let Some(before) = releases[..index].last().filter(|before| !before.is_licensed() && !release.is_licensed()) {
+                        @if let Some(before) = releases[..index].last().filter(|_| is_plain[index - 1] && is_plain[index]) {
                             a href={ (self.link_to(&listed.version, "diff", "")) "&from=" (encode(&before.version().to_string())) } {
                                 "since " (before.version())
                             }

@@ -1,0 +1,86 @@
+//! Requests to the mirrored registry.
+
+use std::path::Path;
+
+use skillpkg_formats::limits::MIB;
+use skillpkg_formats::statement::ReleaseClaims;
+use skillpkg_formats::wire::{ResolveReply, ResolveRequest, Wanted};
+use skillpkg_formats::{Error, IoContext, PackageName, Result};
+use tokio::io::AsyncWriteExt;
+
+use crate::{Upstream, outbound};
+
+const REPLY_BYTES: usize = 64 * MIB as usize;
+
+pub struct Client {
+    pub settings: Upstream,
+    http: reqwest::Client,
+}
+
+pub fn failure(why: impl std::fmt::Display) -> Error {
+    Error::new(
+        "upstream",
+        format!("this mirror has no copy yet, and its upstream failed: {why}"),
+        "Try again later, or use the upstream registry directly.",
+    )
+}
+
+fn unreachable(cause: reqwest::Error) -> Error {
+    failure(outbound::causes(&cause.without_url()))
+}
+
+impl Client {
+    pub fn new(settings: Upstream) -> Result<Self> {
+        let http = outbound::client().build().map_err(unreachable)?;
+        Ok(Self { settings, http })
+    }
+
+    async fn send(&self, mut request: reqwest::RequestBuilder) -> Result<reqwest::Response> {
+        if let Some(token) = &self.settings.token {
+            request = request.bearer_auth(token);
+        }
+        request
+            .send()
+            .await
+            .and_then(reqwest::Response::error_for_status)
+            .map_err(unreachable)
+    }
+
+    pub async fn resolve(&self, names: &[PackageName]) -> Result<ResolveReply> {
+        let packages = names.iter().map(|name| Wanted {
+            name: name.clone(),
+            version: None,
+        });
+        let request = ResolveRequest {
+            packages: packages.collect(),
+            ..ResolveRequest::default()
+        };
+        let url = format!("{}/v1/resolve", self.settings.url);
+        let (mut reply, mut bytes) = (
+            self.send(self.http.post(url).json(&request)).await?,
+            Vec::new(),
+        );
+        while let Some(chunk) = reply.chunk().await.map_err(unreachable)? {
+            bytes.extend(chunk);
+            if bytes.len() > REPLY_BYTES {
+                return Err(failure("its reply is over the limit of 64 MiB"));
+            }
+        }
+        serde_json::from_slice(&bytes).map_err(failure)
+    }
+
+    /// Takes no more than was signed. The caller verifies the file.
+    pub async fn download(&self, claims: &ReleaseClaims, path: &Path) -> Result<()> {
+        let (base, name, blob) = (&self.settings.url, &claims.name, claims.blob);
+        let url = format!("{base}/v1/packages/{name}/blobs/{blob}");
+        let (mut reply, mut left) = (self.send(self.http.get(url)).await?, claims.size);
+        let mut file = tokio::fs::File::create(path).await.cannot("create", path)?;
+        while let Some(chunk) = reply.chunk().await.map_err(unreachable)? {
+            left = left
+                .checked_sub(chunk.len() as u64)
+                .ok_or_else(|| failure("it sent more than was signed"))?;
+            file.write_all(&chunk).await.cannot("write", path)?;
+        }
+        file.flush().await.cannot("write", path)
+    }
+}
