@@ -1,124 +1,83 @@
-//! Search and pages among 100,000 releases, each a package of its own, which is the most for search.
+//! Times every route, page and upkeep command among 100,000 releases.
 #![expect(clippy::print_stdout, reason = "the figures are this program's result")]
 
-use std::time::Instant;
+mod api;
+mod pages;
+#[path = "../suite/hosting/provider.rs"]
+mod provider;
+mod registry;
+#[path = "../suite/hosting/session.rs"]
+mod session;
 
-use rayon::prelude::*;
-use skillpkg_formats::skill::{SKILL_MD, Skill};
-use skillpkg_keys::SigningKey;
-use skillpkg_tests::{Answer, Server, Upload};
+use std::time::{Duration, Instant};
 
-const RELEASES: usize = 100_000;
-const BATCH: usize = 500;
-const SAMPLES: usize = 1000;
+use reqwest::blocking::RequestBuilder;
+use skillpkg_tests::Answer;
+
+use self::registry::Registry;
+
+const MOST_SAMPLES: usize = 1000;
+const FEWEST_SAMPLES: usize = 10;
+const TIME_PER_ROW: Duration = Duration::from_millis(400);
 
 fn main() {
-    let skills = real_skills();
-    let (server, key) = (Server::start(&["--public"]), SigningKey::generate());
-    let token = server.token("alice");
-    let skill = |number: usize| &skills[number % skills.len()];
-    let name = |number| {
-        format!(
-            "@team{}/{}-{number}",
-            number / BATCH,
-            skill(number).package_name().unwrap()
-        )
-    };
-    let started = Instant::now();
-    for first in (0..RELEASES).step_by(BATCH) {
-        let upload = |number| {
-            Upload::new(
-                &name(number),
-                "1.0.0",
-                &format!("{}\n{number}\n", skill(number).text),
-                &key,
-            )
-        };
-        let uploads: Vec<Upload> = (first..first + BATCH).into_par_iter().map(upload).collect();
-        let answer = Answer::to(
-            server
-                .request("POST", "/v1/publish", &token)
-                .body(Upload::body(&uploads, &key)),
-        );
-        assert_eq!(answer.status, 200, "{}", answer.text());
-    }
-    println!(
-        "packed and published {RELEASES} releases in {:.0?}",
-        started.elapsed()
-    );
-    let started = Instant::now();
-    assert_eq!(server.get("/v1/search", &token).json()["total"], RELEASES);
-    println!("the first search: {:.1?}", started.elapsed());
-
-    // Up to three words from the start of a real description, so many are very common ones.
-    let words = |number: usize| {
-        let words = skill(number)
-            .description
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty());
-        Vec::from_iter(words.take(1 + number % 3)).join("+")
-    };
-    let report = |what: &str, path: &dyn Fn(usize) -> String| {
-        let mut times = Vec::from_iter((0..SAMPLES).map(|sample| {
-            let (path, started) = (path(sample * 97 % RELEASES), Instant::now());
-            assert_eq!(server.get(&path, &token).status, 200, "{path}");
-            started.elapsed()
-        }));
-        times.sort();
-        println!(
-            "{what}: p50 {:.1?}, p99 {:.1?}",
-            times[SAMPLES / 2],
-            times[SAMPLES * 99 / 100]
-        );
-    };
-    report("search API", &|number| {
-        format!("/v1/search?q={}", words(number))
-    });
-    report("search page", &|number| {
-        format!("/search?q={}", words(number))
-    });
-    report("home page", &|_| "/".to_owned());
-    report("package page, first view", &|number| {
-        format!("/packages/{}", name(number))
-    });
-    for view in [
-        "versions",
-        "dependencies",
-        "files",
-        "files/SKILL.md",
-        "raw/SKILL.md",
+    let releases = std::env::var("SKILLPKG_TEST_RELEASES");
+    let registry = Registry::fill(releases.map_or(100_000, |text| text.parse().unwrap()));
+    println!("\n| Request | Samples | p50, ms | p99, ms |\n| --- | --- | --- | --- |");
+    api::reads(&registry);
+    pages::packages(&registry);
+    pages::accounts(&registry);
+    api::accounts(&registry);
+    api::licensing(&registry);
+    api::writes(&registry);
+    let memory = peak_memory(registry.server.process_id());
+    println!("\npeak memory, publishing included: {memory:.0} MB");
+    for command in [
+        &["check"][..],
+        &["gc", "--grace", "0"],
+        &["backup", "backup"],
     ] {
-        report(&format!("{view} page"), &|number| {
-            format!("/packages/{}/{view}", name(number))
+        once(&format!("admin {}", command[0]), || {
+            registry.server.admin(command).succeeds();
         });
     }
-    report("package API", &|number| {
-        format!("/v1/packages/{}", name((number + 1) % RELEASES))
-    });
-    report("whoami API", &|_| "/v1/whoami".to_owned());
-    println!(
-        "peak memory, publishing included: {:.0} MB",
-        peak_memory(server.process_id())
-    );
 }
 
-/// The corpus's skills that load and have a package name, in a fixed order.
-fn real_skills() -> Vec<Skill> {
-    let entries = walkdir::WalkDir::new(skillpkg_tests::corpus())
-        .sort_by_file_name()
-        .into_iter()
-        .flatten();
-    let texts = entries
-        .filter(|entry| entry.file_name() == SKILL_MD)
-        .filter_map(|entry| std::fs::read_to_string(entry.path()).ok());
-    let skills = texts.filter_map(|text| Skill::parse(text, "skill").ok());
-    skills
-        .filter(|skill| {
-            skill
-                .package_name()
-                .is_ok_and(|name| name.as_str().len() < 100)
-        })
-        .collect()
+fn once(what: &str, work: impl FnOnce()) {
+    let started = Instant::now();
+    work();
+    println!("{what}: {:.1?}", started.elapsed());
+}
+
+/// Prints a row. `prepare` makes the request of each sample, outside its time.
+fn time(what: &str, status: u16, prepare: impl FnMut(usize) -> RequestBuilder) {
+    time_at_most(MOST_SAMPLES, what, status, prepare);
+}
+
+fn time_at_most(
+    samples: usize,
+    what: &str,
+    status: u16,
+    prepare: impl FnMut(usize) -> RequestBuilder,
+) {
+    let began = Instant::now();
+    let samples =
+        (0..samples).take_while(|n| *n < FEWEST_SAMPLES || began.elapsed() < TIME_PER_ROW);
+    let mut times = Vec::from_iter(samples.map(prepare).map(|request| {
+        let started = Instant::now();
+        let answer = Answer::to(request);
+        let took = started.elapsed();
+        assert_eq!(answer.status, status, "{what}: {}", answer.text());
+        took
+    }));
+    times.sort();
+    let ms = |percent: usize| times[times.len() * percent / 100].as_secs_f64() * 1e3;
+    println!(
+        "| {what} | {} | {:.1} | {:.1} |",
+        times.len(),
+        ms(50),
+        ms(99)
+    );
 }
 
 /// The most memory that a process has had resident, in MB.
