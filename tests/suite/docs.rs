@@ -90,6 +90,8 @@ fn the_command_reference_is_current() {
         generated == committed,
         "run `cargo run -- man --markdown > docs/cli.md`"
     );
+    // Under `serve` and `admin`, and under none of their subcommands.
+    assert_eq!(generated.matches("  --database <").count(), 2);
 }
 
 #[test]

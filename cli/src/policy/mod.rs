@@ -58,7 +58,7 @@ impl<'a> Gate<'a> {
             Some((file, _)) => Err(Error::integrity(
                 "policy_source",
                 format!("the policy in `{file}` does not allow the source `{origin}`"),
-                "Install from an allowed source, or add this one to `allowed-sources` there.",
+                "Install from an allowed source, or add this one, as shown here, to `allowed-sources`.",
             )),
         }
     }

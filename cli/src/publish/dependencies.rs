@@ -64,10 +64,14 @@ impl Batch<'_> {
             (Some(range), _) => range.clone(),
             (None, Some(sibling)) => Range::compatible_with(&sibling.version),
             (None, None) => {
-                return refuse(
-                    "has a path and no version",
-                    "Add `version = \"^1\"` beside its `path`, or publish both skills in one command.",
-                );
+                let listing = index.listing(name)?;
+                let highest = listing.as_ref().and_then(|listing| listing.releases.last());
+                let or_range = highest.map_or(String::new(), |release| {
+                    let range = Range::compatible_with(&release.version);
+                    format!(", or add `version = \"{range}\"` beside its `path`")
+                });
+                let suggestion = format!("Name both skills in one command{or_range}.");
+                return refuse("has a path and no version", &suggestion);
             }
         };
         let chain = if let Some(sibling) = sibling.filter(|sibling| range.matches(&sibling.version))

@@ -25,7 +25,7 @@ pub struct Uploader<'a> {
 }
 
 impl Uploader<'_> {
-    /// Uploads in order, and stops at the first refusal. `sent` counts the releases that the registry has taken.
+    /// Uploads in order, and stops at the first refusal. `sent` counts those that were taken.
     pub fn upload(&self, releases: &[&Release], sent: &mut usize) -> Result<()> {
         let sources = self.books.sources;
         self.remember_licensed(releases)?;

@@ -77,12 +77,12 @@ fn is_versioned(reference: &GitRef) -> bool {
     }
 }
 
-/// The manifest's entries among `chosen` that must change to admit their latest version.
+/// Changes the manifest, in memory, so that each skill in `chosen` may take its latest version.
 pub fn widen_to_latest(
     sources: &Sources,
-    project: &Project,
+    project: &mut Project,
     chosen: &BTreeSet<SkillId>,
-) -> Result<Vec<(SkillId, Dependency)>> {
+) -> Result<()> {
     let entries = project
         .manifest
         .dependencies
@@ -118,5 +118,8 @@ pub fn widen_to_latest(
         }
         Some((id.clone(), widened))
     };
-    Ok(entries.filter_map(widen).collect())
+    for (id, dependency) in Vec::from_iter(entries.filter_map(widen)) {
+        project.set_dependency(&id, Some(dependency));
+    }
+    Ok(())
 }

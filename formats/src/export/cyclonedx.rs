@@ -37,16 +37,19 @@ pub fn sbom(project: &str, components: &[Component]) -> Value {
         .filter(|component| component.is_direct)
         .map(|component| component.id);
     let edges = components.iter().map(|Component { id, locked, .. }| {
-        json!({ "ref": id, "dependsOn": Vec::from_iter(locked.dependencies.keys().filter(|id| ids.contains(id))) })
+        let needed = locked.dependencies.keys().filter(|id| ids.contains(id));
+        json!({ "ref": id, "dependsOn": Vec::from_iter(needed) })
     });
     let top = json!({ "ref": PROJECT, "dependsOn": Vec::from_iter(direct) });
+    let version = env!("CARGO_PKG_VERSION");
+    let tool = json!({ "type": "application", "name": "skillpkg", "version": version });
     json!({
         "$schema": "http://cyclonedx.org/schema/bom-1.6.schema.json",
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
         "version": 1,
         "metadata": {
-            "tools": { "components": [{ "type": "application", "name": "skillpkg", "version": env!("CARGO_PKG_VERSION") }] },
+            "tools": { "components": [tool] },
             "component": { "type": "application", "bom-ref": PROJECT, "name": project },
         },
         "components": Value::from_iter(components.iter().map(component)),

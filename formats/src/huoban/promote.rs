@@ -133,9 +133,13 @@ impl Adapter {
             .filter(|(key, _)| !matches!(&***key, "provides" | "sideEffects"));
         self.0["spec"] =
             Value::from_iter(required.chain(rest.map(|(key, value)| (key.clone(), value.clone()))));
-        self.0["status"] = json!({
-            "conditions": [{ "type": NEEDS_REVIEW, "status": "False", "reason": "Promoted", "message": format!("Promoted from the Adapter {adapter}.") }],
+        let promoted = json!({
+            "type": NEEDS_REVIEW,
+            "status": "False",
+            "reason": "Promoted",
+            "message": format!("Promoted from the Adapter {adapter}."),
         });
+        self.0["status"] = json!({ "conditions": [promoted] });
         Ok(self.0)
     }
 }

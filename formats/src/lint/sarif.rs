@@ -23,11 +23,16 @@ pub fn sarif(findings: &[Finding]) -> Value {
             "properties": { "tags": [rule.group()] },
         })
     });
+    let driver = json!({
+        "name": "skillpkg",
+        "version": env!("CARGO_PKG_VERSION"),
+        "rules": Value::from_iter(rules),
+    });
     json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": { "driver": { "name": "skillpkg", "version": env!("CARGO_PKG_VERSION"), "rules": Value::from_iter(rules) } },
+            "tool": { "driver": driver },
             "columnKind": "unicodeCodePoints",
             "results": Value::from_iter(findings.iter().map(result)),
         }],

@@ -129,3 +129,19 @@ fn the_sbom_lists_the_lock() {
         .exits(1)
         .says("skillpkg install");
 }
+
+#[test]
+fn out_may_be_a_folder_that_does_not_exist_yet() {
+    let user = User::new();
+    user.run(&["install", &user.skill("a", &[]), "-y"])
+        .succeeds();
+    for (command, file) in [
+        (["export", "a"], "a.zip"),
+        (["export", "--format=sbom"], "sbom.json"),
+        (["import", "a"], "a-adapter.yaml"),
+    ] {
+        user.run(&[&command[..], &["--out", "new/folder/"]].concat())
+            .succeeds();
+        assert!(user.has(&format!("new/folder/{file}")));
+    }
+}

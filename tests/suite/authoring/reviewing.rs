@@ -27,6 +27,9 @@ fn a_pending_update_can_be_read_first() {
         .says("-app 1.0.0\n+app 1.1.0")
         .says("+lib 1.0.0")
         .says("-first\n+second");
+    user.run_without_change(&["diff", "app", "--latest"])
+        .succeeds()
+        .says("+app 2.0.0");
     user.run(&["diff", "tool", "--update"])
         .succeeds()
         .says("+second")

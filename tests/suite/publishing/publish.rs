@@ -277,3 +277,16 @@ fn a_refusal_names_what_the_user_can_act_on() {
         .succeeds()
         .says("lets its buyers pass it on");
 }
+
+#[test]
+fn a_path_dependency_is_offered_the_range_that_exists() {
+    let user = User::new();
+    user.publish("lib", "0.3.1", &[]).succeeds();
+    let manifest = "[dependencies]\nlib = { path = \"../lib\" }\n";
+    user.run(&[
+        "publish",
+        &user.skill("app", &[("skillpkg.toml", manifest)]),
+    ])
+    .exits(1)
+    .says("`version = \"^0.3.1\"`");
+}

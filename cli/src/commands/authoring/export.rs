@@ -10,6 +10,7 @@ use skillpkg_formats::export::{self, Component, Upload};
 use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Error, Result, lock};
 
+use super::file_for;
 use crate::context::Context;
 use crate::disk::{self, Worth};
 use crate::license::{copy_is_private, locked_release, stub};
@@ -88,10 +89,7 @@ fn zip(context: &Context, arguments: Arguments) -> Result<()> {
     }
     let name = Upload::name_for(&Skill::load(&files)?, arguments.name.as_deref())?;
     let default = format!("{name}.zip");
-    let out = match arguments.out {
-        Some(folder) if folder.is_dir() => folder.join(&default),
-        other => other.unwrap_or(default.clone().into()),
-    };
+    let out = file_for(&arguments.out.unwrap_or(default.clone().into()), &default);
     // An earlier export in the skill's own folder is no part of the skill.
     files
         .files
@@ -164,7 +162,7 @@ fn sbom(context: &Context, arguments: Arguments) -> Result<()> {
         .as_ref()
         .map_or(&*folder, |name| name.as_str());
     let text = format!("{:#}\n", export::sbom(name, &components));
-    match &arguments.out {
+    match &arguments.out.map(|out| file_for(&out, "sbom.json")) {
         None => context.ui.raw(text.as_bytes()),
         Some(out) => {
             disk::write(out, text, Worth::Disposable)?;

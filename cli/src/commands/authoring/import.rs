@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use serde_json::{Value, json};
+use serde_json::json;
 use skillpkg_formats::files::SkillFiles;
 use skillpkg_formats::huoban::Adapter;
 use skillpkg_formats::skill::{SKILL_MD, Skill};
-use skillpkg_formats::{Error, Result, yaml};
+use skillpkg_formats::{Error, FolderName, Result, yaml};
 
+use super::file_for;
 use crate::context::Context;
 use crate::disk::{self, Worth};
 use crate::install::Record;
@@ -70,8 +71,14 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         })?,
     };
     let text = yaml::to_text(&document);
-    ui.report(json!({ "path": arguments.out, "document": document }));
-    let Some(out) = &arguments.out else {
+    let [kind, name] = [&document["kind"], &document["metadata"]["name"]]
+        .map(|text| text.as_str().unwrap_or_default());
+    // An Adapter's name is its author's text, and must not lead out of the folder.
+    let stem = FolderName::from_skill_name(name);
+    let default = format!("{}.yaml", stem.as_ref().map_or(kind, FolderName::as_str));
+    let out = arguments.out.map(|out| file_for(&out, &default));
+    ui.report(json!({ "path": out, "document": document }));
+    let Some(out) = &out else {
         if !ui.is_json() {
             ui.raw(text.as_bytes());
         }
@@ -94,18 +101,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         }
     }
     disk::write(out, text, worth)?;
-    let text_at = |pointer| {
-        document
-            .pointer(pointer)
-            .and_then(Value::as_str)
-            .unwrap_or_default()
-    };
-    ui.status(format!(
-        "Wrote the {} `{}` to `{}`",
-        text_at("/kind"),
-        text_at("/metadata/name"),
-        out.display()
-    ));
+    ui.status(format!("Wrote the {kind} `{name}` to `{}`", out.display()));
     if arguments.kind == Kind::Adapter && adapter.reviewed_tree().is_none() {
         ui.note(format!(
             "it is untrusted: review it, then run `skillpkg trust approve {}`",

@@ -7,6 +7,8 @@ mod lint;
 mod new;
 mod version;
 
+use std::path::{Path, PathBuf};
+
 use clap::Subcommand;
 use skillpkg_formats::Result;
 
@@ -40,5 +42,13 @@ impl Command {
             Self::Import(arguments) => import::run(context, arguments),
             Self::Export(arguments) => export::run(context, arguments),
         }
+    }
+}
+
+/// The file that `--out` means: itself, or `name` in it if it is a folder.
+fn file_for(out: &Path, name: &str) -> PathBuf {
+    match out.is_dir() || out.to_string_lossy().ends_with(std::path::is_separator) {
+        true => out.join(name),
+        false => out.to_owned(),
     }
 }

@@ -174,7 +174,8 @@ fn key(sources: &Sources, drafts: &[Draft], dry_run: bool) -> Result<(SigningKey
             "no_signing_key",
             "there is no signing key, and one made in CI would be lost with the runner",
             format!(
-                "On an owner's machine, run\n  skillpkg key new --out ci-key\n  skillpkg owner add {} --key ci-key.pub --role publish\n\
+                "On an owner's machine, run\n  skillpkg key new --out ci-key\n  \
+                 skillpkg owner add {} --key ci-key.pub --role publish\n\
                  and store the content of `ci-key` as the CI secret `SKILLPKG_SIGNING_KEY`.",
                 draft.name.namespace()
             ),

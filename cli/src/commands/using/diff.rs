@@ -28,6 +28,9 @@ pub struct Arguments {
     /// Show what `update` would change instead
     #[arg(long, conflicts_with = "revisions")]
     update: bool,
+    /// Show what `update --latest` would change instead
+    #[arg(long, conflicts_with = "revisions")]
+    latest: bool,
     #[command(flatten)]
     scope: Scope,
 }
@@ -50,10 +53,16 @@ impl Side {
 }
 
 pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let project = Project::open(context, arguments.scope.global)?;
+    let mut project = Project::open(context, arguments.scope.global)?;
     let sources = Sources::new(context, &project)?;
     let files = match (&arguments.name, &arguments.revisions[..]) {
-        _ if arguments.update => pending_update(&sources, &project, arguments.name.as_slice())?,
+        _ if arguments.update || arguments.latest => {
+            let unlocked = project.chosen(arguments.name.as_slice())?;
+            if arguments.latest {
+                resolve::widen_to_latest(&sources, &mut project, &unlocked)?;
+            }
+            pending_update(&sources, &project, &unlocked)?
+        }
         (Some(name), [first @ .., last]) => {
             let side = |typed: Option<&String>| {
                 let (id, locked) = revision(&sources, &project, name, typed.map(String::as_str))?;
@@ -66,14 +75,23 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     };
     if files.is_empty() {
         context.ui.status("No differences");
+        if arguments.update && !arguments.latest {
+            context
+                .ui
+                .note("`--latest` also looks beyond the manifest's ranges");
+        }
     }
     context.ui.report(json!({ "files": files }));
     Ok(())
 }
 
 /// Each skill that an update would change, against its locked revision or, if it is new, nothing.
-fn pending_update(sources: &Sources, project: &Project, names: &[String]) -> Result<Vec<Value>> {
-    let updated = resolve::after_update(sources, project, &project.chosen(names)?)?;
+fn pending_update(
+    sources: &Sources,
+    project: &Project,
+    unlocked: &BTreeSet<SkillId>,
+) -> Result<Vec<Value>> {
+    let updated = resolve::after_update(sources, project, unlocked)?;
     let mut files = Vec::new();
     for (id, skill) in &updated.skills {
         let before = project.lock.as_ref().and_then(|lock| lock.skills.get(id));

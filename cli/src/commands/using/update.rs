@@ -28,9 +28,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let sources = Sources::new(context, &project)?;
     let unlocked = project.chosen(&arguments.names)?;
     if arguments.latest {
-        for (id, dependency) in resolve::widen_to_latest(&sources, &project, &unlocked)? {
-            project.set_dependency(&id, Some(dependency));
-        }
+        resolve::widen_to_latest(&sources, &mut project, &unlocked)?;
     }
     if !project.has_manifest {
         context
