@@ -277,6 +277,15 @@ fn remote_target(address: &str, reference: GitRef, github_host: &str) -> Result<
         (2, Some(3))
     } else if is_github && segments.len() >= 2 {
         (2, None)
+    } else if remote.is_http()
+        && let [_, _, "src", "branch" | "tag" | "commit", _, ..] = segments[..]
+    {
+        // Gitea and Forgejo.
+        (2, Some(4))
+    } else if host == "bitbucket.org"
+        && let [_, _, "src", _, ..] = segments[..]
+    {
+        (2, Some(3))
     } else if let Some(last) = position(&|s| s.ends_with(".git")).filter(|_| !remote.is_file()) {
         (last + 1, None)
     } else if is_git || !remote.is_http() || host == "gitlab.com" || reference != GitRef::Head {

@@ -1,5 +1,8 @@
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use skillpkg_formats::Digest;
+use skillpkg_tests::http::{Response, Site};
 use skillpkg_tests::{Repository, User, files_under, skill_md, write};
 
 fn installed(user: &User) -> Vec<String> {
@@ -26,6 +29,7 @@ fn redirected(repository: &Repository) -> User {
         "https://github.com/acme/skills",
         "https://gitlab.com/acme/group/skills",
         "https://git.example.com/acme/skills",
+        "https://bitbucket.org/acme/skills",
         "git@example.com:acme/skills.git",
         "ssh://git@example.com:2222/g/sub/r.git",
     ];
@@ -74,6 +78,14 @@ fn every_form_that_users_type() {
         (
             "https://git.example.com/acme/skills/-/tree/trunk/skills/a/",
             "trunk",
+        ),
+        (
+            "https://git.example.com/acme/skills/src/branch/feature/x/skills/a",
+            "feature",
+        ),
+        (
+            "https://bitbucket.org/acme/skills/src/v1.0.0/skills/a/",
+            "first",
         ),
         ("git@example.com:acme/skills.git#feature/x@a", "feature"),
         ("ssh://git@example.com:2222/g/sub/r.git@a", "trunk"),
@@ -421,11 +433,7 @@ fn the_callers_repository_hooks_and_filters_are_untouched() {
 fn large_files_are_fetched_only_for_the_skill_that_has_them() {
     let (repository, user) = (Repository::of_skills(&["a", "b"]), User::new());
     let noise: Vec<u8> = (0..70_000_u32)
-        .flat_map(|n| {
-            skillpkg_formats::Digest::of(n.to_be_bytes())
-                .hex()
-                .into_bytes()
-        })
+        .flat_map(|n| Digest::of(n.to_be_bytes()).hex().into_bytes())
         .collect();
     repository.write("skills/b/large", &noise).commit();
     let host = repository.serve(|_| true);
@@ -447,13 +455,15 @@ fn large_files_are_fetched_only_for_the_skill_that_has_them() {
     assert!(host.take_requests().is_empty());
 }
 
+fn lfs_pointer(content: &str) -> String {
+    let (digest, size) = (Digest::of(content), content.len());
+    format!("version https://git-lfs.github.com/spec/v1\noid {digest}\nsize {size}\n")
+}
+
 #[test]
 fn a_skill_whose_files_are_in_lfs_is_not_installed_as_pointers() {
     let (repository, user) = (Repository::of_skills(&["a", "b"]), User::new());
-    let pointer = format!(
-        "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 12345\n",
-        "0".repeat(64)
-    );
+    let pointer = lfs_pointer("that no host has");
     repository
         .write("video.mp4", &pointer)
         .write("skills/b/model.bin", &pointer)
@@ -464,6 +474,190 @@ fn a_skill_whose_files_are_in_lfs_is_not_installed_as_pointers() {
         .exits(1)
         .says("model.bin")
         .says("Git LFS");
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn files_in_lfs_are_fetched_with_gits_credentials_and_checked() {
+    let repository = Repository::of_skills(&["a", "altered"]);
+    repository
+        .write("skills/a/model.bin", lfs_pointer("weights"))
+        .write("skills/altered/model.bin", lfs_pointer("heights"))
+        .commit();
+    let git = repository.serve(|_| true);
+    let host = Site::start(move |request| {
+        if request.target == "/object" {
+            return Response::new(200, "weights");
+        }
+        if !request.headers.contains_key("authorization") {
+            return Response::new(401, "").with_header("www-authenticate", "Basic realm=\"git\"");
+        }
+        if !request.target.ends_with("/info/lfs/objects/batch") {
+            return request.forward(&git.url);
+        }
+        let link = format!("http://{}/object", request.headers["host"]);
+        Response::new(200, request.body.clone())
+            .with_header("content-type", "application/vnd.git-lfs+json")
+            .edit_json(|batch| batch["objects"][0]["actions"]["download"]["href"] = link.into())
+    });
+    let url = format!("{}/acme/skills.git", host.url.replace("//", "//u:SECRET@"));
+    let user = User::new().with_env("GIT_LFS_SKIP_SMUDGE", "1");
+    write(
+        &user.home.join(".gitconfig"),
+        "[lfs]\nfetchexclude = *\nstorage = /dev/null\n[lfs \"transfer\"]\nmaxretries = 1\n",
+    );
+    user.run(&["install", &url, "-s", "a"]).succeeds();
+    assert_eq!(user.read(".agents/skills/a/model.bin"), "weights");
+    user.run_without_change(&["install", &url, "-s", "altered"])
+        .exits(1)
+        .says(&format!("got {}", Digest::of("weights").hex()))
+        .never_says("SECRET");
+    assert!(
+        files_under(&user.root)
+            .values()
+            .all(|(content, _)| !String::from_utf8_lossy(content).contains("SECRET"))
+    );
+
+    host.take_requests();
+    user.run_without_change(&["install", &url, "-s", "altered", "--offline"])
+        .exits(1)
+        .says("--offline");
+    assert!(host.take_requests().is_empty());
+}
+
+#[test]
+fn either_hash_works_whatever_the_user_makes_new_repositories_with() {
+    for (hash, other) in [("sha1", "sha256"), ("sha256", "sha1")] {
+        let repository = Repository::default();
+        fs::remove_dir_all(repository.path.join(".git")).unwrap();
+        repository.git(&["init", &format!("--object-format={hash}")]);
+        let commit = release(&repository, "one", Some("v1.0.0"));
+        let url = repository.url();
+        let user = User::new()
+            .with_env("GIT_DEFAULT_HASH", other)
+            .with_env("GIT_DEFAULT_REF_FORMAT", "reftable");
+        user.run(&["install", &url]).succeeds();
+        user.run(&["install", &format!("{url}@^1")]).succeeds();
+        assert!(user.read("skillpkg.lock").contains(&commit));
+        release(&repository, "two", None);
+        for protocol in ["0", "2"] {
+            let teammate = User::new().clone_project(&user);
+            let config = format!("[protocol]\nversion = {protocol}\n");
+            write(&teammate.home.join(".gitconfig"), config);
+            teammate.run(&["install", "--locked"]).succeeds();
+            assert!(teammate.installed("a").contains("one"));
+        }
+    }
+}
+
+#[test]
+fn the_users_git_settings_break_neither_updates_nor_offline() {
+    let repository = Repository::of_skills(&["a", "b", "c"]);
+    repository
+        .write("skills/c/large", vec![0; 2 << 20])
+        .commit();
+    let host = repository.serve(|_| true);
+    let url = format!("{}/acme/skills.git#trunk", host.url);
+    let user = User::new().with_env("GIT_DEFAULT_REF_FORMAT", "reftable");
+    write(
+        &user.home.join(".gitconfig"),
+        "[fetch]\nprune = true\npruneTags = true\n[transfer]\nfsckObjects = true\n\
+         [safe]\nbareRepository = explicit\n[protocol \"http\"]\nallow = always\n",
+    );
+    user.run(&["install", &url, "-s", "a"]).succeeds();
+    release(&repository, "second", None);
+    user.run(&["update"]).succeeds();
+    assert!(user.installed("a").contains("second"));
+
+    host.take_requests();
+    user.run(&["install", &url, "-s", "b", "--offline"])
+        .succeeds();
+    user.run_without_change(&["install", &url, "-s", "c", "--offline"])
+        .exits(1)
+        .says("--offline");
+    assert!(host.take_requests().is_empty());
+}
+
+#[test]
+fn a_short_id_is_found_after_tags_and_branches_have_moved() {
+    let (repository, user) = (Repository::of_skills(&["a"]), User::new());
+    for (body, branch) in [("one", "x"), ("two", "x/y")] {
+        let commit = release(&repository, body, None);
+        repository.git(&["tag", "--force", "v1"]);
+        repository.git(&["branch", "--move", branch]);
+        user.run(&["install", &format!("{}#{}", repository.url(), &commit[..8])])
+            .succeeds();
+        assert!(user.installed("a").contains(body));
+    }
+}
+
+#[test]
+fn a_tag_outranks_a_branch_of_its_name_as_in_git() {
+    let (repository, user) = (Repository::of_skills(&["a"]), User::new());
+    release(&repository, "tagged", Some("v1"));
+    release(&repository, "branched", None);
+    repository.git(&["branch", "v1"]);
+    for (name, body) in [("v1", "tagged"), ("refs/heads/v1", "branched")] {
+        user.run(&["install", &format!("{}#{name}", repository.url())])
+            .succeeds();
+        assert!(user.installed("a").contains(body));
+    }
+}
+
+#[test]
+fn a_static_host_serves_a_branch_and_a_short_id() {
+    let repository = Repository::of_skills(&["a"]);
+    let first = repository.git(&["rev-parse", "--short=8", "HEAD"]);
+    release(&repository, "second", None);
+    repository.git(&["update-server-info"]);
+    let files = files_under(repository.path.join(".git"));
+    // A git that fetches without end runs into this bound.
+    let asked = AtomicUsize::new(0);
+    let host = Site::start(move |request| {
+        let path = request.target.split('?').next().unwrap();
+        match files.get(path.trim_start_matches("/r.git/")) {
+            Some(file) if asked.fetch_add(1, Ordering::SeqCst) < 60 => {
+                Response::new(200, file.0.clone())
+            }
+            _ => Response::new(404, ""),
+        }
+    });
+    for (name, body) in [("trunk", "second"), (&first, "first")] {
+        let user = User::new();
+        user.run(&["install", &format!("{}/r.git#{name}", host.url)])
+            .succeeds();
+        assert!(user.installed("a").contains(body));
+    }
+}
+
+#[test]
+fn a_half_made_cache_is_made_again() {
+    let (repository, user) = (Repository::of_skills(&["a"]), User::new());
+    user.run(&["install", &repository.url()]).succeeds();
+    let mut cached = fs::read_dir(user.cache.join("v1/git")).unwrap();
+    let cached = cached.next().unwrap().unwrap().path();
+    fs::rename(cached.join("HEAD"), cached.join("HEAD.lock")).unwrap();
+    release(&repository, "second", None);
+    user.run(&["update"]).succeeds();
+    assert!(user.installed("a").contains("second"));
+}
+
+#[test]
+fn what_a_repository_lacks_is_named() {
+    let (repository, user) = (Repository::default(), User::new());
+    user.run_without_change(&["install", &repository.url()])
+        .exits(1)
+        .says("not empty");
+    let link = format!("160000,{},skills/a/vendor", release(&repository, "", None));
+    repository.git(&["update-index", "--add", "--cacheinfo", &link]);
+    repository.git(&["commit", "--message=Change"]);
+    let user = redirected(&repository);
+    user.run_without_change(&["install", "acme/skills/skills/a/vendor"])
+        .exits(1)
+        .says("is a git submodule");
+    user.run(&["install", "acme/skills"])
+        .succeeds()
+        .says("without its git submodule `vendor`");
 }
 
 #[test]

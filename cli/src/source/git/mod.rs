@@ -3,39 +3,30 @@
 //! Nothing is ever checked out, so no hook or filter runs.
 
 mod commit;
+mod lfs;
+mod objects;
+mod process;
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 pub use commit::Commit;
 use skillpkg_formats::manifest::GitRef;
 use skillpkg_formats::remote::Remote;
 use skillpkg_formats::{Error, Range, Result, Version, version};
 
+use self::process::says;
 use super::Cache;
 use super::cache::short_hash;
-use crate::context::{Context, variable};
+use crate::context::Context;
 use crate::disk;
+use crate::net::Net;
 use crate::ui::words;
 
-/// Variables by which a calling hook would point git at the caller's own repository.
-const REPOSITORY_VARIABLES: [&str; 11] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_COMMON_DIR",
-    "GIT_NAMESPACE",
-    "GIT_SHALLOW_FILE",
-    "GIT_GRAFT_FILE",
-    "GIT_QUARANTINE_PATH",
-    "GIT_PREFIX",
-];
-
 /// Larger files are fetched only if a skill has them.
-const FILTER: &str = "blob:limit=1m";
+const SMALL_FILES: &str = "--filter=blob:limit=1m";
+/// Unlike `--unshallow`, this also works where the history is whole already.
+const ALL_HISTORY: &str = "--depth=2147483647";
 
 /// A remote, and the bare repository that caches it.
 #[derive(Clone)]
@@ -77,50 +68,79 @@ impl Repository {
         }
         let _lock = disk::lock_folder(&self.folder, || {})?;
         let local = local_ref(&name);
-        let is_commit = name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let is_cached = self.folder.join(&local).exists();
-        if !is_cached || !(self.offline || (is_commit && name.len() >= 40)) {
-            self.require_online(context)?;
+        let is_settled = self.offline || (could_be_commit(&name) && name.len() >= 40);
+        if !is_settled || !self.folder.join(&local).exists() {
+            self.require_online()?;
             // A plain line, since a spinner would draw over git's password prompt.
             context.ui.status(format!("Fetching {}", self.url));
-            self.fetch(&name, &local, is_commit)?;
+            self.refresh(&name, &local)?;
         }
-        Ok((Commit::open(self.clone(), &local)?, version))
+        Ok((Commit::open(self, &local)?, version))
     }
 
-    fn fetch(&self, name: &str, local: &str, is_commit: bool) -> Result<()> {
-        if !self.folder.join("refs").exists() {
-            self.run(&["init", "--quiet", "--bare", "--template="])?;
-        }
+    /// Points `local` at what `name` is on the remote.
+    fn refresh(&self, name: &str, local: &str) -> Result<()> {
         // We hold the folder, so any lock of git's was left by a killed run.
-        for stale in ["shallow", "config", local] {
+        for stale in ["HEAD", "config", "packed-refs", "shallow", local] {
             let _ = fs::remove_file(self.folder.join(format!("{stale}.lock")));
         }
-        let fetch = |options: &[&str], refspec: &str| {
-            self.run(
-                &[
-                    &["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"],
-                    options,
-                    &["--", "origin", refspec],
-                ]
-                .concat(),
-            )
-        };
+        let has = |part: &&str| self.folder.join(part).exists();
+        if !["HEAD", "objects", "refs"].iter().all(has) {
+            self.create("sha1")?;
+        }
+        match self.fetch_named(name, local) {
+            // A repository holds objects of one hash, and only a fetch shows which the remote has.
+            Err(error) if says(&error, &["mismatched algorithms", "object format"]) => {
+                let is_sha1 = self.run(&["rev-parse", "--show-object-format"])?.trim() == "sha1";
+                self.create(if is_sha1 { "sha256" } else { "sha1" })?;
+                self.fetch_named(name, local)
+            }
+            other => other,
+        }
+    }
+
+    fn fetch_named(&self, name: &str, local: &str) -> Result<()> {
         let refspec = format!("+{name}:{local}");
-        match fetch(&["--depth=1", &format!("--filter={FILTER}")], &refspec) {
-            Err(error) if error.message.contains("dumb http") => fetch(&[], &refspec),
+        match self.fetch(&["--depth=1", SMALL_FILES], &[&refspec]) {
             // Not every server hands out a commit by its id, and none by a short one.
-            Err(error) if is_commit && error.reason == "git_ref_not_found" => {
-                fetch(
-                    &["--depth=2147483647", "--tags"],
-                    "+refs/heads/*:refs/remotes/origin/*",
-                )?;
-                let history = self.run(&["rev-list", "--all"])?;
-                let id = history
-                    .lines()
-                    .find(|id| id.starts_with(&name.to_lowercase()))
-                    .ok_or(error)?;
-                self.run(&["update-ref", local, id])
+            Err(error) if error.reason == "git_ref_not_found" && could_be_commit(name) => {
+                let id = self.search_history(name)?.ok_or(error)?;
+                self.run(&["update-ref", local, &id]).map(drop)
+            }
+            other => other,
+        }
+    }
+
+    /// The commit, on any branch or tag, whose id starts with `start`.
+    fn search_history(&self, start: &str) -> Result<Option<String>> {
+        let refspecs = [
+            "+refs/heads/*:refs/remotes/origin/*",
+            "+refs/tags/*:refs/tags/*",
+        ];
+        self.fetch(&[ALL_HISTORY, "--prune"], &refspecs)?;
+        let (history, start) = (self.run(&["rev-list", "--all"])?, start.to_lowercase());
+        let mut found = history.lines().filter(|id| id.starts_with(&start));
+        match (found.next(), found.next()) {
+            (Some(one), Some(other)) => Err(Error::new(
+                "invalid_ref",
+                format!("`{start}` is the start of several commits, such as {one} and {other}"),
+                "Write the whole id after `#`.",
+            )),
+            (id, _) => Ok(id.map(str::to_owned)),
+        }
+    }
+
+    fn fetch(&self, options: &[&str], refspecs: &[&str]) -> Result<()> {
+        // With the user's `fetch.prune`, git would delete our ref and then fail to update it.
+        let fetch = ["fetch", "--quiet", "--no-tags", "--no-prune"];
+        let remote = ["--no-recurse-submodules", "--", "origin"];
+        match self.run(&[&fetch, options, &remote, refspecs].concat()) {
+            // Static hosts, and a few servers, can only send everything.
+            Err(error) if says(&error, &["does not support shallow"]) => {
+                // The refused fetch marked the repository as partial. Git would then start a fetch for
+                // each object that a fetch from such a host looks for, without end.
+                let _ = self.run(&["config", "--remove-section", "remote.origin"]);
+                self.run(&[&fetch[..], &remote, refspecs].concat())
             }
             other => other,
         }
@@ -134,30 +154,17 @@ impl Repository {
         path: &str,
         test: impl Fn(Commit) -> bool,
     ) -> Result<Option<String>> {
-        if test(Commit::open(self.clone(), tip)?) {
+        if test(Commit::open(self, tip)?) {
             return Ok(Some(tip.to_owned()));
         }
         let _lock = disk::lock_folder(&self.folder, || {})?;
         if self.folder.join("shallow").exists() {
-            self.run(&[
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--depth=2147483647",
-                "--filter=blob:none",
-                "origin",
-                tip,
-            ])?;
+            self.fetch(&[ALL_HISTORY, "--filter=blob:none"], &[tip])?;
         }
-        let history = self.run(&[
-            "rev-list",
-            "--max-count=100",
-            tip,
-            "--",
-            &format!(":(top,literal){path}"),
-        ])?;
+        let path = format!(":(top,literal){path}");
+        let history = self.run(&["rev-list", "--max-count=100", tip, "--", &path])?;
         for id in history.lines() {
-            if test(Commit::open(self.clone(), id)?) {
+            if test(Commit::open(self, id)?) {
                 self.run(&["update-ref", &local_ref(id), id])?;
                 return Ok(Some(id.to_owned()));
             }
@@ -167,7 +174,9 @@ impl Repository {
 
     /// The remote's branches and tags, by their short names.
     pub fn refs(&self, context: &Context, kinds: &[&str]) -> Result<Vec<String>> {
-        self.require_online(context)?;
+        if self.offline {
+            context.net.require_online(&self.url)?;
+        }
         let listing = self.run(&[&["ls-remote", "--refs"], kinds, &["origin"]].concat())?;
         Ok(listing
             .lines()
@@ -216,96 +225,13 @@ impl Repository {
             })
     }
 
-    fn require_online(&self, context: &Context) -> Result<()> {
-        if self.offline {
-            context.net.require_online(&self.url)
-        } else {
-            Ok(())
-        }
+    fn require_online(&self) -> Result<()> {
+        Net::new(self.offline).require_online(&self.url)
     }
+}
 
-    fn command(&self) -> Command {
-        let mut git = Command::new("git");
-        git.arg("--git-dir").arg(&self.folder);
-        // The URL travels in the environment, so its credentials reach no file and no process list.
-        git.arg("--config-env=remote.origin.url=SKILLPKG_GIT_URL")
-            .env("SKILLPKG_GIT_URL", self.url.with_credentials());
-        let stall = format!("http.lowSpeedTime={}", crate::net::stall_limit().as_secs());
-        let settings = [
-            "core.hooksPath=/dev/null",
-            "core.fsync=none",
-            "fetch.unpackLimit=1",
-            "gc.auto=0",
-            "maintenance.auto=false",
-            "protocol.ext.allow=never",
-            "http.lowSpeedLimit=1",
-            &stall,
-        ];
-        for setting in settings
-            .into_iter()
-            .chain(self.offline.then_some("protocol.allow=never"))
-        {
-            git.args(["-c", setting]);
-        }
-        for name in REPOSITORY_VARIABLES {
-            git.env_remove(name);
-        }
-        git.env("LC_ALL", "C")
-            .env("GIT_NO_REPLACE_OBJECTS", "1")
-            .stdin(Stdio::null());
-        if !self.may_prompt {
-            git.env("GIT_TERMINAL_PROMPT", "0")
-                .env("GCM_INTERACTIVE", "never");
-            // This stops ssh from asking on the terminal, and leaves the user's ssh command alone.
-            git.env("SSH_ASKPASS_REQUIRE", "force").env(
-                "SSH_ASKPASS",
-                variable("SSH_ASKPASS").unwrap_or("false".to_owned()),
-            );
-        }
-        git
-    }
-
-    fn run(&self, arguments: &[&str]) -> Result<String> {
-        let output = self.command().args(arguments).output().map_err(|cause| {
-            Error::new(
-                "git_missing",
-                format!("cannot run `git`: {cause}"),
-                "Install git 2.31 or later, and put it on PATH.",
-            )
-        })?;
-        if output.status.success() {
-            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-        }
-        let said = self.url.redact(&String::from_utf8_lossy(&output.stderr));
-        let is_noise = |line: &&str| {
-            line.is_empty() || line.contains("askpass") || line.starts_with("warning: filtering")
-        };
-        let said = said
-            .lines()
-            .filter(|line| !is_noise(line))
-            .collect::<Vec<_>>()
-            .join("\n");
-        let message = format!("git cannot fetch {}\n{said}", self.url);
-        let is_missing = [
-            "couldn't find remote ref",
-            "not our ref",
-            "unadvertised object",
-        ]
-        .iter()
-        .any(|text| said.contains(text));
-        Err(match is_missing {
-            true => Error::new(
-                "git_ref_not_found",
-                message,
-                "Check the branch, tag or commit, and that the repository is not empty.",
-            ),
-            false => Error::new(
-                "git_failed",
-                message,
-                "Check the URL, and that `git ls-remote` on it works without asking for a password.",
-            ),
-        })
-    }
+fn could_be_commit(name: &str) -> bool {
+    name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Where the cache keeps what a branch, tag or commit last was.
