@@ -24,6 +24,15 @@ impl Remote {
         &self.as_given
     }
 
+    /// The same, for a request of our own.
+    pub fn web_address(&self) -> Result<Url> {
+        let url = Url::parse(&self.as_given).ok().filter(|_| self.is_http());
+        url.ok_or_else(|| {
+            let message = format!("{self} is not a web address");
+            Error::new("invalid_url", message, "Use an https URL.")
+        })
+    }
+
     pub fn is_http(&self) -> bool {
         self.public.starts_with("http://") || self.public.starts_with("https://")
     }

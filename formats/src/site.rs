@@ -1,6 +1,7 @@
 //! The well-known index in which a site lists its skills, in versions 0.1 and 0.2.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use crate::{Digest, Error, Result, text};
 
@@ -12,10 +13,10 @@ pub const INDEX_PATHS: [&str; 2] = [
 
 #[derive(Deserialize)]
 pub struct SiteIndex {
+    #[serde(deserialize_with = "each_on_its_own")]
     pub skills: Vec<Entry>,
 }
 
-/// Every field is optional here, so that one bad entry does not hide the others.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Entry {
@@ -63,6 +64,20 @@ impl Entry {
             ))),
         }
     }
+}
+
+/// An entry of another shape keeps only its name, so that it does not hide the others.
+fn each_on_its_own<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<Entry>, D::Error> {
+    let read = |mut entry: Value| {
+        if let Some(fields) = entry.as_object_mut() {
+            fields.retain(|_, value| !value.is_null());
+        }
+        Entry::deserialize(&entry).unwrap_or_else(|_| Entry {
+            name: entry["name"].as_str().unwrap_or_default().to_owned(),
+            ..Entry::default()
+        })
+    };
+    Ok(Vec::deserialize(list)?.into_iter().map(read).collect())
 }
 
 fn invalid(why: &str) -> Error {

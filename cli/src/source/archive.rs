@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use skillpkg_formats::limits::{self, MIB};
@@ -32,27 +31,19 @@ pub struct Signed {
 
 impl Sources<'_> {
     pub(super) fn open_archive(&self, location: &Location) -> Result<Opened> {
-        let (download, signature);
-        let (path, name): (PathBuf, String) = match location {
-            Location::File(path) => {
-                let file = self.local_path(path)?;
-                signature = disk::read_if_present(&file.with_added_extension("sig"))?;
-                (file, path.clone())
+        let download;
+        let (path, name, signature) = match location {
+            Location::File(name) => {
+                let file = self.local_path(name)?;
+                let signature = disk::read_if_present(&file.with_added_extension("sig"))?;
+                (file, name.clone(), signature)
             }
             Location::Url(remote) => {
                 self.index.gate.check_source(remote.as_str())?;
-                let mut url =
-                    Url::parse(remote.with_credentials()).expect("it was parsed as a URL");
-                let name = url.path().to_owned();
+                let url = remote.web_address()?;
                 download = self.download(&url)?;
-                url.set_path(&format!("{name}.sig"));
-                let reply = if name.trim_end_matches(".age").ends_with(".tar.gz") {
-                    self.get_if_present(&url)?
-                } else {
-                    None
-                };
-                signature = reply.map(|mut reply| reply.bytes(16 * MIB)).transpose()?;
-                (download.path().to_owned(), name)
+                let signature = self.signature_beside(&url)?;
+                (download.path().to_owned(), url.path().to_owned(), signature)
             }
         };
         let mut file = File::open(&path).cannot("open", &path)?;
@@ -60,11 +51,10 @@ impl Sources<'_> {
         let mut signed = signature
             .map(|bytes| self.verify_detached(&bytes, &format!("{location}.sig")))
             .transpose()?;
-        let folder = self.cache.scratch_for(
-            signed
-                .as_ref()
-                .map_or(Delivery::Plain, |signed| signed.release.claims().delivery()),
-        )?;
+        let delivery = (signed.as_ref()).map(|signed| signed.release.claims().delivery());
+        let folder = self
+            .cache
+            .scratch_for(delivery.unwrap_or(Delivery::Plain))?;
         match &mut signed {
             Some(Signed { release, key, .. }) => {
                 let claims = release.claims();
@@ -97,6 +87,16 @@ impl Sources<'_> {
             signed,
             ..Opened::of(Scratch::new(folder, stem.unwrap_or_default()))
         })
+    }
+
+    fn signature_beside(&self, archive: &Url) -> Result<Option<Vec<u8>>> {
+        if !archive.path().trim_end_matches(".age").ends_with(".tar.gz") {
+            return Ok(None);
+        }
+        let mut url = archive.clone();
+        url.set_path(&format!("{}.sig", archive.path()));
+        let reply = self.get_if_present(&url)?;
+        reply.map(|mut reply| reply.bytes(16 * MIB)).transpose()
     }
 
     fn verify_detached(&self, bytes: &[u8], file: &str) -> Result<Signed> {
@@ -134,7 +134,10 @@ impl Sources<'_> {
         let shown = format!("{}{}", crate::net::origin(url), url.path());
         let _spinner = self.context.ui.spinner(&format!("Downloading {shown}"));
         let reply = self.context.net.send(&Request::get(url.clone()))?;
-        if !reply.status.is_success() || reply.is_html() {
+        // A page that was not asked for is a sign-in form, or a site's way to say "not found".
+        let wants_html = [".html", ".htm"].iter().any(|end| shown.ends_with(end));
+        let is_wrong_page = reply.is_html() && !wants_html;
+        if !reply.status.is_success() || is_wrong_page {
             let answer = if reply.status.is_success() {
                 "an HTML page".to_owned()
             } else {
@@ -158,7 +161,8 @@ impl Sources<'_> {
     /// `None` where a site has no such file, which some say with a 403 or a page.
     pub(super) fn get_if_present(&self, url: &Url) -> Result<Option<Reply>> {
         let reply = self.context.net.send(&Request::get(url.clone()))?;
-        if matches!(reply.status.as_u16(), 408 | 429 | 502..=504) {
+        // Taking a failure for absence would install a signed archive as an unsigned one.
+        if matches!(reply.status.as_u16(), 408 | 429 | 500..) {
             let message = format!(
                 "{} answered with HTTP {}",
                 crate::net::origin(url),

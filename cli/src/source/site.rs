@@ -25,16 +25,7 @@ impl Sources<'_> {
     pub(super) fn site(&self, remote: &Remote) -> Result<Option<Arc<Site>>> {
         self.sites.get(remote.as_str(), || {
             self.index.gate.check_source(remote.as_str())?;
-            let given = Url::parse(remote.with_credentials())
-                .ok()
-                .filter(|_| remote.is_http());
-            let given = given.ok_or_else(|| {
-                Error::new(
-                    "invalid_url",
-                    format!("{remote} is not a web address"),
-                    "Use an https URL.",
-                )
-            })?;
+            let given = remote.web_address()?;
             let root = given
                 .path()
                 .split("/.well-known/")
@@ -98,21 +89,17 @@ impl Sources<'_> {
                 is_archive,
             } => {
                 let file = download(url)?;
-                let found = file
-                    .reopen()
-                    .and_then(Digest::of_reader)
-                    .cannot("read", file.path())?;
+                let open = || file.reopen().cannot("read", file.path());
+                let found = Digest::of_reader(open()?).cannot("read", file.path())?;
                 if found != expected {
                     return Err(
                         digest::mismatch("download's", expected, found).about(format!("`{skill}`"))
                     );
                 }
-                match is_archive {
-                    true => drop(archive::unpack_foreign(
-                        file.reopen().cannot("read", file.path())?,
-                        folder.path(),
-                    )?),
-                    false => place(&file, SKILL_MD).map(drop)?,
+                if is_archive {
+                    archive::unpack_foreign(open()?, folder.path())?;
+                } else {
+                    place(&file, SKILL_MD)?;
                 }
             }
             Artifact::Files(files) => {
@@ -121,13 +108,8 @@ impl Sources<'_> {
                     for parent in paths.insert(path)? {
                         fs::create_dir(folder.path().join(parent)).cannot("create", parent)?;
                     }
-                    size += place(
-                        &download(&format!(
-                            "./{skill}/{}",
-                            path.replace('%', "%25").replace('#', "%23")
-                        ))?,
-                        path,
-                    )?;
+                    let link = path.replace('%', "%25").replace('#', "%23");
+                    size += place(&download(&format!("./{skill}/{link}"))?, path)?;
                     if size > limits::UNPACKED_BYTES {
                         return Err(limits::too_large());
                     }

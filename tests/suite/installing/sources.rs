@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skillpkg_formats::Digest;
-use skillpkg_tests::http::Site;
+use skillpkg_tests::http::{Response, Site};
 use skillpkg_tests::{Repository, User, files_under, skill_md};
 
 use super::archives::{file, tar_gz, zip};
@@ -19,6 +19,8 @@ fn a_site_with_a_well_known_index() {
         entry("b", "skill-md", "b/SKILL.md", &single),
         entry("altered", "archive", "/blobs/a", b""),
         json!({ "name": "odd", "type": "future" }),
+        json!({ "name": "shaped", "files": [{ "path": "SKILL.md" }] }),
+        json!(null),
     ];
     let site = Site::of_files([
         (
@@ -32,7 +34,8 @@ fn a_site_with_a_well_known_index() {
     user.run_without_change(&["install", &url, "--list"])
         .succeeds()
         .says("altered")
-        .says("`odd` lacks");
+        .says("`odd` lacks")
+        .says("`shaped` lacks");
     assert_eq!(site.take_requests().len(), 1);
     user.run_without_change(&["install", &url, "-s", "altered"])
         .exits(3);
@@ -66,6 +69,37 @@ fn a_site_with_the_older_index() {
         .says("`..`");
     user.run(&["install", &site.url, "-s", "a"]).succeeds();
     assert_eq!(user.read(".agents/skills/a/ref/x.md"), "x");
+}
+
+#[test]
+fn a_page_is_taken_only_where_a_page_was_asked_for() {
+    let entry =
+        |name, file| json!({ "name": name, "description": null, "files": ["SKILL.md", file] });
+    let index = json!({ "skills": [entry("a", "form.html"), entry("b", "gone.py")] });
+    let site = Site::start(move |request| match request.target.rsplit('/').next() {
+        Some("index.json") => Response::new(200, index.to_string()),
+        Some("SKILL.md") => Response::new(200, skill_md("a", "")),
+        _ => Response::new(200, "<form>").with_header("content-type", "text/html"),
+    });
+    let user = User::new();
+    user.run_without_change(&["install", &site.url, "-s", "b"])
+        .exits(1)
+        .says("an HTML page");
+    user.run(&["install", &site.url, "-s", "a"]).succeeds();
+    assert_eq!(user.read(".agents/skills/a/form.html"), "<form>");
+}
+
+#[test]
+fn a_failing_server_does_not_make_an_archive_unsigned() {
+    let archive = tar_gz(&[file("SKILL.md", &skill_md("a", ""))]);
+    let site = Site::start(move |request| match request.target.ends_with(".sig") {
+        true => Response::new(500, "").with_header("retry-after", "0"),
+        false => Response::new(200, archive.clone()),
+    });
+    User::new()
+        .run_without_change(&["install", &format!("{}/a.tar.gz", site.url)])
+        .exits(1)
+        .says("HTTP 500");
 }
 
 #[test]
