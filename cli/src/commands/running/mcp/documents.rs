@@ -12,59 +12,77 @@ use rmcp::model::{
 };
 use skillpkg_formats::files::{Folder, SkillFiles, read_document};
 use skillpkg_formats::skill::{SKILL_MD, Skill};
-use skillpkg_formats::{Error, Result, text};
+use skillpkg_formats::{Result, text};
 use url::Url;
 
+use super::failed;
 use super::served::Served;
 use crate::executor::catalog::Runnable;
 
 #[derive(Default)]
 pub struct Documents {
-    skills: BTreeMap<String, Document>,
+    skills: BTreeMap<String, Arc<Document>>,
 }
 
-struct Document {
+pub struct Document {
     description: String,
     /// Where each of its files is in its folder, with links followed.
     files: BTreeMap<String, String>,
-    served: Served,
+    served: Arc<Served>,
 }
 
 impl Document {
-    fn read(&self, origin: &str) -> Result<Vec<u8>> {
+    /// `opened` is `served` with its files. `None` if it has no `SKILL.md` of its own.
+    pub fn of(opened: &Runnable, served: Arc<Served>) -> Result<Option<Self>> {
+        if !opened.owns_folder || !opened.has(SKILL_MD) {
+            return Ok(None);
+        }
+        let name = &served.place.entry.name;
+        let files = SkillFiles::select(Arc::new(Folder::unpacked(&opened.folder)), "")?;
+        let text = files.read_text(SKILL_MD)?.unwrap_or_default();
+        // The generated one only says how to call what is already a tool.
+        if (opened.card.as_ref()).is_some_and(|card| card.skill_md(name) == text) {
+            return Ok(None);
+        }
+        let files = files.files.into_iter();
+        Ok(Some(Self {
+            description: Skill::parse(text, name)?.description,
+            files: files.map(|file| (file.path, file.origin)).collect(),
+            served,
+        }))
+    }
+
+    fn read(&self, path: &str) -> Result<Vec<u8>> {
+        let origin = self.files.get(path).map_or(path, String::as_str);
         read_document(&Folder::unpacked(&self.served.open()?.folder), origin)
     }
 }
 
-fn failed(error: Error) -> ErrorData {
-    ErrorData::internal_error(error.message.clone(), Some(serde_json::json!(error)))
-}
-
 impl Documents {
-    pub fn add(&mut self, name: &str, source: &Runnable, served: Served) -> Result<()> {
-        if !source.owns_folder || !source.has(SKILL_MD) {
-            return Ok(());
-        }
-        let files = SkillFiles::select(Arc::new(Folder::unpacked(&source.folder)), "")?;
-        let text = files.read_text(SKILL_MD)?.unwrap_or_default();
-        // The generated one only says how to call what is already a tool.
-        if (source.card.as_ref()).is_none_or(|card| card.skill_md(name) != text) {
-            let document = Document {
-                description: Skill::parse(text, name)?.description,
-                files: files
-                    .files
-                    .into_iter()
-                    .map(|file| (file.path, file.origin))
-                    .collect(),
-                served,
-            };
-            self.skills.insert(name.to_owned(), document);
-        }
-        Ok(())
+    pub fn new<'a>(documents: impl Iterator<Item = &'a Arc<Document>>) -> Self {
+        let named = |one: &Arc<Document>| (one.served.place.entry.name.clone(), one.clone());
+        let skills = documents.map(named).collect();
+        Self { skills }
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Served> {
+        Some(&self.skills.get(name)?.served)
+    }
+
+    pub fn holder_of(&self, address: &str) -> Option<&Served> {
+        Some(&self.locate(address)?.0.served)
+    }
+
+    /// Only a listed file is found, so no address leads out of a skill.
+    fn locate(&self, address: &str) -> Option<(&Document, &str)> {
+        let decoded = percent_decode_str(address).decode_utf8_lossy();
+        let (name, path) = decoded.strip_prefix("skill://")?.split_once('/')?;
+        let document = self.skills.get(name)?;
+        Some((document, document.files.get_key_value(path)?.0))
     }
 
     pub fn prompts(&self) -> Vec<Prompt> {
-        let prompt = |(name, document): (&String, &Document)| {
+        let prompt = |(name, document): (&String, &Arc<Document>)| {
             Prompt::new(name, Some(&document.description), None)
         };
         self.skills.iter().map(prompt).collect()
@@ -74,12 +92,7 @@ impl Documents {
         let unknown = || ErrorData::invalid_params(format!("there is no prompt `{name}`"), None);
         let document = self.skills.get(name).ok_or_else(unknown)?;
         let load = || {
-            let bytes = document.read(
-                document
-                    .files
-                    .get(SKILL_MD)
-                    .map_or(SKILL_MD, String::as_str),
-            )?;
+            let bytes = document.read(SKILL_MD)?;
             Skill::parse(text::decode(&bytes, SKILL_MD)?.to_owned(), name)
         };
         let mut text = load().map_err(failed)?.body().trim().to_owned();
@@ -108,20 +121,11 @@ impl Documents {
         resources
     }
 
-    /// Only a listed file can be read, so no address leads out of a skill.
     pub fn resource(&self, address: &str) -> Result<ReadResourceResult, ErrorData> {
-        let decoded = percent_decode_str(address).decode_utf8_lossy();
-        let place = decoded
-            .strip_prefix("skill://")
-            .and_then(|rest| rest.split_once('/'));
-        let found = place.and_then(|(name, path)| {
-            let document = self.skills.get(name)?;
-            Some((document, document.files.get_key_value(path)?))
-        });
-        let (document, (path, origin)) = found.ok_or_else(|| {
+        let (document, path) = self.locate(address).ok_or_else(|| {
             ErrorData::resource_not_found(format!("there is no resource `{address}`"), None)
         })?;
-        let bytes = document.read(origin).map_err(failed)?;
+        let bytes = document.read(path).map_err(failed)?;
         let contents = match String::from_utf8(bytes) {
             Ok(text) => ResourceContents::text(text, address)
                 .with_mime_type(media_type(path).unwrap_or("text/plain")),

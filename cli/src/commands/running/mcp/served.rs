@@ -1,44 +1,79 @@
 //! A skill as a server holds it between requests.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use skillpkg_formats::{Error, Result};
 
 use crate::commands::Flags;
 use crate::context::Context;
+use crate::disk::{self, Stamp};
 use crate::executor::catalog::{Entry, Runnable};
 use crate::home::{Config, Home};
 use crate::ui::Ui;
 
+/// Where skills were loaded from, and how it looked just before.
+pub struct Place {
+    pub entry: Entry,
+    stamps: Vec<Stamp>,
+}
+
+impl Place {
+    pub fn of(entry: Entry) -> Self {
+        let stamps = stamps(&entry.path);
+        Self { entry, stamps }
+    }
+
+    pub fn is_unchanged(&self) -> bool {
+        self.stamps == stamps(&self.entry.path)
+    }
+}
+
+/// An install replaces the whole folder, and an edit that matters to a list is to a file at its top.
+fn stamps(path: &Path) -> Vec<Stamp> {
+    let inside = path.read_dir().into_iter().flatten().flatten();
+    let metadata = inside
+        .map(|entry| entry.metadata())
+        .chain([path.metadata()]);
+    metadata.flatten().map(|data| disk::stamp(&data)).collect()
+}
+
 pub struct Served {
-    /// As at start-up, for lists. A sealed skill's files are no longer there.
+    /// As it was loaded, for lists. A sealed skill's files are no longer there.
     pub listed: Runnable,
-    sealed: Option<(Entry, Flags)>,
+    pub place: Arc<Place>,
+    sealed: Option<Flags>,
 }
 
 impl Served {
-    pub fn new(context: &Context, entry: &Entry, skill: &Runnable) -> Self {
-        let mut listed = skill.clone();
-        let sealed = listed
-            .reseal()
-            .then(|| (entry.clone(), context.flags.clone()));
-        Self { listed, sealed }
+    pub fn new(context: &Context, place: &Arc<Place>, skill: &Runnable) -> Self {
+        let (mut listed, place) = (skill.clone(), place.clone());
+        let sealed = listed.reseal().then(|| context.flags.clone());
+        Self {
+            listed,
+            place,
+            sealed,
+        }
     }
 
     /// The skill with its files, for one request. A sealed one has its licence checked, which blocks.
     pub fn open(&self) -> Result<Runnable> {
-        let Some((entry, flags)) = &self.sealed else {
+        let Some(flags) = &self.sealed else {
             return Ok(self.listed.clone());
         };
-        let (ui, home) = (Ui::new(flags), Home::locate()?);
-        let config = Config::load(&home)?;
-        let context = Context::new(flags.clone(), &ui, home, config);
-        let mut skills = entry.load(&context)?.into_iter();
+        let entry = &self.place.entry;
+        let mut skills = in_context(flags, |context| entry.load(context))?.into_iter();
         let same = skills.find(|skill| skill.card_file == self.listed.card_file);
         same.ok_or_else(|| {
-            Error::new(
-                "not_found",
-                format!("`{}` has changed since the server started", entry.name),
-                "Restart the server.",
-            )
+            let message = format!("`{}` has just changed", entry.name);
+            Error::new("not_found", message, "List the skills again.")
         })
     }
+}
+
+/// A command's context cannot move to another thread, so work on one makes its own.
+pub fn in_context<T>(flags: &Flags, work: impl FnOnce(&Context) -> Result<T>) -> Result<T> {
+    let (ui, home) = (Ui::new(flags), Home::locate()?);
+    let config = Config::load(&home)?;
+    work(&Context::new(flags.clone(), &ui, home, config))
 }

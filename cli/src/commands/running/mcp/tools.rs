@@ -18,29 +18,19 @@ const LONGEST_NAME: usize = 60;
 /// The end of a failed run's streams, which is where the cause is.
 const TAIL_BYTES: usize = 4096;
 
+#[derive(Default)]
 pub struct Tools {
-    runner: Arc<Runner>,
     cards: BTreeMap<String, Arc<Served>>,
 }
 
-/// Ends the run when the call is dropped.
-struct CancelOnDrop(Arc<Cancel>);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.request();
-    }
-}
-
 impl Tools {
-    pub fn new(runner: Runner) -> Self {
-        Self {
-            runner: Arc::new(runner),
-            cards: BTreeMap::new(),
-        }
+    pub fn new<'a>(skills: impl Iterator<Item = &'a Arc<Served>>) -> Self {
+        let mut tools = Self::default();
+        skills.for_each(|served| tools.add(served));
+        tools
     }
 
-    pub fn add(&mut self, served: Served) {
+    fn add(&mut self, served: &Arc<Served>) {
         let skill = &served.listed;
         if skill.card.is_none() {
             return;
@@ -56,7 +46,7 @@ impl Tools {
             .into_iter()
             .chain((2..).map(|n| format!("{base}-{n}")));
         let name = names.find(|name| !self.cards.contains_key(name));
-        self.cards.extend(name.map(|name| (name, Arc::new(served))));
+        self.cards.extend(name.map(|name| (name, served.clone())));
     }
 
     pub fn list(&self) -> Vec<Tool> {
@@ -71,16 +61,22 @@ impl Tools {
         self.cards.iter().filter_map(describe).collect()
     }
 
-    pub async fn call(&self, name: &str, arguments: Values) -> Result<CallToolResult, ErrorData> {
+    pub fn find(&self, name: &str) -> Option<&Served> {
+        self.cards.get(name).map(Arc::as_ref)
+    }
+
+    pub fn call(
+        &self,
+        runner: &Runner,
+        name: &str,
+        arguments: Values,
+        cancel: &Cancel,
+    ) -> Result<CallToolResult, ErrorData> {
         let unknown = || ErrorData::invalid_params(format!("there is no tool `{name}`"), None);
-        let skill = self.cards.get(name).ok_or_else(unknown)?.clone();
-        let guard = CancelOnDrop(Arc::default());
-        let (runner, cancel) = (self.runner.clone(), guard.0.clone());
-        let call = move || match skill.open() {
-            Ok(skill) => run(&runner, &skill, arguments, &cancel),
+        Ok(match self.find(name).ok_or_else(unknown)?.open() {
+            Ok(skill) => run(runner, &skill, arguments, cancel),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(json!(error).to_string())]),
-        };
-        super::blocking(call).await
+        })
     }
 }
 

@@ -1,0 +1,114 @@
+//! The skills that are served, kept in step with what is installed and registered.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use skillpkg_formats::Result;
+use tokio::sync::watch;
+
+use super::documents::{Document, Documents};
+use super::served::{Place, Served, in_context};
+use super::tools::Tools;
+use crate::commands::Flags;
+use crate::context::Context;
+use crate::executor::catalog::{self, Entry};
+
+pub struct Shelf {
+    flags: Flags,
+    /// In the catalogue's order, which settles who keeps a tool's name.
+    loaded: Mutex<Vec<Arc<Loaded>>>,
+    pub listing: watch::Sender<Arc<Listing>>,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    pub tools: Tools,
+    pub documents: Documents,
+}
+
+/// What one name serves: nothing, if it cannot be loaded.
+struct Loaded {
+    place: Arc<Place>,
+    skills: Vec<Arc<Served>>,
+    document: Option<Arc<Document>>,
+}
+
+impl Shelf {
+    pub fn new(context: &Context) -> Result<Self> {
+        let shelf = Self {
+            flags: context.flags.clone(),
+            loaded: Mutex::default(),
+            listing: watch::Sender::default(),
+        };
+        shelf.reload(context).map(|()| shelf)
+    }
+
+    /// The listing as it was last made.
+    pub fn known(&self) -> Arc<Listing> {
+        self.listing.borrow().clone()
+    }
+
+    /// The listing as it is now.
+    pub fn current(&self) -> Result<Arc<Listing>> {
+        in_context(&self.flags, |context| self.reload(context)).map(|()| self.known())
+    }
+
+    /// A listing that is right about one skill, without looking at all the others.
+    pub fn current_for(&self, find: impl Fn(&Listing) -> Option<&Served>) -> Result<Arc<Listing>> {
+        let known = self.known();
+        match find(&known) {
+            Some(skill) if skill.place.is_unchanged() => Ok(known),
+            _ => self.current(),
+        }
+    }
+
+    /// Loads only what has changed, so a sealed skill is not opened, nor a broken one named, again.
+    fn reload(&self, context: &Context) -> Result<()> {
+        let mut loaded = self.loaded.lock().expect("no thread panics");
+        let by_name: HashMap<&str, &Arc<Loaded>> = (loaded.iter())
+            .map(|old| (&*old.place.entry.name, old))
+            .collect();
+        let keep_or_load = |entry: Entry| match by_name.get(&*entry.name) {
+            Some(&old) if old.place.entry.path == entry.path && old.place.is_unchanged() => {
+                old.clone()
+            }
+            _ => Arc::new(Loaded::new(context, entry)),
+        };
+        let entries = catalog::entries(context)?;
+        let now: Vec<_> = entries.into_iter().map(keep_or_load).collect();
+        if now
+            .iter()
+            .map(Arc::as_ptr)
+            .ne(loaded.iter().map(Arc::as_ptr))
+        {
+            self.listing.send_replace(Arc::new(Listing {
+                tools: Tools::new(now.iter().flat_map(|one| &one.skills)),
+                documents: Documents::new(now.iter().flat_map(|one| &one.document)),
+            }));
+            *loaded = now;
+        }
+        Ok(())
+    }
+}
+
+impl Loaded {
+    fn new(context: &Context, entry: Entry) -> Self {
+        let place = Arc::new(Place::of(entry));
+        let serve = |skill: &_| Arc::new(Served::new(context, &place, skill));
+        let mut skills = Vec::new();
+        let document = place.entry.load(context).and_then(|opened| {
+            skills.extend(opened.iter().map(serve));
+            Document::of(&opened[0], skills[0].clone())
+        });
+        let document = document.unwrap_or_else(|error| {
+            let name = &place.entry.name;
+            (context.ui).warn(error.about(format!("`{name}` is not served")));
+            None
+        });
+        Self {
+            place,
+            skills,
+            document: document.map(Arc::new),
+        }
+    }
+}
