@@ -14,6 +14,27 @@ use crate::ui::words;
 /// The folder that most agents read.
 pub const SHARED_FOLDER: &str = ".agents/skills";
 
+/// An agent, a variable, and the folder that the agent no longer reads while that is set.
+const SWITCHES: [(&str, &str, &str); 5] = [
+    ("openclaw", "OPENCLAW_STATE_DIR", "~/.agents/skills"),
+    ("opencode", "OPENCODE_DISABLE_CLAUDE_CODE", ".claude/skills"),
+    (
+        "opencode",
+        "OPENCODE_DISABLE_CLAUDE_CODE_SKILLS",
+        ".claude/skills",
+    ),
+    (
+        "opencode",
+        "OPENCODE_DISABLE_EXTERNAL_SKILLS",
+        ".claude/skills",
+    ),
+    (
+        "opencode",
+        "OPENCODE_DISABLE_EXTERNAL_SKILLS",
+        SHARED_FOLDER,
+    ),
+];
+
 pub struct Agent {
     pub id: &'static str,
     pub name: &'static str,
@@ -91,29 +112,22 @@ pub fn detect(scope: Scope) -> Vec<&'static Agent> {
 impl Agent {
     /// Every folder that it reads in `scope`, its own first.
     pub fn folders(&self, scope: Scope) -> Vec<PathBuf> {
+        let is_read = |folder: &&&str| !self.is_switched_off(folder);
         match scope.project {
-            Some(project) => self
-                .project
-                .iter()
+            Some(project) => (self.project.iter().filter(is_read))
                 .map(|folder| project.join(folder))
                 .collect(),
-            None => {
-                let is_relocated = self
-                    .relocation
-                    .is_some_and(|(name, _)| variable(name).is_some());
-                // OpenClaw stops reading the shared folder once its state is moved.
-                let count = if self.id == "openclaw" && is_relocated {
-                    1
-                } else {
-                    usize::MAX
-                };
-                self.user
-                    .iter()
-                    .take(count)
-                    .filter_map(|folder| self.expand(folder, scope))
-                    .collect()
-            }
+            None => (self.user.iter().filter(is_read))
+                .filter_map(|folder| self.expand(folder, scope))
+                .collect(),
         }
+    }
+
+    fn is_switched_off(&self, folder: &str) -> bool {
+        let is_on = |value: String| !matches!(&*value.to_lowercase(), "0" | "false");
+        SWITCHES.iter().any(|(id, name, end)| {
+            *id == self.id && folder.ends_with(end) && variable(name).is_some_and(is_on)
+        })
     }
 
     /// The folders that it reads in `scope`, in the order in which it prefers a name.

@@ -152,6 +152,30 @@ fn user_installs_follow_each_agents_variable() {
 }
 
 #[test]
+fn a_folder_that_an_agent_is_told_to_ignore_does_not_serve_it() {
+    let cases: [(_, _, &[&str]); 4] = [
+        ("CLAUDE_CODE", "false", &[".claude/skills"]),
+        ("CLAUDE_CODE", "1", &[".agents/skills", ".claude/skills"]),
+        (
+            "CLAUDE_CODE_SKILLS",
+            "true",
+            &[".agents/skills", ".claude/skills"],
+        ),
+        (
+            "EXTERNAL_SKILLS",
+            "1",
+            &[".claude/skills", ".opencode/skills"],
+        ),
+    ];
+    for (switch, value, expected) in cases {
+        let user = with_homes(&[".claude", ".config/opencode"])
+            .with_env(&format!("OPENCODE_DISABLE_{switch}"), value);
+        user.run(&["install", &user.skill("a", &[])]).succeeds();
+        assert_eq!(roots(&user.project), expected, "{switch}={value}");
+    }
+}
+
+#[test]
 fn a_skills_folder_that_links_to_another_is_written_once() {
     let user = User::new();
     fs::create_dir_all(user.project.join(".claude")).unwrap();
@@ -167,14 +191,20 @@ fn a_skills_folder_that_links_to_another_is_written_once() {
 #[ignore = "needs Codex, Gemini CLI and OpenCode"]
 fn real_agents_see_a_skill_until_it_is_removed() {
     let agents = [
-        ("codex", "codex debug prompt-input"),
-        ("gemini-cli", "gemini skills list"),
-        ("opencode", "opencode debug skill"),
+        ("codex", "codex debug prompt-input", "CI"),
+        ("gemini-cli", "gemini skills list", "CI"),
+        ("opencode", "opencode debug skill", "CI"),
+        (
+            "opencode",
+            "opencode debug skill",
+            "OPENCODE_DISABLE_EXTERNAL_SKILLS",
+        ),
     ];
-    for (agent, command) in agents {
+    for (agent, command, switch) in agents {
         for scope in [&[][..], &["-g"]] {
             let user = User::new()
                 .with_env("CI", "1")
+                .with_env(switch, "1")
                 .with_env("DO_NOT_TRACK", "1");
             write(
                 &user.home.join(".gemini/settings.json"),
