@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::archive::Digests;
 use crate::license::Licensed;
 use crate::lock::Delivery;
-use crate::{Digest, FolderName, PackageName, Range, TreeDigest, Version};
+use crate::{Digest, Error, FolderName, PackageName, Range, Result, TreeDigest, Version};
 
 /// A DSSE envelope.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -69,8 +70,13 @@ impl ReleaseClaims {
         }
     }
 
-    pub fn digests(&self) -> crate::archive::Digests {
-        crate::archive::Digests {
+    /// The holder digest of the key that a licensed release is encrypted to.
+    pub fn key(&self) -> Option<Digest> {
+        self.licensed.as_ref()?.key
+    }
+
+    pub fn digests(&self) -> Digests {
+        Digests {
             blob: self.blob,
             tree: self.tree,
         }
@@ -114,9 +120,9 @@ impl DetachedSignature {
         }
     }
 
-    pub fn parse(bytes: &[u8], file: &str) -> crate::Result<Self> {
+    pub fn parse(bytes: &[u8], file: &str) -> Result<Self> {
         let invalid = |cause: serde_json::Error| {
-            crate::Error::integrity(
+            Error::integrity(
                 "invalid_signature",
                 format!("`{file}` is not a skillpkg signature: {cause}"),
                 "Get a new copy of the archive and its `.sig` from the publisher.",
@@ -126,7 +132,7 @@ impl DetachedSignature {
             serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
                 .map_err(invalid)?;
         match value["version"].as_i64() {
-            Some(found) if found != i64::from(Self::FORMAT) => Err(crate::Error::newer_format(
+            Some(found) if found != i64::from(Self::FORMAT) => Err(Error::newer_format(
                 format!("`{file}`"),
                 found,
                 Self::FORMAT,

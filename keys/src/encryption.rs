@@ -1,5 +1,6 @@
 //! age encryption: who can be encrypted to, the secrets that decrypt, and streams.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, Read, Write};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -49,35 +50,62 @@ impl FromStr for Recipient {
         reason = "buyers may bring classic keys, although we mint none"
     )]
     fn from_str(text: &str) -> Result<Self> {
-        let words: Vec<&str> = text.split_whitespace().collect();
-        let ssh = words
-            .iter()
-            .position(|word| word.starts_with("ssh-"))
-            .and_then(|at| words.get(at..at + 2));
-        let text = words
-            .iter()
-            .find(|word| word.starts_with("age1"))
-            .map(|word| (*word).to_owned())
-            .or(ssh.map(|words| words.join(" ")))
-            .unwrap_or_default();
-        let key: Option<Box<dyn age::Recipient + Send + Sync>> = if text.starts_with("age1pq1") {
-            text.parse::<age::pq::Recipient>()
-                .ok()
-                .map(|key| Box::new(key) as _)
-        } else if text.starts_with("age1") {
-            text.parse::<age::x25519::Recipient>()
-                .ok()
-                .map(|key| Box::new(key) as _)
-        } else {
-            text.parse::<age::ssh::Recipient>()
-                .ok()
-                .map(|key| Box::new(key) as _)
-        };
-        // The text is not quoted, in case it is a private key.
+        // `age-keygen` repeats a private key's recipient in a comment, but a comment may also hold an old one.
+        let (comments, lines): (Vec<_>, Vec<_>) = text.lines().partition(|line| is_comment(line));
+        let mut found = public_keys(&lines);
+        if found.is_empty() {
+            found = public_keys(&comments);
+        }
+        // The text is never quoted, in case it is a private key.
+        if found.len() > 1 {
+            return Err(Error::new(
+                "invalid_key",
+                format!("that is {} public keys, and one is needed", found.len()),
+                "Pass only the line of the key to encrypt to.",
+            ));
+        }
+        let text = found.pop_first().unwrap_or_default();
+        let key = boxed::<age::pq::Recipient>(&text)
+            .or_else(|| boxed::<age::x25519::Recipient>(&text))
+            .or_else(|| boxed::<age::ssh::Recipient>(&text));
         key.map(|key| Self { text, key }).ok_or_else(|| {
-            Error::new("invalid_key", "that is not a public key to encrypt to", "Use an age recipient (`age1…`), or an SSH public key (`ssh-ed25519 …` or `ssh-rsa …`).")
+            Error::new(
+                "invalid_key",
+                "that is not a public key to encrypt to",
+                "Use a recipient from `age-keygen`, or an SSH public key: Ed25519, or RSA of at least 2048 bits.",
+            )
         })
     }
+}
+
+fn boxed<R: age::Recipient + FromStr + Send + Sync + 'static>(
+    text: &str,
+) -> Option<Box<dyn age::Recipient + Send + Sync>> {
+    Some(Box::new(text.parse::<R>().ok()?))
+}
+
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with('#')
+}
+
+/// What looks like a public key in `lines`, each in its one spelling.
+fn public_keys(lines: &[&str]) -> BTreeSet<String> {
+    /// That of an X25519 recipient. A shorter word is part of an SSH key's comment.
+    const SHORTEST_AGE: usize = 62;
+    let words = lines.iter().flat_map(|line| line.split_whitespace());
+    let words: Vec<&str> = words.collect();
+    let key_at = |at| match words[at..] {
+        // The line from `skillpkg key show` is one key, whose last word is its recipient.
+        ["ssh-ed25519", _, next, ..] if next.starts_with("age1pq1") => None,
+        [kind @ ("ssh-ed25519" | "ssh-rsa"), key, ..] if key.starts_with("AAAA") => {
+            Some(format!("{kind} {key}"))
+        }
+        [word, ..] if word.starts_with("age1") && word.len() >= SHORTEST_AGE => {
+            Some(word.to_owned())
+        }
+        _ => None,
+    };
+    (0..words.len()).filter_map(key_at).collect()
 }
 
 /// A private key that decrypts. It has no `Debug`.
@@ -113,49 +141,53 @@ impl Identity {
         }
     }
 
-    /// Reads an age identity file or an OpenSSH private key. `passphrase` is called only if needed.
-    pub fn parse(text: &str, passphrase: impl FnOnce() -> Result<String>) -> Result<Self> {
-        let invalid = || {
+    /// Reads every key of an age identity file, or an SSH private key. `passphrase` is called only if needed.
+    pub fn parse(text: &str, passphrase: impl FnOnce() -> Result<String>) -> Result<Vec<Self>> {
+        let lines = text.lines().filter(|line| !is_comment(line));
+        let mut words = (lines.flat_map(str::split_whitespace))
+            .filter(|word| word.starts_with("AGE-SECRET-KEY-"))
+            .peekable();
+        let keys = if words.peek().is_some() {
+            words.map(Self::from_age).collect()
+        } else {
+            let opened = match crate::key::open_ssh_key(text, passphrase) {
+                Ok(key) => key.to_openssh(ssh_key::LineEnding::LF).ok(),
+                // age also reads the PEM files that `ssh-keygen` once made for RSA.
+                Err(error) if error.reason == "invalid_key" => Some(text.to_owned().into()),
+                Err(error) => return Err(error),
+            };
+            opened.and_then(Self::from_ssh).map(|key| vec![key])
+        };
+        keys.ok_or_else(|| {
             Error::new(
                 "invalid_key",
                 "that is not a private key that can decrypt",
-                "Use a file from `age-keygen`, or an Ed25519 or RSA key from `ssh-keygen`.",
+                "Use a file from `age-keygen`, decrypted if it is not yet, or an Ed25519 or RSA key from `ssh-keygen`.",
             )
-        };
-        if let Some(word) = text
-            .split_whitespace()
-            .find(|word| word.starts_with("AGE-SECRET-KEY-"))
-        {
-            return word.parse().map(Self::post_quantum).or_else(|_| {
-                let key: age::x25519::Identity = word.parse().map_err(|_| invalid())?;
-                Ok(Self {
-                    recipient: key.to_public().to_string(),
-                    key: Arc::new(key),
-                    secret: Arc::new(word.to_owned().into()),
-                })
-            });
-        }
-        let key = crate::key::open_ssh_key(text, passphrase).map_err(|error| {
-            if error.reason == "invalid_key" {
-                invalid()
-            } else {
-                error
-            }
-        })?;
-        let secret = key
-            .to_openssh(ssh_key::LineEnding::LF)
-            .map_err(|_| invalid())?;
-        let recipient = ssh_key::PublicKey::from(key.public_key().key_data().clone())
-            .to_openssh()
-            .map_err(|_| invalid())?;
-        match age::ssh::Identity::from_buffer(secret.as_bytes(), None) {
-            Ok(key @ age::ssh::Identity::Unencrypted(_)) => Ok(Self {
+        })
+    }
+
+    fn from_age(word: &str) -> Option<Self> {
+        word.parse().map(Self::post_quantum).ok().or_else(|| {
+            let key: age::x25519::Identity = word.parse().ok()?;
+            Some(Self {
+                recipient: key.to_public().to_string(),
                 key: Arc::new(key),
-                recipient,
-                secret: Arc::new(secret),
-            }),
-            _ => Err(invalid()),
-        }
+                secret: Arc::new(word.to_owned().into()),
+            })
+        })
+    }
+
+    /// `secret` is a key file with no passphrase.
+    #[expect(deprecated, reason = "buyers and owners may bring SSH keys")]
+    pub(crate) fn from_ssh(secret: Zeroizing<String>) -> Option<Self> {
+        let key = age::ssh::Identity::from_buffer(secret.as_bytes(), None).ok()?;
+        let recipient = age::ssh::Recipient::try_from(key.clone()).ok()?;
+        matches!(key, age::ssh::Identity::Unencrypted(_)).then(|| Self {
+            key: Arc::new(key),
+            recipient: recipient.to_string(),
+            secret: Arc::new(secret),
+        })
     }
 
     pub fn recipient(&self) -> Recipient {

@@ -130,9 +130,7 @@ impl SigningKey {
             .iter()
             .find(|member| member.key == self.public())?;
         match member.recipient == member.key.to_string() {
-            true => {
-                Identity::parse(&self.to_openssh(), || unreachable!("it has no passphrase")).ok()
-            }
+            true => Identity::from_ssh(self.to_openssh()),
             false => Some(self.identity().clone()),
         }
     }

@@ -24,12 +24,9 @@ pub fn unverified_license(envelope: &Envelope) -> Result<License> {
 }
 
 pub fn new_license_id() -> LicenseId {
-    format!(
-        "lic-{}",
-        &Digest::of(*crate::key::random_seed()).hex()[..20]
-    )
-    .parse()
-    .expect("it has that form")
+    let random = Digest::of(*crate::key::random_seed()).hex();
+    let id = format!("lic-{}", &random[..20]);
+    id.parse().expect("it has that form")
 }
 
 /// A licence that a key with the `license` or `owner` role signed. Only [`Self::verify`] makes one.
@@ -68,6 +65,7 @@ impl VerifiedLicense {
 }
 
 /// A buyer's secret: the seed of a post-quantum age key, in Bech32m, whose checksum catches typing mistakes.
+#[derive(Clone)]
 pub struct LicenseCode(Zeroizing<[u8; 32]>);
 
 impl LicenseCode {

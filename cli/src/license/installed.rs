@@ -1,9 +1,10 @@
 //! What a licensed skill looks like in a skills folder.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::files::{FileSource, SkillFiles, read_document};
 use skillpkg_formats::lock::{Delivery, LockedSkill};
 use skillpkg_formats::skill::{SKILL_MD, Skill};
 use skillpkg_formats::tree::Tree;
@@ -22,17 +23,14 @@ const SEALED_KEY: &str = "skillpkg-sealed";
 
 /// The `.gitignore` that keeps all of the skill in `folder` out of git, after any rules of its own.
 pub fn ignore_file(folder: &Path) -> Result<(&'static str, Vec<u8>)> {
-    let own =
-        disk::read_if_present(&folder.join(GITIGNORE))?.map(|own| [own, b"\n".to_vec()].concat());
-    Ok((
-        GITIGNORE,
-        [&own.unwrap_or_default()[..], IGNORE_ALL.as_bytes()].concat(),
-    ))
+    let own = disk::read_if_present(&folder.join(GITIGNORE))?;
+    let parts: Vec<_> = own.into_iter().chain([IGNORE_ALL.into()]).collect();
+    Ok((GITIGNORE, parts.join(&b'\n')))
 }
 
 /// Makes an unpacked skill owner-only.
 pub fn protect(folder: &Path, tree: &Tree) -> Result<()> {
-    let entries: std::collections::BTreeSet<&Path> = tree
+    let entries: BTreeSet<&Path> = tree
         .files
         .keys()
         .flat_map(|file| Path::new(file).ancestors())
@@ -44,10 +42,10 @@ pub fn protect(folder: &Path, tree: &Tree) -> Result<()> {
 }
 
 /// Whether the folder at `place` in a source is such a copy.
-pub fn is_licensed_copy(source: &dyn skillpkg_formats::files::FileSource, place: &str) -> bool {
+pub fn is_licensed_copy(source: &dyn FileSource, place: &str) -> bool {
     let rules = source
         .follow(&path::join(place, GITIGNORE))
-        .and_then(|(file, _)| skillpkg_formats::files::read_document(source, &file).ok());
+        .and_then(|(file, _)| read_document(source, &file).ok());
     rules.is_some_and(|rules| rules.ends_with(IGNORE_ALL.as_bytes()))
 }
 

@@ -80,13 +80,49 @@ fn the_line_from_skillpkg_key_is_a_recipient_too() {
 }
 
 #[test]
+fn a_file_of_recipients_is_read_as_age_reads_it() {
+    let (seller, old, buyer) = (User::new(), new_key(&User::new()), buyer());
+    let own = new_key(&buyer);
+    seller.write("two.pub", format!("{old}\n{own}\n"));
+    let folder = skill(&seller, PAID, "1.0.0", "", &[]);
+    seller
+        .run_without_change(&["pack", &folder, "--to", "two.pub"])
+        .exits(1)
+        .says("2 public keys");
+
+    seller.write("one.pub", format!("# Until May: {old}\n\n{own}\n"));
+    send(&seller, "one.pub", &buyer);
+    buyer.run(&["install", &format!("./{ARCHIVE}")]).succeeds();
+    assert_has(&buyer, "1.0.0");
+}
+
+#[test]
+#[ignore = "needs ssh-keygen"]
+fn an_ssh_key_with_a_passphrase_opens_with_it() {
+    let mut buyer = buyer();
+    let mut generate = buyer.program("ssh-keygen");
+    generate.args(["-t", "ed25519", "-N", "open sesame", "-f", "key"]);
+    Outcome::from(generate.output().unwrap()).succeeds();
+    send(&User::new(), &buyer.read("key.pub"), &buyer);
+    let install = ["install", &format!("./{ARCHIVE}"), "--license", "./key"];
+    refused(&buyer, &install, "passphrase_needed");
+    buyer = buyer.with_env("SKILLPKG_KEY_PASSPHRASE", "open");
+    refused(&buyer, &install, "wrong_passphrase");
+    buyer = buyer.with_env("SKILLPKG_KEY_PASSPHRASE", "open sesame");
+    buyer.run(&install).succeeds();
+    assert_has(&buyer, "1.0.0");
+}
+
+#[test]
 #[ignore = "needs age and ssh-keygen"]
 fn keys_from_the_standard_tools_work_and_age_opens_our_archive() {
     let shop = Shop::open("--licensed");
     for generate in [
         "age-keygen -o key && age-keygen -y key > key.pub",
         "age-keygen -pq -o key && age-keygen -y key > key.pub",
-        "ssh-keygen -q -t ed25519 -N '' -C 'a comment' -f key",
+        "age-keygen > key; age-keygen | tee -a key | age-keygen -y > key.pub",
+        "ssh-keygen -q -t ed25519 -N '' -C 'age1 ssh-rsa comment' -f key",
+        "ssh-keygen -q -t rsa -b 2048 -m PEM -N '' -f key",
         "ssh-keygen -q -t rsa -b 2048 -N '' -f key",
     ] {
         let buyer = shop.visitor();

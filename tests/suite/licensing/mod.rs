@@ -148,7 +148,7 @@ fn licenses(user: &User, name: &[&str]) -> Vec<Value> {
     report["licenses"].as_array().unwrap().clone()
 }
 
-fn new_key(user: &User) -> String {
+pub fn new_key(user: &User) -> String {
     user.run(&["key", "new"])
         .succeeds()
         .stdout

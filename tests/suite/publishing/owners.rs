@@ -1,12 +1,6 @@
 use skillpkg_tests::{Server, User};
 
-fn new_key(user: &User) -> String {
-    user.run(&["key", "new"])
-        .succeeds()
-        .stdout
-        .trim()
-        .to_owned()
-}
+use crate::licensing::new_key;
 
 #[test]
 fn a_colleagues_release_installs_in_a_pinned_project() {

@@ -10,6 +10,7 @@ pub use key::read_recipient;
 use skillpkg_formats::Result;
 
 use crate::context::Context;
+use crate::ui::Ui;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -41,4 +42,13 @@ impl Command {
             Self::Trust { command } => command.unwrap_or(trust::Command::List).run(context),
         }
     }
+}
+
+/// Shows `rows` under `heading`, or says `if_empty`.
+fn show_table<const N: usize>(ui: &Ui, heading: [&str; N], rows: Vec<[String; N]>, if_empty: &str) {
+    if rows.is_empty() {
+        return ui.status(if_empty);
+    }
+    let all = [heading.map(str::to_owned)].into_iter().chain(rows);
+    ui.table(&all.map(Vec::from).collect::<Vec<_>>());
 }

@@ -2,9 +2,10 @@ use axum::http::Method;
 use serde_json::json;
 use skillpkg_formats::wire::{Owners, OwnersUpdate, Release};
 use skillpkg_formats::{Error, Namespace, PackageName, Result};
-use skillpkg_keys::{OwnerChain, PublicKey, Role, VerifiedRelease, unverified_claims};
+use skillpkg_keys::{Member, OwnerChain, PublicKey, Role, VerifiedRelease, unverified_claims};
 
 use super::key::read_member;
+use super::show_table;
 use crate::context::Context;
 use crate::license::Books;
 use crate::net::Body;
@@ -93,35 +94,11 @@ impl Command {
             sources.index.pins.remember([(registry.key(), &chain)])?;
         }
         if let Self::Add { key, role, .. } = &self {
-            let (member, key) = (
-                read_member(context, key, *role)?,
-                signing_key::require(context)?,
-            );
+            let member = read_member(context, key, *role)?;
             // Read again, since a release may have landed before the chain did.
-            for name in licensed(&registry.get(&route)?).filter(|_| member.key != key.public()) {
-                Books {
-                    sources: &sources,
-                    key: &key,
-                }
-                .share_with(name, &member)?;
-                context.ui.status(format!(
-                    "Gave the key access to the licensed releases of `{name}`"
-                ));
-            }
+            share_releases(&sources, &registry.get(&route)?, &member)?;
         }
-        let rows = chain
-            .members()
-            .iter()
-            .map(|member| vec![member.role.to_string(), member.key.fingerprint()]);
-        context.ui.table(
-            &[vec!["ROLE".to_owned(), "KEY".to_owned()]]
-                .into_iter()
-                .chain(rows)
-                .collect::<Vec<_>>(),
-        );
-        context.ui.result(format!("chain id: {}", chain.id()));
-        let keys = chain.members().iter().map(|member| json!({ "role": member.role, "fingerprint": member.key.fingerprint(), "key": member.key }));
-        context.ui.report(json!({ "namespace": namespace, "chain": chain.id(), "head": chain.pin().head, "keys": keys.collect::<Vec<_>>() }));
+        show(context, &chain);
         Ok(())
     }
 
@@ -149,14 +126,8 @@ impl Command {
                 if chain.members().contains(&member) && !owners.releases.is_empty() {
                     return Ok(None);
                 }
-                (
-                    chain.with_key(
-                        member,
-                        &signing_key::require(context)?,
-                        &valid.collect::<Vec<_>>(),
-                    )?,
-                    Vec::new(),
-                )
+                let (owner, valid) = (signing_key::require(context)?, Vec::from_iter(valid));
+                (chain.with_key(member, &owner, &valid)?, Vec::new())
             }
             Self::Remove { key, disown, .. } => {
                 let key = find_key(context, chain, key)?;
@@ -192,6 +163,28 @@ impl Command {
         };
         Ok(Some((longer, update)))
     }
+}
+
+fn show(context: &Context, chain: &OwnerChain) {
+    let (ui, mut rows, mut keys) = (context.ui, Vec::new(), Vec::new());
+    for Member { key, role, .. } in chain.members() {
+        rows.push([role.to_string(), key.fingerprint()]);
+        keys.push(json!({ "role": role, "fingerprint": key.fingerprint(), "key": key }));
+    }
+    show_table(ui, ["ROLE", "KEY"], rows, "It has no keys");
+    let (namespace, id, head) = (chain.namespace(), chain.id(), chain.pin().head);
+    ui.result(format!("chain id: {id}"));
+    ui.report(json!({ "namespace": namespace, "chain": id, "head": head, "keys": keys }));
+}
+
+fn share_releases(sources: &Sources, owners: &Owners, member: &Member) -> Result<()> {
+    let key = &signing_key::require(sources.context)?;
+    for name in licensed(owners).filter(|_| member.key != key.public()) {
+        Books { sources, key }.share_with(name, member)?;
+        let done = format!("Gave the key access to the licensed releases of `{name}`");
+        sources.context.ui.status(done);
+    }
+    Ok(())
 }
 
 fn licensed(owners: &Owners) -> impl Iterator<Item = &PackageName> {

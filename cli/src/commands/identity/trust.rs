@@ -5,6 +5,7 @@ use skillpkg_formats::{Digest, Error, Namespace, Result};
 use skillpkg_keys::{OwnerChain, Role};
 
 use super::key::read_member;
+use super::show_table;
 use crate::context::Context;
 use crate::project::Project;
 use crate::source::Sources;
@@ -54,29 +55,22 @@ fn list(context: &Context) -> Result<()> {
         .iter()
         .flat_map(|(registry, pins)| pins.iter().map(move |pin| (registry, pin)))
         .collect();
-    let mut rows = vec![
-        ["NAME", "REGISTRY", "PINNED", "CHAIN ID"]
-            .map(str::to_owned)
-            .to_vec(),
-    ];
+    let mut rows = Vec::new();
     for (registry, (namespace, trusted)) in &pins {
         let how = if trusted.confirmed {
             "by you"
         } else {
             "on first use"
         };
-        rows.push(vec![
+        rows.push([
             namespace.to_string(),
             registry.to_string(),
             how.to_owned(),
             trusted.chain.to_string(),
         ]);
     }
-    if pins.is_empty() {
-        context.ui.status("No owner chain is pinned yet")
-    } else {
-        context.ui.table(&rows)
-    }
+    let heading = ["NAME", "REGISTRY", "PINNED", "CHAIN ID"];
+    show_table(context.ui, heading, rows, "No owner chain is pinned yet");
     let pins = pins.iter().map(|(registry, (namespace, trusted))| {
         json!({ "namespace": namespace, "registry": registry, "chain": trusted.chain, "head": trusted.head, "confirmed": trusted.confirmed })
     });
@@ -91,12 +85,8 @@ fn add(context: &Context, namespace: Namespace, proof: Option<&str>) -> Result<(
     let sources = Sources::new(context, &project)?;
     let registry = sources.index.registries.of(&namespace);
     let served = || {
-        OwnerChain::verify(
-            &namespace,
-            registry
-                .get::<Owners>(&format!("/v1/owners/{namespace}"))?
-                .chain,
-        )
+        let owners: Owners = registry.get(&format!("/v1/owners/{namespace}"))?;
+        OwnerChain::verify(&namespace, owners.chain)
     };
     let pin = match proof {
         // Every extension of the first document satisfies a pin on it.
@@ -120,13 +110,11 @@ fn add(context: &Context, namespace: Namespace, proof: Option<&str>) -> Result<(
             chain.pin()
         }
         // The registry's word never replaces a pin.
-        None => served().and_then(|chain| {
-            sources
-                .index
-                .pins
-                .check(registry.key(), &chain)
-                .map(|()| chain.pin())
-        })?,
+        None => {
+            let chain = served()?;
+            sources.index.pins.check(registry.key(), &chain)?;
+            chain.pin()
+        }
     };
     context.home.update(|store: &mut TrustStore| {
         for key in [registry.key(), ARCHIVES] {
@@ -155,16 +143,14 @@ fn add(context: &Context, namespace: Namespace, proof: Option<&str>) -> Result<(
     context
         .ui
         .report(json!({ "namespace": namespace, "registry": registry.key(), "chain": pin.chain }));
+    replace_in_locks(context, &namespace, pin)
+}
 
+/// A lock that pins another chain would go on refusing this one.
+fn replace_in_locks(context: &Context, namespace: &Namespace, pin: Pin) -> Result<()> {
     for global in [false, true] {
-        let is_replaced = |project: &Project| {
-            project
-                .lock
-                .as_ref()
-                .and_then(|lock| lock.namespaces.get(&namespace))
-                .is_some_and(|old| old.chain != pin.chain)
-        };
-        if is_replaced(&Project::open(context, global)?) {
+        let lock = Project::open(context, global)?.lock.unwrap_or_default();
+        if (lock.namespaces.get(namespace)).is_some_and(|old| old.chain != pin.chain) {
             let mut project = Project::open_exclusively(context, global)?;
             let mut lock = project.lock.clone().unwrap_or_default();
             lock.namespaces.insert(namespace.clone(), pin);

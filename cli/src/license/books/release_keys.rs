@@ -1,5 +1,7 @@
 //! Opens the keys of releases, and wraps them for owners and licence holders.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 use skillpkg_formats::license::{ReleaseWraps, Which, Wraps};
 use skillpkg_formats::{Error, PackageName, Result, Version};
@@ -33,93 +35,74 @@ impl Books<'_> {
             let count = words::count(entries.len() - verified.len(), "licence");
             self.sources.context.ui.warn(format!("the registry lists {count} for `{name}` that no current owner signed; those get no key"));
         }
-        let served = verified
-            .par_iter()
-            .map(VerifiedLicense::license)
-            .filter(|license| license.check(version, now()).is_ok());
-        let members = chain
-            .members()
-            .par_iter()
-            .map(|member| member.recipient.as_str());
-        Ok(ReleaseWraps {
-            counter,
-            wraps: wrap_for(
-                key,
-                members.chain(served.map(|license| license.recipient.as_str())),
-            )?,
-        })
+        let served = (verified.iter().map(VerifiedLicense::license))
+            .filter(|license| license.check(version, now()).is_ok())
+            .map(|license| &*license.recipient);
+        let members = chain.members().iter().map(|member| &*member.recipient);
+        let wraps = wrap_for(key, members.chain(served).collect())?;
+        Ok(ReleaseWraps { counter, wraps })
     }
 
     /// Gives a new member of the owner chain the keys of the earlier releases.
     pub fn share_with(&self, name: &PackageName, member: &Member) -> Result<()> {
         Self::retrying(|| {
             let page = self.page(name, Which::None)?;
-            let wrap = |(version, key): (Version, Identity)| {
-                Ok((
-                    version,
-                    wrap_for(&key, [member.recipient.as_str()].into_par_iter())?,
-                ))
-            };
-            self.commit(
-                &page,
-                Vec::new(),
-                page.release_keys(|_| true)?
-                    .into_par_iter()
-                    .map(wrap)
-                    .collect::<Result<_>>()?,
-                Vec::new(),
-            )
+            let wraps = page.wraps(|_| vec![&member.recipient])?;
+            self.commit(&page, |commit| commit.wraps = wraps)
         })
     }
 }
 
 impl Page {
-    /// The keys of the licensed releases that are `wanted`, from this owner's own wraps.
-    pub(super) fn release_keys(
+    /// Wraps each licensed release's key to the recipients that `holders` gives for its version.
+    pub(super) fn wraps<'r>(
         &self,
-        wanted: impl Fn(&Version) -> bool + Sync,
-    ) -> Result<Vec<(Version, Identity)>> {
-        let key = |(position, release): (usize, &skillpkg_formats::wire::Release)| {
-            let (version, wrap) = (&release.version, self.ledger.wraps.get(&release.version));
-            // A yanked release may have been purged or disowned.
-            if !wanted(version)
-                || (release.yanked && (wrap.is_none() || self.listing.verified(position).is_err()))
-            {
-                return Ok(None);
+        holders: impl Fn(&Version) -> Vec<&'r str> + Sync,
+    ) -> Result<BTreeMap<Version, Wraps>> {
+        let wrap = |position: usize| {
+            let version = &self.listing.releases[position].version;
+            let holders = holders(version);
+            if holders.is_empty() {
+                return None;
             }
-            let Some(licensed) = &self.listing.verified(position)?.claims().licensed else {
-                return Ok(None);
-            };
-            let name = &self.listing.name;
-            match wrap {
-                Some(wrap) => Ok(Some((
-                    version.clone(),
-                    self.identity.unwrap_key(wrap, licensed.key)?,
-                ))),
-                // It may have been published since the ledger was read.
-                None => Err(Error::new(
-                    "conflict",
-                    format!("your key cannot open `{name}` {version}"),
-                    "Ask an owner who can to run `skillpkg owner add` for your key again.",
-                )),
-            }
+            let key = self.release_key(position).transpose()?;
+            Some(key.and_then(|key| Ok((version.clone(), wrap_for(&key, holders)?))))
         };
-        self.listing
-            .releases
-            .par_iter()
-            .enumerate()
-            .filter_map(|release| key(release).transpose())
-            .collect()
+        let positions = 0..self.listing.releases.len();
+        positions.into_par_iter().filter_map(wrap).collect()
+    }
+
+    /// From this owner's own wrap. `None` for a release that needs no key.
+    fn release_key(&self, position: usize) -> Result<Option<Identity>> {
+        let release = &self.listing.releases[position];
+        let (name, version) = (&self.listing.name, &release.version);
+        let (wrap, verified) = (
+            self.ledger.wraps.get(version),
+            self.listing.verified(position),
+        );
+        // A yanked release may have been purged or disowned.
+        if release.yanked && (wrap.is_none() || verified.is_err()) {
+            return Ok(None);
+        }
+        let Some(licensed) = &verified?.claims().licensed else {
+            return Ok(None);
+        };
+        // It may have been published since the ledger was read.
+        let wrap = wrap.ok_or_else(|| {
+            Error::new(
+                "conflict",
+                format!("your key cannot open `{name}` {version}"),
+                "Ask an owner who can to run `skillpkg owner add` for your key again.",
+            )
+        })?;
+        self.identity.unwrap_key(wrap, licensed.key).map(Some)
     }
 }
 
-pub(super) fn wrap_for<'r>(
-    key: &Identity,
-    recipients: impl ParallelIterator<Item = &'r str>,
-) -> Result<Wraps> {
+fn wrap_for(key: &Identity, recipients: Vec<&str>) -> Result<Wraps> {
     let wrap = |text: &str| {
-        text.parse()
-            .and_then(|recipient: Recipient| Ok((recipient.holder(), key.wrap_for(&recipient)?)))
+        let recipient: Recipient = text.parse()?;
+        Ok((recipient.holder(), key.wrap_for(&recipient)?))
     };
-    recipients.map(wrap).collect()
+    recipients.into_par_iter().map(wrap).collect()
 }

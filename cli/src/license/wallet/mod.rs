@@ -1,0 +1,194 @@
+//! The buyer's side: proves to a registry which licences this user holds, and chooses among them.
+
+mod release_keys;
+mod secret;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, MutexGuard};
+
+use axum::http::Method;
+use skillpkg_formats::license::{
+    ADMISSION_PREFIX, Admission, License, SignInReply, SignInRequest, Standing,
+};
+use skillpkg_formats::{Digest, Error, PackageName, Result, Version};
+use skillpkg_keys::{Identity, unverified_license};
+
+use self::secret::{Origin, Secret};
+use super::keyring::{Held, Keyring};
+use super::now;
+use crate::context::{Context, variable};
+use crate::source::registry::Registry;
+
+pub struct Wallet<'a> {
+    context: &'a Context<'a>,
+    /// From `--license` and install links.
+    pub typed: Vec<String>,
+    /// The project's licensed packages, whose licences also open their dependencies.
+    pub locked: BTreeSet<PackageName>,
+    sessions: Mutex<Sessions>,
+    /// By blob.
+    keys: Mutex<BTreeMap<Digest, Result<Identity>>>,
+}
+
+/// By registry and holder.
+type Sessions = BTreeMap<(String, Digest), Session>;
+
+#[derive(Clone)]
+struct Session {
+    secret: Secret,
+    /// Empty if the registry does not know the secret.
+    licenses: Vec<License>,
+}
+
+impl<'a> Wallet<'a> {
+    pub fn new(context: &'a Context<'a>) -> Self {
+        Self {
+            context,
+            typed: Vec::new(),
+            locked: BTreeSet::new(),
+            sessions: Mutex::default(),
+            keys: Mutex::default(),
+        }
+    }
+
+    fn sessions(&self) -> MutexGuard<'_, Sessions> {
+        self.sessions.lock().expect("no thread panics")
+    }
+
+    /// The secrets that were given for this command, and the kept ones that are `wanted`.
+    /// Reading one may ask for a passphrase, so those that `is_known` are passed over.
+    fn secrets(
+        &self,
+        registry: &str,
+        wanted: impl Fn(&Held) -> bool,
+        is_known: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Secret>> {
+        let environment = variable("SKILLPKG_LICENSE").unwrap_or_default();
+        let environment = (environment.split(','))
+            .filter(|text| !text.trim().is_empty())
+            .map(|text| (text, Origin::Environment));
+        let typed = self.typed.iter().map(|text| (&**text, Origin::Typed));
+        let mut secrets = Vec::new();
+        for (text, origin) in typed.chain(environment).filter(|(text, _)| !is_known(text)) {
+            secrets.extend(Secret::read(self.context, text, origin)?);
+        }
+        for held in self.context.home.load::<Keyring>()?.held {
+            if held.registry == registry && wanted(&held) && !is_known(&held.secret) {
+                match Secret::read(self.context, &held.secret, Origin::Keyring) {
+                    Ok(kept) => secrets.extend(kept),
+                    // A key file that has since been moved must not stand in the way of the others.
+                    Err(error) => self.context.ui.warn(error),
+                }
+            }
+        }
+        Ok(secrets)
+    }
+
+    /// Gets download tokens for the licences that may matter to `names`, or with `None` for all.
+    pub fn sign_in(&self, registry: &Registry, names: Option<&[&PackageName]>) -> Result<()> {
+        let matters = |license: &License| {
+            names.is_none_or(|names| names.contains(&&license.package))
+                || self.locked.contains(&license.package)
+        };
+        let is_signed_in = |text: &str| {
+            (self.sessions().iter())
+                .any(|((at, _), session)| at == registry.key() && session.secret.text == text)
+        };
+        let wanted = |held: &Held| held.licenses.iter().any(matters);
+        let mut secrets = self.secrets(registry.key(), wanted, is_signed_in)?;
+        let key = |secret: &Secret| (registry.key().to_owned(), secret.identity.holder());
+        let mut seen: BTreeSet<_> = self.sessions().keys().cloned().collect();
+        secrets.retain(|secret| seen.insert(key(secret)));
+        if secrets.is_empty() {
+            return Ok(());
+        }
+        let holders = secrets.iter().map(|s| s.identity.holder()).collect();
+        let request = SignInRequest { holders };
+        let reply: SignInReply = registry.call(Method::POST, "/v1/licensing/sign-in", &request)?;
+        for secret in secrets {
+            let licenses = match reply.admissions.get(&secret.identity.holder()) {
+                Some(sealed) => admit(registry, &secret.identity.unwrap(sealed)?)?,
+                None => Vec::new(),
+            };
+            self.sessions()
+                .insert(key(&secret), Session { secret, licenses });
+        }
+        Ok(())
+    }
+
+    /// The licences that registries have confirmed in this command, each with its registry.
+    pub fn licenses(&self) -> Vec<(String, License)> {
+        let sessions = self.sessions();
+        let all = sessions.iter().flat_map(|((registry, _), session)| {
+            (session.licenses.iter()).map(|license| (registry.clone(), license.clone()))
+        });
+        all.collect()
+    }
+
+    /// The licence that opens a release, or the nearest miss. `None` if there is none for the package.
+    fn choose(&self, name: &PackageName, version: &Version) -> Option<Result<(Session, License)>> {
+        let sessions = self.sessions();
+        let held = (sessions.values())
+            .flat_map(|session| session.licenses.iter().map(move |one| (session, one)));
+        let rank = |(session, license): &(&Session, &License)| {
+            (
+                license.check(version, now()).is_err(),
+                license.standing(now()) != Standing::Active,
+                session.secret.origin,
+            )
+        };
+        let (session, license) = held
+            .filter(|(_, license)| license.package == *name)
+            .min_by_key(rank)?;
+        let checked = license.check(version, now());
+        Some(checked.map(|()| (session.clone(), license.clone())))
+    }
+
+    /// Why a release is passed over: the user has an active licence, and it does not reach that far.
+    pub fn range_refusal(&self, name: &PackageName, version: &Version) -> Option<Error> {
+        self.choose(name, version)?
+            .err()
+            .filter(|error| error.reason == "license_range")
+    }
+
+    /// What is wrong with the user's licences, if that may be why `name` is out of reach.
+    pub fn explain(&self, name: &PackageName) -> Option<Error> {
+        if let Some(chosen) = self.choose(name, &Version::new(0, 0, 0)) {
+            return chosen.err().filter(|error| error.reason != "license_range");
+        }
+        let sessions = self.sessions();
+        let given = sessions
+            .values()
+            .filter(|session| session.secret.origin != Origin::Keyring)
+            .max_by_key(|session| session.licenses.len())?;
+        Some(match given.licenses.first() {
+            Some(License { package, .. }) => Error::new(
+                "license_other_package",
+                format!("that licence is for `{package}`, and does not open `{name}`"),
+                "Use the code that came with this skill.",
+            ),
+            None => Error::new(
+                "license_unknown",
+                format!("the registry of `{name}` has no licence with that code or key"),
+                "Check that it is the registry that the publisher named; their install link has it.",
+            ),
+        })
+    }
+}
+
+/// Takes the download token from a decrypted admission, and gives its licences.
+fn admit(registry: &Registry, opened: &[u8]) -> Result<Vec<License>> {
+    let json = opened.strip_prefix(ADMISSION_PREFIX.as_bytes());
+    let Some(admission) = json.and_then(|json| serde_json::from_slice::<Admission>(json).ok())
+    else {
+        return Err(Error::integrity(
+            "invalid_ciphertext",
+            format!("{registry} asked to have something other than a download token decrypted"),
+            "Nothing was sent. Tell the publisher.",
+        ));
+    };
+    let licenses = admission.licenses.iter().map(unverified_license);
+    let licenses = licenses.collect::<Result<_>>()?;
+    registry.add_license_token(admission.token);
+    Ok(licenses)
+}
