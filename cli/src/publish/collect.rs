@@ -1,6 +1,6 @@
 //! Finds, lints and names the skills under the paths that the user gave.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -87,7 +87,7 @@ pub fn collect(
     };
     let (drafts, mut failures) = super::split(found.par_drain(..).map(lint).collect());
 
-    let own_names: Vec<PackageName> = drafts.iter().map(|draft| draft.name.clone()).collect();
+    let own_names: BTreeSet<PackageName> = drafts.iter().map(|draft| draft.name.clone()).collect();
     let scoped = |name: PackageName| match &naming.scope {
         Some(scope) if own_names.contains(&name) && !name.namespace().is_scope() => {
             format!("{scope}/{name}").parse()

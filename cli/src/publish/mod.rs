@@ -26,6 +26,7 @@ pub use versioning::{Proposal, Versioning, propose};
 
 use crate::license::Keyring;
 use crate::source::Sources;
+use crate::source::registry::Registry;
 
 /// A signed release. Its archive is in the cache, unless the registry has it already.
 pub struct Release {
@@ -43,6 +44,10 @@ pub struct Release {
 }
 
 impl Release {
+    pub fn registry<'s>(&self, sources: &'s Sources) -> &'s Registry<'s> {
+        sources.index.registries.of(self.chain.namespace())
+    }
+
     pub fn archive(&self, sources: &Sources) -> PathBuf {
         sources.cache.blob(self.claims.blob)
     }

@@ -13,7 +13,7 @@ use super::{Licensing, Release};
 use crate::license::{Books, Keyring};
 use crate::net::Body;
 use crate::source::registry::{Listed, Registry};
-use crate::ui::Progress;
+use crate::ui::{Progress, words};
 
 /// A request is filled up to this, so that a failure late in a large publish loses little.
 const BATCH_BYTES: u64 = 64 * limits::MIB;
@@ -25,50 +25,62 @@ pub struct Uploader<'a> {
 }
 
 impl Uploader<'_> {
-    /// Uploads in order, and stops at the first refusal. `sent` counts those that were taken.
-    pub fn upload(&self, releases: &[&Release], sent: &mut usize) -> Result<()> {
+    /// Uploads in order, and stops at the first refusal. `published` gets the new releases that were taken.
+    pub fn upload<'r>(
+        &self,
+        releases: &'r [Release],
+        published: &mut Vec<&'r Release>,
+    ) -> Result<()> {
         let sources = self.books.sources;
-        self.remember_licensed(releases)?;
-        self.fetch_unchanged(releases)?;
-        let registry_of =
-            |release: &Release| sources.index.registries.of(release.chain.namespace());
-        let progress = sources.context.ui.progress_in_bytes(
-            "Uploading",
-            releases.iter().map(|release| release.claims.size).sum(),
-        );
-        while let Some(first) = releases.get(*sent) {
-            let registry = registry_of(first);
-            let mut size = 0;
-            let fits = |release: &&&Release| {
-                size += release.claims.size;
-                registry_of(release).key() == registry.key()
-                    && size <= BATCH_BYTES
-                    && first.release_key.is_none()
-                    && release.release_key.is_none()
-            };
-            // A licensed release goes alone, since its wraps may be many.
-            let count = releases[*sent..]
-                .iter()
-                .take(wire::BATCH_ITEMS)
-                .take_while(fits)
-                .count()
-                .max(1);
-            let batch = &releases[*sent..*sent + count];
-            let mut is_retry = false;
-            Books::retrying(|| {
+        // `--access` applies to a package whose release is unchanged, too.
+        let is_due = |release: &&Release| !release.is_unchanged || self.access.is_some();
+        let due = Vec::from_iter(releases.iter().filter(is_due));
+        self.remember_licensed(&due)?;
+        self.fetch_unchanged(&due)?;
+        let bytes = due.iter().map(|release| release.claims.size).sum();
+        let progress = sources.context.ui.progress_in_bytes("Uploading", bytes);
+        let mut left = &due[..];
+        while !left.is_empty() {
+            let (batch, rest) = left.split_at(self.batch_length(left));
+            let (registry, mut is_retry) = (batch[0].registry(sources), false);
+            let send = || {
                 self.send(
                     registry,
                     batch,
                     std::mem::replace(&mut is_retry, true),
                     &progress,
                 )
+            };
+            Books::retrying(send).map_err(|error| {
+                let names = left
+                    .iter()
+                    .map(|release| format!("`{}`", release.claims.name));
+                error.about(format!("{} not published", words::list(names, 5)))
             })?;
             for release in batch {
                 sources.rely_on(registry.key(), &release.chain);
             }
-            *sent += count;
+            published.extend(batch.iter().filter(|release| !release.is_unchanged));
+            left = rest;
         }
         Ok(())
+    }
+
+    /// How many go in the next request. A licensed release goes alone, since its wraps may be many.
+    fn batch_length(&self, left: &[&Release]) -> usize {
+        let (sources, first, mut size) = (self.books.sources, left[0], 0);
+        let fits = |release: &&&Release| {
+            size += release.claims.size;
+            release.registry(sources).key() == first.registry(sources).key()
+                && size <= BATCH_BYTES
+                && first.release_key.is_none()
+                && release.release_key.is_none()
+        };
+        left.iter()
+            .take(wire::BATCH_ITEMS)
+            .take_while(fits)
+            .count()
+            .max(1)
     }
 
     /// A release that is sent again, to set its access, needs the very archive that was signed.

@@ -240,6 +240,21 @@ fn access_applies_to_an_unchanged_release_too() {
 }
 
 #[test]
+fn the_summary_counts_each_registry_apart() {
+    let server = Server::start(&[]);
+    let user = User::new().with_env("SKILLPKG_TOKEN", server.token("alice"));
+    let config = format!("[registries]\n\"@acme\" = \"{}\"\n", server.url);
+    write(&user.skillpkg_home().join("config.toml"), config);
+    for name in ["@acme/a", "@acme/b", "c"] {
+        user.run(&["new", name]).succeeds();
+    }
+    user.run(&["publish"])
+        .succeeds()
+        .says("Published 2 skills to the registry at")
+        .says("Published 1 skill to this machine's registry");
+}
+
+#[test]
 fn an_unchanged_skill_is_not_packed_again() {
     let user = User::new();
     let folder = user.skill("a", &[]);

@@ -20,7 +20,7 @@ use crate::trust::signing_key;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Skills, cards, or folders that hold many
-    #[arg(default_value = ".")]
+    #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The folder to write into
     #[arg(short, long, value_name = "DIR", default_value = ".")]
@@ -81,7 +81,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             continue;
         }
         let (archive, signature) = write(&sources, release, &arguments.out)?;
-        let registry = sources.index.registries.of(release.chain.namespace());
+        let registry = release.registry(&sources);
         // Later packs can then depend on it; a served registry's pins wait for its own word.
         if registry.url().is_none() {
             sources.rely_on(registry.key(), &release.chain);

@@ -23,7 +23,7 @@ use crate::ui::words;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Skills, cards, or folders that hold many
-    #[arg(default_value = ".")]
+    #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Show the files, digests and signer, and upload nothing
     #[arg(long)]
@@ -64,20 +64,18 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         &arguments.versioning,
         &arguments.licensing,
     )?;
+    let fingerprint = key.public().fingerprint();
     failures.extend(refused.into_iter().map(|mut error| {
         if is_throwaway {
-            // Its fingerprint would send the user looking for a key that does not exist.
+            // It would send the user looking for a key that does not exist.
             error.message = error
                 .message
-                .replace(&key.public().fingerprint(), "that a publish would create");
+                .replace(&fingerprint, "that a publish would create");
         }
         error
     }));
 
-    // `--access` applies to a package whose release is unchanged, too.
-    let is_due = |release: &&Release| !release.is_unchanged || arguments.access.is_some();
-    let mut due = Vec::from_iter(releases.iter().filter(is_due));
-    let mut sent = 0;
+    let mut published = Vec::new();
     if !arguments.dry_run {
         let uploader = Uploader {
             books: Books {
@@ -87,54 +85,44 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             licensing: &arguments.licensing,
             access: arguments.access,
         };
-        let uploaded = uploader.upload(&due, &mut sent);
-        let left = due[sent..]
-            .iter()
-            .map(|release| format!("`{}`", release.claims.name));
-        let left = format!("{} not published", words::list(left, 5));
-        failures.extend(uploaded.err().map(|error| error.about(left)));
+        failures.extend(uploader.upload(&releases, &mut published).err());
         sources.commit()?;
     }
-    let signer = (!is_throwaway).then(|| key.public().fingerprint());
-    due.truncate(sent);
-    due.retain(|release| !release.is_unchanged);
-    let published = BTreeSet::from_iter(due.iter().map(|release| &release.claims.name));
+    let signer = (!is_throwaway).then_some(&*fingerprint);
+    let names = BTreeSet::from_iter(published.iter().map(|release| &release.claims.name));
     let reports = releases.iter().filter_map(|release| {
         let status = match (release.is_unchanged, arguments.dry_run) {
             (true, _) => Status::Unchanged,
             (false, true) => Status::Planned,
-            (false, false) => published
-                .contains(&release.claims.name)
-                .then_some(Status::Published)?,
+            (false, false) if names.contains(&release.claims.name) => Status::Published,
+            (false, false) => return None,
         };
-        let registry = sources.index.registries.of(release.chain.namespace()).key();
-        Some(report::show(
-            ui,
-            release,
-            status,
-            signer.as_deref(),
-            &[("registry", registry.to_owned())],
-        ))
+        let place = ("registry", release.registry(&sources).key().to_owned());
+        Some(report::show(ui, release, status, signer, &[place]))
     });
-    ui.report(json!({ "dryRun": arguments.dry_run, "packages": reports.collect::<Vec<_>>() }));
+    ui.report(json!({ "dryRun": arguments.dry_run, "packages": Vec::from_iter(reports) }));
+    if arguments.dry_run {
+        ui.status("Dry run: nothing was uploaded");
+    }
+    summarize(&sources, &published, started);
+    Error::combine(failures).map_or(Ok(()), Err)
+}
 
-    if let Some(last) = due.last() {
-        let registry = sources.index.registries.of(last.chain.namespace());
-        ui.status(format!(
-            "Published {} to {registry} in {}",
-            words::count(due.len(), "skill"),
-            words::elapsed(started)
-        ));
+/// A line for each registry that took releases.
+fn summarize(sources: &Sources, published: &[&Release], started: Instant) {
+    let (ui, time) = (sources.context.ui, words::elapsed(started));
+    let mut registries = Vec::from_iter(published.iter().map(|release| release.registry(sources)));
+    registries.sort_by_key(|registry| registry.key());
+    for same in registries.chunk_by(|a, b| a.key() == b.key()) {
+        let (count, registry) = (words::count(same.len(), "skill"), same[0]);
+        ui.status(format!("Published {count} to {registry} in {time}"));
         if registry.url().is_none() {
             ui.note(
                 "Only this machine sees it. To share it, send the archive from `skillpkg pack`,\n\
                  push the folder to git, or start a registry with `skillpkg serve`.",
             );
         }
-    } else if arguments.dry_run {
-        ui.status("Dry run: nothing was uploaded");
     }
-    Error::combine(failures).map_or(Ok(()), Err)
 }
 
 /// A skill with no cases is passed over, unless none has any.
