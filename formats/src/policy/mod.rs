@@ -17,10 +17,10 @@ use crate::{Error, Result};
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Policy {
     /// `None` allows any, and an empty list none.
-    pub allowed_sources: Option<Vec<String>>,
+    allowed_sources: Option<Vec<String>>,
     /// Key fingerprints. `None` allows any.
-    pub allowed_signers: Option<Vec<String>>,
-    pub require_signatures: bool,
+    allowed_signers: Option<Vec<String>>,
+    require_signatures: bool,
     #[serde(deserialize_with = "age")]
     pub minimum_release_age: Duration,
     pub rules: Vec<Rule>,
