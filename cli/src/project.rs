@@ -211,7 +211,9 @@ impl Project {
         if !files.is_empty() {
             disk::write_in_order(&self.root, &files)?;
         }
-        self.lock = Some(lock.clone());
+        if self.lock.as_ref() != Some(lock) {
+            self.lock = Some(lock.clone());
+        }
         Ok(files.into_iter().map(|(name, _)| name).collect())
     }
 

@@ -41,4 +41,5 @@ pub mod yaml;
 pub use digest::{Digest, TreeDigest};
 pub use error::{Error, IoContext, Result};
 pub use name::{FolderName, Namespace, PackageName, SkillId};
+pub use newtype::Parsing;
 pub use version::{Range, Version};

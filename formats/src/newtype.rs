@@ -1,3 +1,25 @@
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use serde::de;
+
+/// Reads a `T` from text without copying it. For [`serde_as_text`].
+#[doc(hidden)]
+pub struct Parsing<T>(pub PhantomData<T>);
+
+impl<T: FromStr<Err: Display>> de::Visitor<'_> for Parsing<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
 /// Serialises a type through its `Display` and `FromStr`, so that one constructor checks every input.
 #[macro_export]
 macro_rules! serde_as_text {
@@ -15,8 +37,7 @@ macro_rules! serde_as_text {
             fn deserialize<D: ::serde::Deserializer<'de>>(
                 deserializer: D,
             ) -> ::std::result::Result<Self, D::Error> {
-                let text = <String as ::serde::Deserialize>::deserialize(deserializer)?;
-                text.parse().map_err(::serde::de::Error::custom)
+                deserializer.deserialize_str($crate::Parsing(::std::marker::PhantomData))
             }
         }
     };

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use skillpkg_formats::{Error, IoContext, Result};
@@ -38,20 +39,16 @@ pub fn prepare(slots: &[Slot]) -> Result<()> {
 
 pub fn apply(slots: &[Slot], project: &Project, stage: &mut Stage) -> Applied {
     // Staged files cannot be edited yet, so their stamps are taken now, on all cores.
-    let files: Vec<RecordedFiles> = slots.par_iter().map(stamp).collect();
+    let entries: Vec<_> = slots.par_iter().map(entry).collect();
     let mut applied = Applied::default();
-    for (slot, files) in slots.iter().zip(files) {
+    for (slot, entry) in slots.iter().zip(entries) {
         let outcome = match &slot.action {
             Action::Blocked(error) => Err(error.clone()),
             Action::Keep(_) => Ok(()),
             _ => swap(slot, project, stage, &mut applied.backups),
         };
         let installed = match outcome {
-            Ok(()) => slot.wanted.map(|(id, skill)| Installed {
-                id: id.clone(),
-                skill: skill.clone(),
-                files,
-            }),
+            Ok(()) => entry,
             Err(error) => {
                 applied.failures.push(error);
                 slot.recorded.cloned()
@@ -67,6 +64,19 @@ pub fn apply(slots: &[Slot], project: &Project, stage: &mut Stage) -> Applied {
         }
     }
     applied
+}
+
+/// What the record will say of a slot once it is done.
+fn entry(slot: &Slot) -> Option<Arc<Installed>> {
+    if slot.is_as_recorded() {
+        return slot.recorded.cloned();
+    }
+    let (id, skill) = slot.wanted?;
+    Some(Arc::new(Installed {
+        id: id.clone(),
+        skill: skill.clone(),
+        files: stamp(slot),
+    }))
 }
 
 fn stamp(slot: &Slot) -> RecordedFiles {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use skillpkg_formats::files::SkillFiles;
@@ -26,7 +27,7 @@ pub struct Slot<'a> {
     pub wanted: Option<Named<'a>>,
     /// What the lock had for this folder when the command began.
     pub previous: Option<Named<'a>>,
-    pub recorded: Option<&'a Installed>,
+    pub recorded: Option<&'a Arc<Installed>>,
     pub found: Option<Snapshot>,
     /// The wanted skill's verified files.
     pub staged: Option<PathBuf>,
@@ -71,6 +72,17 @@ impl Slot<'_> {
             Action::Blocked(error) => Some(error),
             _ => None,
         }
+    }
+
+    /// Whether it stays, and the record already says all that was found.
+    pub fn is_as_recorded(&self) -> bool {
+        let is_same = |recorded: &Arc<Installed>| {
+            self.wanted == Some((&recorded.id, &recorded.skill))
+                && recorded.files.len() == self.tree.files.len()
+        };
+        matches!(self.action, Action::Keep(_))
+            && self.recorded.is_some_and(is_same)
+            && self.found.as_ref().is_some_and(|found| !found.was_hashed)
     }
 
     pub fn swaps(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use skillpkg_formats::lock::LockedSkill;
@@ -19,12 +20,12 @@ const FORMAT: u32 = 1;
 #[derive(Default)]
 pub struct Record {
     /// By skills folder, with links resolved, and then by the skill's own folder.
-    pub roots: BTreeMap<PathBuf, BTreeMap<FolderName, Installed>>,
+    pub roots: BTreeMap<PathBuf, BTreeMap<FolderName, Arc<Installed>>>,
     /// When it was written. A file changed in that same clock tick could change again unseen.
     pub written: i64,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
 pub struct Installed {
     pub id: SkillId,
     pub skill: LockedSkill,
@@ -123,7 +124,7 @@ impl Record {
         self.roots.iter().flat_map(|(root, skills)| {
             skills
                 .iter()
-                .map(|(folder, installed)| (root.join(folder.as_str()), installed))
+                .map(|(folder, installed)| (root.join(folder.as_str()), &**installed))
         })
     }
 }

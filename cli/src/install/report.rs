@@ -1,5 +1,6 @@
 //! What an install tells the user.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -18,45 +19,50 @@ pub fn changes(ui: &Ui, outcomes: &[Outcome], dry_run: bool) {
     if ui.is_json() {
         ui.report(json!({ "dryRun": dry_run, "skills": outcomes }));
     }
-    for outcome in outcomes {
-        let Outcome {
-            skill, revision, ..
-        } = outcome;
-        let signature = skill
-            .signer
-            .as_deref()
-            .map_or("unsigned".to_owned(), |key| {
-                format!("signed by {}", words::short_key(key))
-            });
-        let (tone, mark, change) = match (outcome.action, &outcome.from) {
-            (Verb::Unchanged | Verb::Skipped, _) => continue,
-            (Verb::Removed, _) => (Tone::Bad, " - ", format!(" {revision}")),
-            (_, Some(from)) => (
-                Tone::Warning,
-                " ~ ",
-                format!(" {from} -> {revision} ({signature})"),
-            ),
-            (_, None) => (Tone::Good, " + ", format!(" {revision} ({signature})")),
-        };
-        // What the user is asked to consent to is shown even under `--quiet`.
-        let print = if outcome.needs_consent {
-            Ui::message
-        } else {
-            Ui::status_in
-        };
-        let lead = if outcome.needs_consent { "new " } else { "" };
-        let lines = outcome.capabilities.iter().flat_map(Capabilities::lines);
-        let details: String = lines.map(|line| format!("\n     {lead}{line}")).collect();
-        print(
-            ui,
-            &[
-                (tone, &mark),
-                (Tone::Strong, &skill.name),
-                (Tone::Plain, &change),
-                (Tone::Dim, &details),
-            ],
+    for run in outcomes.chunk_by(|a, b| a.needs_consent == b.needs_consent) {
+        let lines = Vec::from_iter(run.iter().filter_map(change));
+        let texts = lines.join(&(Tone::Plain, "\n".to_owned()));
+        let parts = Vec::from_iter(
+            texts
+                .iter()
+                .map(|(tone, text)| (*tone, text as &dyn Display)),
         );
+        match run[0].needs_consent {
+            _ if parts.is_empty() => {}
+            // What the user is asked to consent to is shown even under `--quiet`.
+            true => ui.message(&parts),
+            false => ui.status_in(&parts),
+        }
     }
+}
+
+fn change(outcome: &Outcome) -> Option<[(Tone, String); 4]> {
+    let Outcome {
+        skill, revision, ..
+    } = outcome;
+    let signature = || match &skill.signer {
+        Some(key) => format!("signed by {}", words::short_key(key)),
+        None => "unsigned".to_owned(),
+    };
+    let (tone, mark, change) = match (outcome.action, &outcome.from) {
+        (Verb::Unchanged | Verb::Skipped, _) => return None,
+        (Verb::Removed, _) => (Tone::Bad, " - ", format!(" {revision}")),
+        (_, Some(from)) => (
+            Tone::Warning,
+            " ~ ",
+            format!(" {from} -> {revision} ({})", signature()),
+        ),
+        (_, None) => (Tone::Good, " + ", format!(" {revision} ({})", signature())),
+    };
+    let lead = if outcome.needs_consent { "new " } else { "" };
+    let lines = outcome.capabilities.iter().flat_map(Capabilities::lines);
+    let details = lines.map(|line| format!("\n     {lead}{line}")).collect();
+    Some([
+        (tone, mark.to_owned()),
+        (Tone::Strong, skill.name.to_string()),
+        (Tone::Plain, change),
+        (Tone::Dim, details),
+    ])
 }
 
 /// Edits that stay are a warning, except under `--locked`, which promises the locked bytes.

@@ -1,5 +1,6 @@
 //! Which skills a command should leave installed.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use skillpkg_formats::lock::{self, Lock, LockedSkill};
@@ -59,11 +60,10 @@ fn require_unchanged(previous: &Lock, needed: &Lock) -> Result<()> {
 }
 
 /// The lock's skills, with the working copies of `install --dev`, and what they need, in front.
-pub fn with_working_copies(
+pub fn with_working_copies<'l>(
     sources: &Sources,
-    lock: &Lock,
-) -> Result<BTreeMap<SkillId, LockedSkill>> {
-    let mut wanted = lock.skills.clone();
+    lock: &'l Lock,
+) -> Result<Cow<'l, BTreeMap<SkillId, LockedSkill>>> {
     let working = |(id, path): (&SkillId, &std::path::PathBuf)| {
         (
             id.clone(),
@@ -76,8 +76,9 @@ pub fn with_working_copies(
     let dependencies: BTreeMap<SkillId, Dependency> =
         sources.reach.choices.dev.iter().map(working).collect();
     if dependencies.is_empty() {
-        return Ok(wanted);
+        return Ok(Cow::Borrowed(&lock.skills));
     }
+    let mut wanted = lock.skills.clone();
     let request = Request {
         dependencies: &dependencies,
         previous: lock,
@@ -101,5 +102,5 @@ pub fn with_working_copies(
             wanted.entry(id).or_insert(skill);
         }
     }
-    Ok(wanted)
+    Ok(Cow::Owned(wanted))
 }

@@ -104,7 +104,10 @@ impl Ui {
         if let Some(heading) = lines.next() {
             self.result_in(&[(Tone::Strong, &heading.trim_end().to_uppercase())]);
         }
-        lines.for_each(|line| self.result(line.trim_end()));
+        let body = Vec::from_iter(lines.map(|line| line.trim_end().to_owned()));
+        if !body.is_empty() {
+            self.result(body.join("\n"));
+        }
     }
 
     /// Bytes for another program, such as a script or a document. They take the JSON object's place.

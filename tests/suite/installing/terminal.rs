@@ -56,3 +56,18 @@ fn slow_work_shows_progress() {
         .wait_for("Downloading")
         .wait_for("exit 0");
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn leaving_the_picker_with_ctrl_c_shows_the_cursor_again() {
+    let (repository, user) = (Repository::of_skills(&["a", "b"]), User::new());
+    let terminal = Terminal::start(&user, &["install", &repository.url()]);
+    terminal
+        .wait_for("Tidies")
+        .press(&["C-c"])
+        .wait_for("exit 130");
+    let mut tmux = user.program("tmux");
+    tmux.arg("-S").arg(user.root.join("tmux"));
+    let shown = tmux.args(["display", "-p", "#{cursor_flag}"]).output();
+    assert_eq!(shown.unwrap().stdout, b"1\n");
+}
