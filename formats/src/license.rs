@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -82,7 +84,7 @@ impl Logo {
         {
             Some((_, media_type)) => Ok(Self {
                 media_type: (*media_type).to_owned(),
-                data: base64::Engine::encode(&base64::engine::general_purpose::STANDARD, bytes),
+                data: STANDARD.encode(bytes),
             }),
             None => Err(Error::new(
                 "invalid_logo",

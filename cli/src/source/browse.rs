@@ -6,7 +6,7 @@ use skillpkg_formats::manifest::{GitRef, Source};
 use skillpkg_formats::spec::Target;
 use skillpkg_formats::{PackageName, Range, Result, SkillId, wire};
 
-use super::{Offer, Sources, parse_spec};
+use super::{Obtained, Offer, Sources, parse_spec};
 use crate::project::Project;
 use crate::resolve;
 
@@ -23,6 +23,18 @@ pub struct Browsed {
     pub releases: Vec<wire::Release>,
 }
 
+impl Browsed {
+    fn new(id: &SkillId, locked: LockedSkill, files: SkillFiles) -> Self {
+        Self {
+            id: id.clone(),
+            spec: spec_of(id, &locked),
+            locked,
+            files,
+            releases: Vec::new(),
+        }
+    }
+}
+
 /// The skills that `spec` names, narrowed by `names` as by `-s`; with none, all of them.
 /// A bare name that the project has locked is that locked skill.
 pub fn browse(
@@ -32,15 +44,11 @@ pub fn browse(
     names: &[String],
 ) -> Result<Vec<Browsed>> {
     if let Some((id, locked)) = project.find(spec) {
-        return sources
-            .browse_locked(id, locked.clone())
-            .map(|browsed| vec![browsed]);
+        return Ok(vec![sources.browse_locked(id, locked.clone())?]);
     }
     let spec = parse_spec(spec)?;
     if let Target::Registry { name, range } = &spec.target {
-        return sources
-            .browse_release(name, range.as_ref())
-            .map(|browsed| vec![browsed]);
+        return Ok(vec![sources.browse_release(name, range.as_ref())?]);
     }
     let mut names: Vec<String> = names.iter().cloned().chain(spec.skill).collect();
     names.extend(names.is_empty().then(|| "*".to_owned()));
@@ -52,19 +60,11 @@ pub fn browse(
         .iter()
         .map(|offer| (&offer.id, &offer.source, None))
         .collect();
-    let browsed = sources.obtain_all(&wanted).into_iter().zip(&offers).map(
-        |(obtained, offer): (_, &Offer)| {
-            let obtained: super::Obtained = obtained?;
-            Ok(Browsed {
-                id: offer.id.clone(),
-                spec: spec_of(&offer.id, &obtained.locked),
-                locked: obtained.locked,
-                files: obtained.files,
-                releases: Vec::new(),
-            })
-        },
-    );
-    browsed.collect()
+    let browsed = |(obtained, offer): (Result<Obtained>, &Offer)| {
+        obtained.map(|Obtained { locked, files, .. }| Browsed::new(&offer.id, locked, files))
+    };
+    let obtained = sources.obtain_all(&wanted);
+    obtained.into_iter().zip(&offers).map(browsed).collect()
 }
 
 impl Sources<'_> {
@@ -78,13 +78,7 @@ impl Sources<'_> {
 
     pub fn browse_locked(&self, id: &SkillId, locked: LockedSkill) -> Result<Browsed> {
         let files = self.files_of(&[(id, &locked)])?.remove(0);
-        Ok(Browsed {
-            id: id.clone(),
-            spec: spec_of(id, &locked),
-            locked,
-            files,
-            releases: Vec::new(),
-        })
+        Ok(Browsed::new(id, locked, files))
     }
 }
 
