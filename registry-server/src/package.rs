@@ -114,6 +114,10 @@ impl Release {
         &self.listed.version
     }
 
+    pub fn disown(&mut self) {
+        (self.disowned, self.listed.yanked) = (true, true);
+    }
+
     /// As verified when it was stored.
     pub fn claims(&self) -> Result<ReleaseClaims> {
         unverified_claims(&self.listed.envelope)

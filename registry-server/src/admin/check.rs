@@ -43,11 +43,8 @@ pub async fn check(app: &App) -> Result<Checked> {
             return Ok(checked);
         };
         after = last.to_string();
-        let packages = packages::load(&mut *app.db.read().await?, &names).await?;
+        let releases = packages::releases_of(&mut *app.db.read().await?, &names).await?;
         let owners = owners_of(app, &names).await?;
-        let releases = packages
-            .into_values()
-            .flat_map(|package| std::iter::repeat(package.name).zip(package.releases));
         let checks = stream::iter(releases).map(async |(name, release)| {
             let subject = format!("{name}@{}", release.version());
             let owners = owners[&name.namespace()].clone();

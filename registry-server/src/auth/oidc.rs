@@ -14,8 +14,10 @@ use openidconnect::{
     EndpointNotSet, EndpointSet, HttpRequest, HttpResponse, IssuerUrl, Nonce, OAuth2TokenResponse,
     PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
 };
+use reqwest::redirect::Policy;
 use skillpkg_formats::hosting::UserName;
 use skillpkg_formats::{Digest, Error, Result};
+use tokio::sync::OnceCell;
 use url::Url;
 
 use super::forbidden;
@@ -62,9 +64,10 @@ fn flawed(why: &str) -> Error {
 }
 
 async fn send(request: HttpRequest) -> Result<HttpResponse, reqwest::Error> {
-    let client = outbound::client()
-        .redirect(reqwest::redirect::Policy::none())
-        .build()?;
+    // Kept, since making one reads all the system's certificates.
+    static CLIENT: OnceCell<reqwest::Client> = OnceCell::const_new();
+    let build = async || outbound::client().redirect(Policy::none()).build();
+    let client = CLIENT.get_or_try_init(build).await?;
     let reply = client.execute(request.try_into()?).await?;
     let mut response = HttpResponse::default();
     (*response.status_mut(), *response.headers_mut()) = (reply.status(), reply.headers().clone());

@@ -1,6 +1,7 @@
 //! Owner chains and scope members.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use skillpkg_formats::hosting::{ScopeRole, UserName};
 use skillpkg_formats::statement::Envelope;
@@ -10,6 +11,7 @@ use sqlx::AnyConnection;
 
 use super::Write;
 use super::sql::{self, from_json, parse, present, to_json};
+use crate::error::not_found;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Ownership {
@@ -25,6 +27,12 @@ impl Ownership {
     pub fn verified(&self, namespace: &Namespace) -> Result<Option<OwnerChain>> {
         let verify = || OwnerChain::verify(namespace, self.chain.clone());
         (!self.chain.is_empty()).then(verify).transpose()
+    }
+
+    /// For a change that needs a signature. A refusal calls it `what`.
+    pub fn require_chain(&self, namespace: &Namespace, what: impl Display) -> Result<OwnerChain> {
+        let chain = self.verified(namespace)?;
+        chain.ok_or_else(|| not_found(format!("`{what}`")))
     }
 
     /// Roughly its size in memory.
@@ -60,13 +68,6 @@ pub async fn load_one(
     Ok(load(connection, std::slice::from_ref(name))
         .await?
         .remove(name))
-}
-
-pub async fn chain(connection: &mut AnyConnection, name: &Namespace) -> Result<OwnerChain> {
-    let stored = load_one(connection, name).await?.unwrap_or_default();
-    stored
-        .verified(name)?
-        .ok_or_else(|| crate::error::not_found(format!("`{name}`")))
 }
 
 const COLUMNS: &str = "namespaces (name, chain, reserved, mirrored)";

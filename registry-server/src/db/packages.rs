@@ -125,6 +125,15 @@ pub async fn load_one(
         .remove(name))
 }
 
+pub async fn releases_of(
+    connection: &mut AnyConnection,
+    names: &[PackageName],
+) -> Result<Vec<(PackageName, Release)>> {
+    let packages = load(connection, names).await?.into_values();
+    let each = |package: Package| std::iter::repeat(package.name).zip(package.releases);
+    Ok(packages.flat_map(each).collect())
+}
+
 pub async fn names_in(
     connection: &mut AnyConnection,
     namespace: &Namespace,

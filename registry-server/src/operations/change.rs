@@ -84,7 +84,7 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
             purged = Some(blob);
             let users = packages::using(&mut write, &[blob]).await?;
             let names: Vec<PackageName> = users.into_iter().map(|(name, _)| name).collect();
-            let mut releases = releases_of(&mut write, &names).await?;
+            let mut releases = packages::releases_of(&mut write, &names).await?;
             releases.retain(|(_, release)| release.blob == blob);
             for (name, release) in &mut releases {
                 wraps::delete(&mut write, name, release.version()).await?;
@@ -144,8 +144,9 @@ async fn require_authority(
     if caller.administers(&namespace) {
         return Ok(());
     }
-    let chain = stored.unwrap_or_default().verified(&namespace)?;
-    let chain = chain.ok_or_else(|| not_found(format!("`{namespace}`")))?;
+    let chain = stored
+        .unwrap_or_default()
+        .require_chain(&namespace, &namespace)?;
     let signed = |envelope: &Envelope| {
         let payload = Payload::open(envelope, PROOF_TYPE).ok()?;
         payload.signer(chain.keys_for(role))?;
@@ -221,13 +222,6 @@ fn matching(package: Package, range: Option<&Range>) -> Result<Releases> {
     }
 }
 
-async fn releases_of(write: &mut Write, names: &[PackageName]) -> Result<Releases> {
-    let packages = packages::load(write, names).await?.into_iter();
-    let releases =
-        packages.flat_map(|(name, p)| p.releases.into_iter().map(move |r| (name.clone(), r)));
-    Ok(releases.collect())
-}
-
 fn yank(package: Package, version: &Version, undo: bool) -> Result<Release> {
     let mut release = release(&package, version)?.clone();
     if undo && (release.disowned || release.purged.is_some()) {
@@ -288,10 +282,10 @@ async fn reset(write: &mut Write, namespace: &Namespace, user: &UserName) -> Res
         namespace.as_str(),
         &format!("reserved for {user}"),
     );
-    let mut releases = releases_of(write, &names).await?;
+    let mut releases = packages::releases_of(write, &names).await?;
     releases.retain(|(_, release)| !release.disowned);
     for (_, release) in &mut releases {
-        (release.disowned, release.listed.yanked) = (true, true);
+        release.disown();
     }
     Ok(releases)
 }

@@ -1,15 +1,18 @@
 //! Claims a namespace, or extends its owner chain.
 
+use rayon::prelude::*;
 use skillpkg_formats::hosting::Right;
 use skillpkg_formats::statement::Envelope;
 use skillpkg_formats::wire::OwnersUpdate;
-use skillpkg_formats::{Digest, Error, Namespace, Result};
+use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result};
 use skillpkg_keys::dsse::Payload;
 use skillpkg_keys::{OwnerChain, Role, VerifiedRelease};
 
 use crate::auth::{Caller, Visit, forbidden};
+use crate::blocking;
 use crate::db::namespaces::{self, Ownership};
 use crate::db::{Write, packages};
+use crate::package::Release;
 
 pub fn taken(namespace: &Namespace) -> Error {
     Error::new(
@@ -44,7 +47,7 @@ pub async fn update(visit: &Visit, namespace: &Namespace, update: OwnersUpdate) 
         .require_for_namespace(namespace, Right::Publish)?;
     let OwnersUpdate { chain, disowned } = update;
     let name = namespace.clone();
-    let chain = crate::blocking(move || OwnerChain::verify(&name, chain)).await?;
+    let chain = blocking(move || OwnerChain::verify(&name, chain)).await?;
 
     let mut write = visit.app.db.write(visit.caller.name()).await?;
     let stored = namespaces::load_one(&mut write, namespace).await?;
@@ -84,28 +87,25 @@ pub async fn update(visit: &Visit, namespace: &Namespace, update: OwnersUpdate) 
 pub async fn disown(write: &mut Write, chain: &OwnerChain, meant: Option<&[Digest]>) -> Result<()> {
     let namespace = chain.namespace();
     let names = packages::names_in(write, namespace).await?;
-    let mut changed = Vec::new();
-    for (name, package) in packages::load(write, &names).await? {
-        for mut release in package
-            .releases
-            .into_iter()
-            .filter(|release| !release.disowned)
-        {
-            let (envelope, version) = (&release.listed.envelope, release.version());
-            if VerifiedRelease::verify(envelope, chain, &name, version).is_ok() {
-                continue;
-            }
-            let statement = statement_digest(envelope)?;
-            if meant.is_some_and(|meant| !meant.contains(&statement)) {
-                let why = format!("the change would invalidate `{name}` {version}, published");
-                return Err(raced(namespace, &why));
-            }
-            write.log("disown", Some(namespace), &format!("{name}@{version}"), "");
-            (release.disowned, release.listed.yanked) = (true, true);
-            changed.push((name.clone(), release));
+    let (releases, verifier) = (packages::releases_of(write, &names).await?, chain.clone());
+    let is_lost = move |(name, release): &(PackageName, Release)| {
+        let (envelope, version) = (&release.listed.envelope, release.version());
+        !release.disowned && VerifiedRelease::verify(envelope, &verifier, name, version).is_err()
+    };
+    let mut lost: Vec<_> = blocking(|| releases.into_par_iter().filter(is_lost).collect()).await;
+    for (name, release) in &mut lost {
+        let (statement, version) = (
+            statement_digest(&release.listed.envelope)?,
+            release.version(),
+        );
+        if meant.is_some_and(|meant| !meant.contains(&statement)) {
+            let why = format!("the change would invalidate `{name}` {version}, published");
+            return Err(raced(namespace, &why));
         }
+        write.log("disown", Some(namespace), &format!("{name}@{version}"), "");
+        release.disown();
     }
-    packages::update(write, &changed).await
+    packages::update(write, &lost).await
 }
 
 fn statement_digest(envelope: &Envelope) -> Result<Digest> {

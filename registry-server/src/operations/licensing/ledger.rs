@@ -78,7 +78,8 @@ pub async fn commit(visit: &Visit, order: Envelope) -> Result<()> {
 
     let mut write = visit.app.db.write(visit.caller.name()).await?;
     let namespace = name.namespace();
-    if namespaces::chain(&mut write, &namespace).await?.pin() != signed_under.pin() {
+    let stored = namespaces::load_one(&mut write, &namespace).await?;
+    if stored.is_none_or(|stored| stored.chain != signed_under.envelopes()) {
         return Err(moved_on(name, "owners"));
     }
     if licenses::counter(&mut write, name).await? != request.counter {
@@ -124,8 +125,7 @@ async fn chain(
     let namespace = name.namespace();
     let stored = namespaces::load_one(connection, &namespace).await?;
     owners::require_open_to(&visit.caller, &namespace, stored.as_ref())?;
-    let chain = stored.unwrap_or_default().verified(&namespace)?;
-    chain.ok_or_else(|| not_found(format!("`{name}`")))
+    stored.unwrap_or_default().require_chain(&namespace, name)
 }
 
 fn signer(order: &Payload, chain: &OwnerChain) -> Result<Member> {
