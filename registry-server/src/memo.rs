@@ -55,7 +55,10 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
             generations.young_bytes = 0;
         }
         generations.young_bytes += cost;
-        generations.young.insert(key, (value, bytes));
+        generations.old.remove(&key);
+        if let Some((_, replaced)) = generations.young.insert(key, (value, bytes)) {
+            generations.young_bytes -= replaced + ENTRY_BYTES;
+        }
     }
 }
 

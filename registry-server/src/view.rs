@@ -3,6 +3,8 @@
 //! Every request learns the database's revision as of some moment after it arrived, and reads only
 //! from that revision's cache. Requests that wait together share one query, so a busy registry makes
 //! few, and a publish or revocation holds on every replica by the next request.
+//!
+//! Packages, which may be large, pass to the next revision once their own row shows them unchanged.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,6 +21,9 @@ use crate::db::{self, Db, packages};
 use crate::memo::Memo;
 use crate::package::Package;
 
+/// Each with the revision at which it was last seen to be current.
+type Packages = Memo<PackageName, (Arc<Package>, i64)>;
+
 #[derive(Default)]
 pub struct Views {
     /// The latest view, and when the query that confirmed it began.
@@ -34,7 +39,7 @@ pub struct View {
     pub callers: Memo<Digest, Arc<Caller>>,
     /// Finished replies with their ETags, by path. Access is checked before each use.
     pub documents: Memo<String, (Bytes, Bytes)>,
-    packages: Memo<PackageName, Arc<Package>>,
+    packages: Arc<Packages>,
     namespaces: Memo<Namespace, Arc<Ownership>>,
 }
 
@@ -49,13 +54,16 @@ impl Views {
         let (revision, sweeps) = db::counters(&mut *db.read().await?).await?;
         let view = match &*latest {
             Some((_, view)) if view.revision == revision => view.clone(),
-            _ => Arc::new(View {
+            earlier => Arc::new(View {
                 revision,
                 sweeps,
                 db: db.clone(),
                 callers: Memo::new(2 * MIB as usize),
                 documents: Memo::new(8 * MIB as usize),
-                packages: Memo::new(8 * MIB as usize),
+                packages: match earlier {
+                    Some((_, view)) if view.revision < revision => view.packages.clone(),
+                    _ => Arc::new(Memo::new(16 * MIB as usize)),
+                },
                 namespaces: Memo::new(4 * MIB as usize),
             }),
         };
@@ -70,16 +78,30 @@ impl View {
         &self,
         names: &[PackageName],
     ) -> Result<BTreeMap<PackageName, Arc<Package>>> {
-        let (mut found, missing) = recall(&self.packages, names);
+        let (recalled, mut missing) = recall(&self.packages, names);
+        let (mut found, mut older) = (BTreeMap::new(), BTreeMap::new());
+        for (name, (package, seen)) in recalled {
+            if seen >= self.revision {
+                found.insert(name, package);
+            } else {
+                missing.push(name.clone());
+                older.insert(name, package);
+            }
+        }
         if !missing.is_empty() {
-            for (name, package) in packages::load(&mut *self.db.read().await?, &missing).await? {
-                let package = Arc::new(package);
-                self.packages
-                    .insert(name.clone(), package.clone(), package.bytes());
+            let current = packages::reload(&mut *self.db.read().await?, &missing, older).await?;
+            for (name, package) in current {
+                self.remember(package.clone(), self.revision);
                 found.insert(name, package);
             }
         }
         Ok(found)
+    }
+
+    /// `package` must be as the database had it at that revision, or newer.
+    pub fn remember(&self, package: Arc<Package>, revision: i64) {
+        let (name, bytes) = (package.name.clone(), package.bytes());
+        self.packages.insert(name, (package, revision), bytes);
     }
 
     pub async fn package(&self, name: &PackageName) -> Result<Option<Arc<Package>>> {

@@ -18,7 +18,7 @@ use self::registry::Registry;
 
 const MOST_SAMPLES: usize = 1000;
 const FEWEST_SAMPLES: usize = 10;
-const TIME_PER_ROW: Duration = Duration::from_millis(400);
+const TIME_PER_ROW: Duration = Duration::from_millis(300);
 
 fn main() {
     let releases = std::env::var("SKILLPKG_TEST_RELEASES");

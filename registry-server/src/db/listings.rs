@@ -67,7 +67,7 @@ pub async fn load(connection: &mut AnyConnection, names: &[PackageName]) -> Resu
 }
 
 /// Creates or updates the packages' own rows, and marks them as changed in this revision.
-pub async fn save(write: &mut Write, packages: &[&Package]) -> Result<()> {
+pub async fn save(write: &mut Write, packages: &[Package]) -> Result<()> {
     let (mut rows, mut dependencies) = (Vec::new(), Vec::new());
     for package in packages {
         let name = &package.name;

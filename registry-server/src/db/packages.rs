@@ -1,5 +1,6 @@
 //! Packages, their releases and their advisories.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use skillpkg_formats::{Digest, Namespace, PackageName, Range, Result, wire};
@@ -98,21 +99,25 @@ pub async fn load(
 }
 
 /// Like [`load`], but reads again only what has changed since it was `known`.
-pub async fn reload(
+pub async fn reload<P: Borrow<Package> + From<Package>>(
     connection: &mut AnyConnection,
     names: &[PackageName],
-    mut known: BTreeMap<PackageName, Package>,
-) -> Result<BTreeMap<PackageName, Package>> {
+    mut known: BTreeMap<PackageName, P>,
+) -> Result<BTreeMap<PackageName, P>> {
     let text = "SELECT name, revision FROM packages WHERE name IN";
-    let mut changed = Vec::new();
-    for (name, revision) in sql::for_keys::<(String, i64)>(connection, text, names).await? {
-        let name = parse(&name)?;
-        if known.get(&name).map(|package| package.revision) != Some(revision) {
-            known.remove(&name);
-            changed.push(name);
-        }
-    }
-    known.append(&mut load(connection, &changed).await?);
+    let rows = sql::for_keys(connection, text, &Vec::from_iter(known.keys().cloned())).await?;
+    let revisions = BTreeMap::<String, i64>::from_iter(rows);
+    known.retain(|name, package| {
+        revisions.get(name.as_str()) == Some(&(*package).borrow().revision)
+    });
+    let others = Vec::from_iter(
+        names
+            .iter()
+            .filter(|name| !known.contains_key(name))
+            .cloned(),
+    );
+    let loaded = load(connection, &others).await?.into_iter();
+    known.extend(loaded.map(|(name, package)| (name, package.into())));
     Ok(known)
 }
 
@@ -151,7 +156,7 @@ pub async fn update(write: &mut Write, releases: &[(PackageName, Release)]) -> R
 
 async fn relist(write: &mut Write, names: &[PackageName]) -> Result<()> {
     let packages = load(write, names).await?;
-    listings::save(write, &Vec::from_iter(packages.values())).await
+    listings::save(write, &Vec::from_iter(packages.into_values())).await
 }
 
 /// Adds releases. Of one that exists, only its standing changes, and never what was signed.

@@ -103,7 +103,7 @@ async fn store(
     }
     let changed: Vec<_> = changed.into_values().collect();
     if known.is_none() && !changed.is_empty() {
-        listings::save(write, &[&Package::new(name.clone(), public)]).await?;
+        listings::save(write, &[Package::new(name.clone(), public)]).await?;
         write.log(
             "mirror",
             Some(chain.namespace()),

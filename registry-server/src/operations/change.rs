@@ -60,7 +60,7 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
         Change::Access { name, access } => {
             let mut package = find(&mut write, name).await?;
             set_access(&mut write, &mut package, *access);
-            listings::save(&mut write, &[&package]).await?;
+            listings::save(&mut write, &[package]).await?;
             (None, Vec::new())
         }
         Change::Member { user, role, .. } => {

@@ -1,6 +1,6 @@
 use rayon::prelude::*;
 use skillpkg_keys::SigningKey;
-use skillpkg_tests::{Answer, Server, Upload, User, skill_md};
+use skillpkg_tests::{Answer, Outcome, Server, Upload, User, skill_md};
 
 use super::{elsewhere, token};
 
@@ -51,6 +51,29 @@ fn a_change_on_one_replica_holds_on_the_other_at_once_and_outlives_it() {
         .clone_project(&reader)
         .run(&["install", "--locked"])
         .succeeds();
+}
+
+#[test]
+fn a_package_that_is_cached_is_as_the_database_has_it() {
+    let first = Server::start(&[]);
+    let (second, root) = (first.replica(&[]), first.user_with("root", &["--admin"]));
+    let remote = |arguments: &[&str]| second.admin(arguments).succeeds();
+    let steps: [&dyn Fn() -> Outcome; 7] = [
+        &|| root.publish("a", "1.0.0", &[]),
+        &|| remote(&["advisory", "a@^1", "unsafe"]),
+        &|| root.publish("a", "1.1.0", &[]),
+        &|| root.publish("b", "1.0.0", &[]),
+        &|| root.run(&["yank", "a@1.1.0"]),
+        &|| remote(&["advisory", "a@^1", "--undo"]),
+        &|| remote(&["purge", "a@1.0.0", "-y"]),
+    ];
+    for step in steps {
+        step().succeeds();
+        let [cached, other, fresh] = [&first, &second, &first.replica(&[])]
+            .map(|server| server.get("/v1/packages/a", token(&root)).json());
+        assert!(fresh["releases"].is_array());
+        assert_eq!((&cached, &other), (&fresh, &fresh));
+    }
 }
 
 #[test]

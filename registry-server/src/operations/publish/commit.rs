@@ -20,6 +20,7 @@ use crate::db::namespaces::{self, Ownership};
 use crate::db::{self, Write, licenses, listings, packages, wraps};
 use crate::operations::change::set_access;
 use crate::package::{Package, Release};
+use crate::view::View;
 
 /// A connection that dies in silence must not keep the turn for good.
 const LONGEST_TURN: Duration = Duration::from_secs(60);
@@ -31,8 +32,8 @@ pub struct Ready {
     pub known: BTreeMap<PackageName, Package>,
     /// Those that it stored.
     pub blobs: Vec<Digest>,
-    /// The registry's count from before it stored them.
-    pub sweeps: i64,
+    /// The registry as it was before it stored them.
+    pub view: Arc<View>,
 }
 
 /// Per upload, whether it was new.
@@ -79,6 +80,7 @@ async fn take_turn(app: Arc<App>) {
 
 async fn commit(app: &App, mut write: Write, mut group: Vec<Ready>) -> Result<Vec<Outcome>> {
     let mut current = read(&mut write, &mut group).await?;
+    let view = group[0].view.clone();
     let (mut additions, mut outcomes) = (Additions::default(), Vec::new());
     for ready in group {
         let kept = require_blobs(app, &ready, write.sweeps).await;
@@ -90,8 +92,17 @@ async fn commit(app: &App, mut write: Write, mut group: Vec<Ready>) -> Result<Ve
     }
     // With nothing to add, the revision and every replica's cache stay as they are.
     if !additions.packages.is_empty() || !additions.chains.is_empty() {
-        additions.save(&mut write, &current).await?;
+        let (changed, revision) = (additions.save(&mut write, current).await?, write.revision);
         write.commit().await?;
+        for package in changed {
+            view.remember(
+                Arc::new(Package {
+                    revision,
+                    ..package
+                }),
+                revision,
+            );
+        }
     }
     Ok(outcomes)
 }
@@ -115,7 +126,7 @@ async fn read(write: &mut Write, group: &mut [Ready]) -> Result<Current> {
 
 /// Looks only if blobs have been deleted since the publish began.
 async fn require_blobs(app: &App, ready: &Ready, sweeps: i64) -> Result<()> {
-    for blob in ready.blobs.iter().filter(|_| sweeps != ready.sweeps) {
+    for blob in ready.blobs.iter().filter(|_| sweeps != ready.view.sweeps) {
         if !app.blobs.contains(*blob).await? {
             let message = "the registry was cleaning up its storage during the upload";
             return Err(Error::new("unavailable", message, "Publish again."));
@@ -175,15 +186,17 @@ impl Additions {
         }
     }
 
-    async fn save(self, write: &mut Write, current: &Current) -> Result<()> {
+    /// Gives the packages that changed.
+    async fn save(self, write: &mut Write, current: Current) -> Result<Vec<Package>> {
         namespaces::save(write, &Vec::from_iter(&self.chains), false).await?;
         packages::save_releases(write, &self.releases).await?;
-        let changed = Vec::from_iter(self.packages.iter().map(|name| &current.packages[name]));
+        let mut changed = Vec::from_iter(current.packages.into_values());
+        changed.retain(|package| self.packages.contains(&package.name));
         listings::save(write, &changed).await?;
         for (name, version, wraps) in self.wraps {
             wraps::save(write, &name, &version, wraps, true).await?;
             licenses::raise_counter(write, &name).await?;
         }
-        Ok(())
+        Ok(changed)
     }
 }

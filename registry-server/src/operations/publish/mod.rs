@@ -67,7 +67,7 @@ pub async fn publish(
         batch,
         known,
         blobs,
-        sweeps: view.sweeps,
+        view: view.clone(),
     };
     let created = commit::join(app, ready).await?;
     Ok(PublishReply { created })
