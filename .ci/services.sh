@@ -16,7 +16,8 @@ stop() {
 trap stop EXIT
 
 "${as_user[@]}" initdb --no-sync --auth trust --username registry --encoding UTF8 "$work/postgres" >/dev/null
-"${pg_ctl[@]}" start -o "-h 127.0.0.1 -k $work"
+# With defaults that would fail racing writers and lose commits in a crash, unless the registry overrides them.
+"${pg_ctl[@]}" start -o "-h 127.0.0.1 -k $work -c default_transaction_isolation=serializable -c synchronous_commit=off"
 
 export AWS_ENDPOINT=http://127.0.0.1:8333 AWS_ALLOW_HTTP=true AWS_ACCESS_KEY_ID=registry AWS_SECRET_ACCESS_KEY=test-only
 mkdir "$work/s3"
