@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::files::{Folder, SkillFiles};
 use skillpkg_formats::lock::LockedSkill;
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Error, FolderName, Result, SkillId};
@@ -83,6 +83,17 @@ impl Slot<'_> {
         matches!(self.action, Action::Keep(_))
             && self.recorded.is_some_and(is_same)
             && self.found.as_ref().is_some_and(|found| !found.was_hashed)
+    }
+
+    /// The wanted skill's files, if they are on disk with nothing edited or generated.
+    pub fn pristine_files(&self) -> Option<SkillFiles> {
+        let (folder, tree) = match (&self.action, &self.found) {
+            (Action::Keep(_), Some(found)) => (&found.folder, &found.tree),
+            (Action::Swap | Action::SwapWithBackup, _) => (self.staged.as_ref()?, &self.tree),
+            _ => return None,
+        };
+        let source = Arc::new(Folder::unpacked(folder).named(self.folder.as_str()));
+        (tree.digest() == self.wanted?.1.tree).then(|| SkillFiles::of_tree(source, tree))
     }
 
     pub fn swaps(&self) -> bool {

@@ -114,17 +114,8 @@ pub fn check_origins(sources: &Sources, project: &Project, lock: &Lock) -> Resul
 
 impl Review<'_> {
     pub fn outcomes(&self, slots: &[Slot]) -> Result<Vec<Outcome>> {
-        let gate = &self.sources.index.gate;
-        if gate.has_rules() {
-            let wanted: BTreeMap<_, _> = slots
-                .iter()
-                .filter(|slot| slot.obstacle().is_none())
-                .filter_map(|slot| slot.wanted)
-                .collect();
-            let wanted: Vec<_> = wanted.into_iter().collect();
-            for ((id, skill), files) in wanted.iter().zip(self.sources.files_of(&wanted)?) {
-                gate.check_rules(id, skill.tree, &files)?;
-            }
+        if self.sources.index.gate.has_rules() {
+            self.check_rules(slots)?;
         }
         let mut by_skill: BTreeMap<&SkillId, Vec<&Slot>> = BTreeMap::new();
         for slot in slots {
@@ -136,6 +127,22 @@ impl Review<'_> {
             .collect::<Result<Vec<_>>>()?;
         self.compare_updates(&mut outcomes);
         Ok(outcomes)
+    }
+
+    fn check_rules(&self, slots: &[Slot]) -> Result<()> {
+        let open = slots.iter().filter(|slot| slot.obstacle().is_none());
+        let mut wanted = BTreeMap::new();
+        for (slot, (id, skill)) in open.filter_map(|slot| Some((slot, slot.wanted?))) {
+            let (_, files) = wanted.entry(id).or_insert((skill, None));
+            *files = files.take().or_else(|| slot.pristine_files());
+        }
+        let absent = wanted.iter().filter(|(_, (_, files))| files.is_none());
+        let absent = Vec::from_iter(absent.map(|(id, (skill, _))| (*id, *skill)));
+        let mut unpacked = self.sources.files_of(&absent)?.into_iter();
+        wanted.into_iter().try_for_each(|(id, (skill, files))| {
+            let files = files.or_else(|| unpacked.next()).expect("it was unpacked");
+            self.sources.index.gate.check_rules(id, skill.tree, &files)
+        })
     }
 
     fn outcome(&self, id: &SkillId, slots: &[&Slot]) -> Result<Outcome> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use skillpkg_formats::{Digest, IoContext, Result};
 
 use crate::disk;
@@ -79,6 +80,16 @@ fn area_beside(root: &Path, state: &Path) -> PathBuf {
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
         for area in self.areas.values() {
+            // Deleting mostly waits on the disk. The ignore file goes last, with the area itself.
+            let left = fs::read_dir(area)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path());
+            let folders = Vec::from_iter(left.filter(|path| !path.ends_with(".gitignore")));
+            folders
+                .par_iter()
+                .for_each(|folder| drop(fs::remove_dir_all(folder)));
             if let Err(cause) = fs::remove_dir_all(area)
                 && area.exists()
             {

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 pub struct Scratch {
     files: Folder,
-    name: String,
+
     _folder: TempDir,
 }
 
@@ -18,8 +18,7 @@ impl Scratch {
     /// `name` is what a skill at its root is called if it gives no name.
     pub fn new(folder: TempDir, name: &str) -> Self {
         Self {
-            files: Folder::unpacked(folder.path()),
-            name: name.to_owned(),
+            files: Folder::unpacked(folder.path()).named(name),
             _folder: folder,
         }
     }
@@ -52,6 +51,6 @@ impl FileSource for Scratch {
     }
 
     fn name(&self) -> &str {
-        &self.name
+        self.files.name()
     }
 }

@@ -12,6 +12,7 @@ use crate::{IoContext, Result};
 
 pub struct Folder {
     root: PathBuf,
+    name: Option<String>,
     /// What git tracks, asked only once `.gitignore` matches something. `None` if everything counts.
     tracked: Option<OnceLock<BTreeSet<String>>>,
 }
@@ -28,6 +29,7 @@ impl Folder {
             .unwrap_or(start);
         let folder = Self {
             root: root.to_owned(),
+            name: None,
             tracked: Some(OnceLock::new()),
         };
         let inside = folder
@@ -40,7 +42,16 @@ impl Folder {
     pub fn unpacked(root: &Path) -> Self {
         Self {
             root: root.to_owned(),
+            name: None,
             tracked: None,
+        }
+    }
+
+    /// Calls a skill at its root this, if the skill gives no name, in place of the folder's own.
+    pub fn named(self, name: &str) -> Self {
+        Self {
+            name: Some(name.to_owned()),
+            ..self
         }
     }
 
@@ -120,10 +131,8 @@ impl FileSource for Folder {
     }
 
     fn name(&self) -> &str {
-        self.root
-            .file_name()
-            .and_then(|name| name.to_str())
-            .unwrap_or_default()
+        let own = || self.root.file_name()?.to_str();
+        self.name.as_deref().or_else(own).unwrap_or_default()
     }
 }
 

@@ -184,3 +184,19 @@ fn a_policy_that_cannot_be_read_installs_nothing() {
             .says(cause);
     }
 }
+
+#[test]
+fn rules_judge_the_locked_files_whatever_was_edited() {
+    let user = User::new();
+    let declares = [("skillpkg.toml", "[package]\nside-effects = [\"delete\"]")];
+    user.run(&["publish", &user.skill("a", &declares)])
+        .succeeds();
+    user.run(&["install", "a"]).succeeds();
+    set_policy(&user, &rule("deny", "delete"));
+    user.run(&["install"]).exits(3).says("denies `a`");
+    user.write(
+        ".agents/skills/a/skillpkg.toml",
+        "[package]\nside-effects = []",
+    );
+    user.run(&["install"]).exits(3).says("denies `a`");
+}

@@ -5,6 +5,7 @@ use std::io::Cursor;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use rayon::prelude::*;
 use serde_json::json;
 use skillpkg_formats::export::{self, Component, Upload};
 use skillpkg_formats::skill::Skill;
@@ -136,9 +137,9 @@ fn sbom(context: &Context, arguments: Arguments) -> Result<()> {
             None => open.push((id, locked)),
         }
     }
-    for ((id, _), files) in open.iter().zip(sources.files_of(&open)?) {
-        skills.insert(id, Skill::load(&files)?);
-    }
+    let unpacked = open.par_iter().zip(sources.files_of(&open)?);
+    let loaded = unpacked.map(|((id, _), files)| Ok((*id, Skill::load(&files)?)));
+    skills.extend(loaded.collect::<Result<Vec<_>>>()?);
     let components = lock
         .skills
         .iter()
