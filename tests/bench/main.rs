@@ -26,7 +26,7 @@ pub struct Bench {
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 8] = [
+const GROUPS: [Group; 9] = [
     ("registry", registry::run),
     ("git", git::run),
     ("lint", tools::lint),
@@ -35,6 +35,7 @@ const GROUPS: [Group; 8] = [
     ("reads", reads::run),
     ("latency", latency::run),
     ("scale", scale::run),
+    ("given", scale::given),
 ];
 
 fn main() {

@@ -69,7 +69,7 @@ pub fn race(runs: usize, contenders: &[Contender]) -> Vec<Figures> {
 }
 
 /// Nobody pays for writing back what the run before it left.
-fn settle() {
+pub fn settle() {
     assert!(Command::new("sync").status().unwrap().success());
 }
 

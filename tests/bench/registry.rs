@@ -8,7 +8,7 @@ use skillpkg_tests::http::Request;
 use skillpkg_tests::{Server, User, write};
 
 use crate::Bench;
-use crate::measure::{Contender, clear, compare};
+use crate::measure::{Contender, clear, compare, race};
 
 const VERDACCIO: &str = "127.0.0.1:4873";
 
@@ -262,5 +262,18 @@ pub fn run(bench: &Bench) {
             bench.runs,
             &contenders[..if is_emptied { 4 } else { 2 }],
         );
+    }
+
+    for (command, says) in [
+        ("list", format!("{count} skill")),
+        ("--help", "Usage".to_owned()),
+        ("--version", "skillpkg".to_owned()),
+    ] {
+        let contender = Contender {
+            name: command,
+            prepare: &|_| ours.command(&[command]),
+            check: &|_, outcome| drop(outcome.says(&says)),
+        };
+        println!("| {command} | {} | | |", race(bench.runs, &[contender])[0]);
     }
 }

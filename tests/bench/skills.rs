@@ -5,7 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use skillpkg_formats::Digest;
+use skillpkg_formats::skill::{SKILL_MD, Skill};
 use skillpkg_tests::{files_under, skill_md, write};
+use walkdir::{DirEntry, WalkDir};
 
 type Files = BTreeMap<String, (Vec<u8>, bool)>;
 
@@ -13,7 +15,8 @@ type Files = BTreeMap<String, (Vec<u8>, bool)>;
 pub struct Skills(pub BTreeMap<String, Files>);
 
 impl Skills {
-    /// The subfolders of `folder`, or those that the lines of `list` name.
+    /// The skills that the lines of `list` name, or else all below `folder` that every tool can take:
+    /// those that load, have their folder's name and hold no other skill.
     pub fn read(folder: &Path, list: Option<&Path>) -> Self {
         let folders: Vec<PathBuf> = match list {
             Some(list) => fs::read_to_string(list)
@@ -21,24 +24,24 @@ impl Skills {
                 .lines()
                 .map(|line| folder.join(line))
                 .collect(),
-            None => fs::read_dir(folder)
-                .unwrap()
-                .map(|entry| entry.unwrap().path())
+            None => WalkDir::new(folder)
+                .sort_by_file_name()
+                .into_iter()
+                .flatten()
+                .map(DirEntry::into_path)
                 .collect(),
         };
-        let skills = folders
-            .iter()
-            .filter(|folder| folder.join("SKILL.md").exists());
-        Self(
-            skills
-                .map(|folder| {
-                    (
-                        folder.file_name().unwrap().to_string_lossy().into_owned(),
-                        files_under(folder),
-                    )
-                })
-                .collect(),
-        )
+        let skill = |folder: PathBuf| {
+            let (name, text) = (
+                folder.file_name()?.to_str()?,
+                fs::read_to_string(folder.join(SKILL_MD)).ok()?,
+            );
+            let is_named = Skill::parse(text, "").ok()?.package_name().ok()?.as_str() == name;
+            let files = files_under(&folder);
+            let is_alone = files.keys().all(|path| !path.ends_with("/SKILL.md"));
+            (list.is_some() || (is_named && is_alone)).then(|| (name.to_owned(), files))
+        };
+        Self(folders.into_iter().filter_map(skill).collect())
     }
 
     /// Mostly small skills, with a few large ones, as in public repositories.

@@ -1,179 +1,196 @@
 //! Every command, on inputs of one size and of ten times that.
 
-use std::cell::RefCell;
-use std::fs;
-use std::io::{BufRead, BufReader, Write};
-use std::process::Stdio;
-use std::time::Instant;
+mod stopwatch;
 
 use serde_json::json;
 use skillpkg_formats::Digest;
-use skillpkg_tests::{Outcome, Repository, Server, User, skill_md};
+use skillpkg_keys::SigningKey;
+use skillpkg_tests::{Answer, Repository, Server, Upload, User, binary, skill_md};
 
+use self::stopwatch::Stopwatch;
 use crate::Bench;
 use crate::skills::Skills;
 
-/// Times single runs, since most steps change what the next would find.
-struct Stopwatch(RefCell<Vec<(String, f64, u64)>>);
+const ROUNDS: usize = 3;
+const POLICY: &str = "[[policy.rules]]\neffect = 'deny'\nwhen = { sideEffects = ['delete'] }\n";
 
-impl Stopwatch {
-    fn time(&self, label: &str, user: &User, arguments: &[&str]) -> Outcome {
-        let report = user.root.join("peak");
-        let mut command = user.program("/usr/bin/time");
-        command
-            .args(["--format=%M", "--output"])
-            .arg(&report)
-            .arg(skillpkg_tests::binary())
-            .args(arguments);
-        assert!(user.program("sync").status().unwrap().success());
-        let started = Instant::now();
-        let outcome = Outcome::from(command.output().unwrap());
-        let (elapsed, outcome) = (started.elapsed().as_secs_f64() * 1e3, outcome.succeeds());
-        self.0.borrow_mut().push((
-            label.to_owned(),
-            elapsed,
-            fs::read_to_string(report)
-                .unwrap()
-                .trim()
-                .parse::<u64>()
-                .unwrap()
-                / 1024,
-        ));
-        outcome
-    }
+type Scenario<'a> = (&'a str, usize, &'a dyn Fn(&Stopwatch, &Server, usize));
 
-    fn commands(&self, user: &User, commands: &[&str]) {
-        for command in commands {
-            self.time(command, user, &command.split(' ').collect::<Vec<_>>());
-        }
-    }
-}
-
-type Scenario = (&'static str, usize, fn(&Stopwatch, &Server, usize));
-
-pub fn run(_: &Bench) {
+pub fn run(bench: &Bench) {
+    let generated = |stopwatch: &Stopwatch, server: &Server, count| {
+        many_skills(stopwatch, server, &Skills::generate(count))
+    };
     let scenarios: [Scenario; 7] = [
-        ("skills in a project", 1, many_skills),
-        ("skills in a project", 100, many_skills),
-        ("versions of a package", 200, many_versions),
-        ("versions to backtrack over", 30, backtracking),
-        ("files in a skill", 1_000, many_files),
-        ("MB in a skill", 40, large_skill),
-        ("commits, and MB of unrelated files", 30, long_history),
+        ("skills in a project", 1, &generated),
+        ("skills in a project", 100, &generated),
+        ("versions of a package", 200, &many_versions),
+        ("versions to backtrack over", 30, &backtracking),
+        ("files in a skill", 1_000, &many_files),
+        ("MB in a skill", 40, &large_skill),
+        ("commits, and MB of unrelated files", 30, &long_history),
     ];
-    for (unit, size, scenario) in scenarios {
-        let [small, large] = [size, 10 * size].map(|size| {
-            let stopwatch = Stopwatch(RefCell::default());
-            scenario(&stopwatch, &Server::start(&[]), size);
-            stopwatch.0.into_inner()
-        });
-        println!("| **{unit}** | {size} | {} | |", 10 * size);
-        for ((label, few, few_peak), (_, many, many_peak)) in small.iter().zip(&large) {
-            println!(
-                "| {label} | {few:.0} ms, {few_peak} MB | {many:.0} ms, {many_peak} MB | {:.1}× |",
-                many / few
-            );
-        }
-    }
+    scenarios
+        .into_iter()
+        .for_each(|scenario| grow(bench, scenario));
 }
 
-fn many_skills(stopwatch: &Stopwatch, server: &Server, count: usize) {
-    let (author, user, skills) = (
-        server.user("author"),
-        server.user("reader"),
-        Skills::generate(count),
-    );
-    skills.write_to(&author.project);
-    stopwatch.commands(&author, &["--version", "--help", "lint", "publish"]);
-    stopwatch.time("publish, unchanged", &author, &["publish"]);
-    stopwatch.time(
-        "install NAME…",
-        &user,
-        &["install"]
-            .into_iter()
-            .chain(skills.0.keys().map(String::as_str))
-            .collect::<Vec<_>>(),
-    );
-    skills.check(&user.project.join(".agents/skills"), "");
-    let commands = [
-        "install",
-        "list",
-        "outdated",
-        "update",
-        "verify",
-        "diff",
-        "audit",
-        "search skill",
-        "info skill-0",
-        "doctor",
-        "prune",
-        "export --format cyclonedx",
-        "read skill-0",
-        "trust list",
-        "owner list skill-0",
-    ];
-    stopwatch.commands(&user, &commands);
-    mcp(stopwatch, &user);
-    stopwatch.commands(&user, &["remove --all"]);
-}
-
-/// Each call of one MCP session, the first of which includes the server's start.
-fn mcp(stopwatch: &Stopwatch, user: &User) {
-    let mut started = Instant::now();
-    let mut server = user
-        .command(&["mcp"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let mut replies = BufReader::new(server.stdout.take().unwrap()).lines();
-    let hello = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } });
-    let calls = [
-        ("initialize", hello),
-        ("tools/list", json!({})),
-        ("prompts/list", json!({})),
-        ("prompts/get", json!({ "name": "skill-0" })),
-        ("resources/list", json!({})),
-    ];
-    for (method, params) in calls {
-        let mut input = server.stdin.as_ref().unwrap();
-        writeln!(
-            input,
-            "{}",
-            json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params })
+/// Every command on a tenth of the given skills, and on all of them.
+pub fn given(bench: &Bench) {
+    let tenth = bench.skills.0.len() / 10;
+    let sample = |stopwatch: &Stopwatch, server: &Server, count| {
+        let skills = bench.skills.0.clone().into_iter();
+        let step = if count == tenth { 10 } else { 1 };
+        many_skills(
+            stopwatch,
+            server,
+            &Skills(skills.step_by(step).take(count).collect()),
         )
-        .unwrap();
-        assert!(
-            replies.next().unwrap().unwrap().contains("\"result\""),
-            "{method}"
+    };
+    grow(bench, ("given skills", tenth, &sample));
+}
+
+fn grow(bench: &Bench, (unit, size, scenario): Scenario) {
+    let [small, large] = [size, 10 * size].map(|size| {
+        let play = |stopwatch: &Stopwatch| scenario(stopwatch, &Server::start(&[]), size);
+        Stopwatch::medians(bench.runs.min(ROUNDS), play)
+    });
+    println!("| **{unit}** | {size} | {} | |", 10 * size);
+    for (few, many) in small.iter().zip(&large) {
+        println!(
+            "| {} | {:.0} ms, {} MB | {:.0} ms, {} MB | {:.1}× |",
+            few.label,
+            few.milliseconds,
+            few.peak_megabytes,
+            many.milliseconds,
+            many.peak_megabytes,
+            many.milliseconds / few.milliseconds
         );
-        stopwatch.0.borrow_mut().push((
-            format!("mcp {method}"),
-            started.elapsed().as_secs_f64() * 1e3,
-            crate::reads::peak_megabytes(server.id()),
-        ));
-        if method == "initialize" {
-            writeln!(
-                input,
-                "{}",
-                json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })
-            )
-            .unwrap();
-        }
-        started = Instant::now();
     }
-    assert!(server.wait().unwrap().success());
+}
+
+fn many_skills(stopwatch: &Stopwatch, server: &Server, skills: &Skills) {
+    let (author, user) = (server.user("author"), server.user("reader"));
+    skills.write_to(&author.project);
+    author.write("a/SKILL.md", skill_md("a", ""));
+    stopwatch.commands(
+        &author,
+        &["--version", "--help", "lint", "publish --version 1.0.0"],
+    );
+    stopwatch.time(
+        "publish, unchanged",
+        &author,
+        &["publish", "--version", "1.0.0"],
+    );
+    let names = ["install", "a"]
+        .into_iter()
+        .chain(skills.0.keys().map(String::as_str));
+    stopwatch.time("install NAME…", &user, &Vec::from_iter(names));
+    skills.check(&user.project.join(".agents/skills"), "");
+    stopwatch.commands(
+        &user,
+        &[
+            "install",
+            "list",
+            "outdated",
+            "update",
+            "verify",
+            "diff",
+            "audit",
+            "search skill",
+            "info a",
+            "prune",
+            "export --format cyclonedx",
+            "read a",
+            "import a",
+            "trust list",
+            "trust approve a -y",
+            "trust remove a",
+            "trust add a -y",
+            "owner list a",
+            "completions bash",
+            "man",
+        ],
+    );
+    // Real skills may need programs that the machine lacks.
+    stopwatch.time_program(
+        "doctor",
+        &user,
+        "sh".as_ref(),
+        &[
+            "-c",
+            "\"$0\" doctor | grep 'can be loaded'",
+            binary().to_str().unwrap(),
+        ],
+    );
+    let manifest = user.read("skillpkg.toml");
+    user.write("skillpkg.toml", format!("{manifest}\n{POLICY}"));
+    stopwatch.time("install, under a policy", &user, &["install"]);
+    cards(stopwatch, &user);
+    stopwatch.commands(&user, &["remove --all"]);
+    maintenance(stopwatch, server, &author);
+}
+
+fn cards(stopwatch: &Stopwatch, user: &User) {
+    let card = "name: hi\ndescription: Says hi\noutputs: [{name: text, type: string}]\nexecution:\n  script: |\n    #!/bin/sh\n    echo hi\ntests: [{name: greets}]\n";
+    user.write("hi/skill.yaml", card);
+    stopwatch.commands(user, &["register ./hi", "run hi", "test ./hi"]);
+    let calls = [
+        ("tools/list", json!({})),
+        ("tools/call", json!({ "name": "hi" })),
+        ("prompts/list", json!({})),
+        ("prompts/get", json!({ "name": "a" })),
+        ("resources/list", json!({})),
+        ("resources/read", json!({ "uri": "skill://a/SKILL.md" })),
+    ];
+    stopwatch.mcp(user, &calls);
+}
+
+fn maintenance(stopwatch: &Stopwatch, server: &Server, author: &User) {
+    stopwatch.commands(
+        author,
+        &[
+            "key new --out ../key",
+            "key show",
+            "owner add a --key ../key.pub -y",
+            "owner remove a --key ../key.pub -y",
+            "deprecate a old",
+            "yank a@1.0.0",
+            "token create",
+            "token list",
+            "member add a reader",
+            "member list a",
+            "new b",
+            "version minor ./b",
+            "export ./b",
+            "pack ./b --out ../out",
+            "publish ./b --licensed",
+            "license issue b",
+            "license list b",
+        ],
+    );
+    let token = server.token("author");
+    stopwatch.time("login", author, &["login", &server.url, "--token", &token]);
+    stopwatch.commands(author, &["logout"]);
+}
+
+/// Publishes many versions of `a` at once, and gives their author.
+fn seed(server: &Server, releases: impl Iterator<Item = String>) -> User {
+    let (key, text) = (SigningKey::generate(), skill_md("a", ""));
+    let uploads = releases.map(|version| Upload::new("a", &version, &text, &key));
+    let token = server.token("author");
+    for batch in uploads.collect::<Vec<_>>().chunks(500) {
+        let request = server.request("POST", "/v1/publish", &token);
+        let answer = Answer::to(request.body(Upload::body(batch, &key)));
+        assert_eq!(answer.status, 200, "{}", answer.text());
+    }
+    server
+        .user("author")
+        .with_env("SKILLPKG_SIGNING_KEY", &*key.to_openssh())
 }
 
 fn many_versions(stopwatch: &Stopwatch, server: &Server, count: usize) {
-    let (author, user) = (server.user("author"), server.user("reader"));
-    let folder = author.skill("a", &[]);
-    for number in 0..count {
-        author
-            .run(&["publish", &folder, "--version", &format!("1.{number}.0")])
-            .succeeds();
-    }
+    let author = seed(server, (0..count).map(|number| format!("1.{number}.0")));
+    let (folder, user) = (author.skill("a", &[]), server.user("reader"));
     stopwatch.time(
         "publish",
         &author,
@@ -220,17 +237,11 @@ fn one_skill(stopwatch: &Stopwatch, server: &Server, fill: impl Fn(&User)) {
     author.write("SKILL.md", skill_md("a", ""));
     fill(&author);
     stopwatch.commands(&author, &["lint", "pack --out ../out", "publish"]);
-    stopwatch.commands(
-        &user,
-        &[
-            "install a",
-            "install",
-            "list",
-            "verify",
-            "info a",
-            "remove a",
-        ],
-    );
+    stopwatch.commands(&user, &["install a", "install", "list", "verify", "info a"]);
+    let copied = user.program("cp").args(["-r", ".agents", "copy"]).status();
+    assert!(copied.unwrap().success());
+    stopwatch.commands(&user, &["remove a"]);
+    stopwatch.time_program("rm -r, of a copy", &user, "rm".as_ref(), &["-r", "copy"]);
 }
 
 fn many_files(stopwatch: &Stopwatch, server: &Server, count: usize) {
