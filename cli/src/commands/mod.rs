@@ -15,9 +15,15 @@ use crate::context::Context;
 use crate::home::{Config, Home};
 use crate::ui::Ui;
 
+const FIRST_STEPS: &str = "\
+First steps:
+  skillpkg install owner/repo   Use skills from git
+  skillpkg publish ./my-skill   Release your own
+  skillpkg serve --data ./data  Run a registry for your team";
+
 /// The package manager for AI-agent skills
 #[derive(Parser)]
-#[command(name = "skillpkg", version, max_term_width = 100)]
+#[command(name = "skillpkg", version, max_term_width = 100, after_help = FIRST_STEPS)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,

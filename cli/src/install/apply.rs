@@ -8,8 +8,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use skillpkg_formats::{Error, IoContext, Result};
 
-use super::plan::{Action, Slot};
 use super::record::{Installed, Record, RecordedFiles};
+use super::slot::{Action, Slot};
 use super::stage::Stage;
 use crate::disk;
 use crate::project::Project;

@@ -9,7 +9,7 @@ use skillpkg_formats::skill::{SKILL_MD, Skill};
 use skillpkg_formats::tree::{Tree, TreeFile};
 use skillpkg_formats::{Digest, IoContext, Result};
 
-use super::plan::Named;
+use super::slot::Named;
 use crate::license;
 use crate::source::{Sources, Unpack};
 

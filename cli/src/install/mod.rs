@@ -11,8 +11,10 @@ mod record;
 mod report;
 mod review;
 pub mod roots;
+mod slot;
 mod snapshot;
 mod stage;
+mod unlicensed;
 mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,8 +32,9 @@ use skillpkg_formats::lock::{Lock, LockedSkill};
 use skillpkg_formats::{Error, Result, SkillId};
 pub use snapshot::{Edit, Snapshot};
 
-use self::plan::{Planner, Slot};
+use self::plan::Planner;
 use self::review::Review;
+use self::slot::Slot;
 use self::stage::Stage;
 use crate::project::Project;
 

@@ -2,107 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use rayon::prelude::*;
-use skillpkg_formats::files::{Folder, SkillFiles};
+use skillpkg_formats::files::SkillFiles;
 use skillpkg_formats::lock::LockedSkill;
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Error, FolderName, Result, SkillId};
 
-use super::record::{Installed, Record};
+use super::record::Record;
+use super::slot::{Action, Named, Slot};
 use super::snapshot::{Change, Edit, Snapshot};
 use super::stage::Stage;
-use super::{Intent, contents, merge};
+use super::{Intent, contents, merge, unlicensed};
 use crate::project::Project;
 use crate::source::Sources;
 use crate::ui::words;
-
-pub type Named<'a> = (&'a SkillId, &'a LockedSkill);
-
-/// One skill's folder in one skills folder.
-pub struct Slot<'a> {
-    pub root: PathBuf,
-    pub folder: &'a FolderName,
-    pub wanted: Option<Named<'a>>,
-    /// What the lock had for this folder when the command began.
-    pub previous: Option<Named<'a>>,
-    pub recorded: Option<&'a Arc<Installed>>,
-    pub found: Option<Snapshot>,
-    /// The wanted skill's verified files.
-    pub staged: Option<PathBuf>,
-    /// The wanted skill's tree as we write it, generated files included.
-    pub tree: Tree,
-    pub action: Action,
-}
-
-pub enum Action {
-    /// The wanted skill is there, with these edits.
-    Keep(Vec<Edit>),
-    /// Puts the staged files in place or, where nothing is wanted, removes what is there.
-    Swap,
-    /// The same, after a backup of the user's files.
-    SwapWithBackup,
-    /// The same, with the user's edits merged into the staged files.
-    SwapMerged(Vec<Edit>),
-    Blocked(Error),
-}
-
-impl Slot<'_> {
-    pub fn path(&self) -> PathBuf {
-        self.root.join(self.folder.as_str())
-    }
-
-    /// The skill that is there now, as far as we know.
-    pub fn current(&self) -> Option<Named<'_>> {
-        self.recorded
-            .map(|installed| (&installed.id, &installed.skill))
-            .or(self.previous)
-    }
-
-    pub fn id(&self) -> &SkillId {
-        self.wanted
-            .or(self.current())
-            .expect("a slot is wanted, recorded or was locked")
-            .0
-    }
-
-    pub fn obstacle(&self) -> Option<&Error> {
-        match &self.action {
-            Action::Blocked(error) => Some(error),
-            _ => None,
-        }
-    }
-
-    /// Whether it stays, and the record already says all that was found.
-    pub fn is_as_recorded(&self) -> bool {
-        let is_same = |recorded: &Arc<Installed>| {
-            self.wanted == Some((&recorded.id, &recorded.skill))
-                && recorded.files.len() == self.tree.files.len()
-        };
-        matches!(self.action, Action::Keep(_))
-            && self.recorded.is_some_and(is_same)
-            && self.found.as_ref().is_some_and(|found| !found.was_hashed)
-    }
-
-    /// The wanted skill's files, if they are on disk with nothing edited or generated.
-    pub fn pristine_files(&self) -> Option<SkillFiles> {
-        let (folder, tree) = match (&self.action, &self.found) {
-            (Action::Keep(_), Some(found)) => (&found.folder, &found.tree),
-            (Action::Swap | Action::SwapWithBackup, _) => (self.staged.as_ref()?, &self.tree),
-            _ => return None,
-        };
-        let source = Arc::new(Folder::unpacked(folder).named(self.folder.as_str()));
-        (tree.digest() == self.wanted?.1.tree).then(|| SkillFiles::of_tree(source, tree))
-    }
-
-    pub fn swaps(&self) -> bool {
-        matches!(
-            self.action,
-            Action::Swap | Action::SwapWithBackup | Action::SwapMerged(_)
-        )
-    }
-}
 
 pub struct Planner<'a, 's> {
     pub sources: &'a Sources<'a>,
@@ -130,7 +44,7 @@ impl<'s> Planner<'_, 's> {
             .filter(|(_, settled)| !settled)
             .map(|(slot, _)| slot)
             .collect();
-        self.hold_back_unlicensed(&mut open, wanted)?;
+        unlicensed::hold_back(self.sources, self.project, &mut open, wanted)?;
         self.stage(&mut open, stage)?;
         for slot in open {
             slot.action = self.decide(slot)?;
@@ -224,58 +138,6 @@ impl<'s> Planner<'_, 's> {
         }
         (slot.tree, slot.action) = (tree, Action::Keep(edits));
         Ok(true)
-    }
-
-    /// Blocks the skills that this machine has no licence for, and those that only they need.
-    fn hold_back_unlicensed(
-        &self,
-        open: &mut Vec<&mut Slot>,
-        wanted: &BTreeMap<SkillId, LockedSkill>,
-    ) -> Result<()> {
-        let licensed = open
-            .iter()
-            .filter_map(|slot| slot.wanted)
-            .filter(|(_, skill)| !skill.delivery.is_plain() && skill.is_from_registry());
-        let mut refusals = BTreeMap::new();
-        for (id, skill) in licensed.collect::<BTreeMap<_, _>>() {
-            match self.sources.check_license(id, skill) {
-                Err(error)
-                    if error.reason.starts_with("license_") || error.reason == "no_seat_left" =>
-                {
-                    drop(refusals.insert(id, error))
-                }
-                other => other?,
-            }
-        }
-        let Some(first) = refusals.values().next() else {
-            return Ok(());
-        };
-        let mut needed = BTreeSet::new();
-        let mut pending: Vec<&SkillId> = self
-            .project
-            .manifest
-            .dependencies
-            .keys()
-            .chain(self.sources.reach.choices.dev.keys())
-            .collect();
-        while let Some(id) = pending.pop() {
-            if !refusals.contains_key(id) && needed.insert(id) {
-                pending.extend(
-                    wanted
-                        .get(id)
-                        .into_iter()
-                        .flat_map(|skill| skill.dependencies.keys()),
-                );
-            }
-        }
-        open.retain_mut(|slot| {
-            let held = slot.wanted.filter(|(id, _)| !needed.contains(id));
-            if let Some((id, _)) = held {
-                slot.action = Action::Blocked(refusals.get(id).unwrap_or(first).clone());
-            }
-            held.is_none()
-        });
-        Ok(())
     }
 
     /// Unpacks each wanted skill once, into a place for each of its slots.

@@ -8,8 +8,8 @@ use serde_json::json;
 use skillpkg_formats::Error;
 use skillpkg_formats::capabilities::Capabilities;
 
-use super::plan::{Action, Slot};
 use super::review::{Outcome, Verb};
+use super::slot::{Action, Slot};
 use super::{Intent, Kind};
 use crate::context::Context;
 use crate::project::Project;

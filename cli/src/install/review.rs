@@ -10,7 +10,7 @@ use skillpkg_formats::lock::{Delivery, Lock, LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{Location, Source};
 use skillpkg_formats::{Digest, Result, SkillId, TreeDigest, Version};
 
-use super::plan::Slot;
+use super::slot::Slot;
 use crate::project::Project;
 use crate::source::Sources;
 use crate::ui::{Ui, words};

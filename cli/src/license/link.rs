@@ -5,14 +5,38 @@ use std::collections::BTreeSet;
 use skillpkg_formats::spec::Link;
 use skillpkg_formats::{Error, Namespace, Result};
 
+use crate::context::Context;
 use crate::project::Project;
 use crate::resolve;
 use crate::source::Sources;
 use crate::source::registry::base_url;
 
+/// A project's sources, with the licences that were typed and what install links bring. None of it is stored yet.
+pub fn open_sources<'a>(
+    context: &'a Context,
+    project: &mut Project,
+    links: &[&Link],
+    licenses: &[String],
+) -> Result<Sources<'a>> {
+    let open = |project: &Project| {
+        let mut sources = Sources::new(context, project)?;
+        let codes = links.iter().map(|link| &link.code);
+        sources.index.wallet.typed = codes.chain(licenses).cloned().collect();
+        for link in links {
+            sources.index.pins.expect(link.name.namespace(), link.chain);
+        }
+        Ok(sources)
+    };
+    let mut followed = None;
+    for link in links {
+        followed = Some(follow_link(project, link, open)?);
+    }
+    followed.map_or_else(|| open(project), Ok)
+}
+
 /// Maps the package, and the dependencies that the project does not have yet, to the link's registry.
 /// Nothing else is mapped to it, so a seller's registry never becomes the project's default.
-pub fn follow_link<'a>(
+fn follow_link<'a>(
     project: &mut Project,
     link: &Link,
     open: impl Fn(&Project) -> Result<Sources<'a>>,

@@ -12,7 +12,7 @@ pub use books::{Books, Issued, Terms};
 pub use copies::copy_is_private;
 pub use installed::{Unsealed, ignore_file, is_licensed_copy, protect, stub, unseal};
 pub use keyring::Keyring;
-pub use link::follow_link;
+pub use link::open_sources;
 pub use listing::{licensed_release, locked_release};
 pub use skillpkg_formats::license::needed;
 pub use wallet::Wallet;

@@ -3,9 +3,9 @@
 //! The runtime, the client and the system's certificates are each set up only when first needed.
 
 mod body;
+mod failure;
 pub mod tls;
 
-use std::error::Error as _;
 use std::io::Read;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -14,6 +14,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::{self, HeaderMap, Method, StatusCode, header};
 pub use body::Body;
+pub use failure::failure;
+use failure::stalled;
 use futures_util::TryStreamExt;
 use skillpkg_formats::license::TOKEN_COOKIE;
 use skillpkg_formats::{Error, IoContext, Result};
@@ -287,58 +289,4 @@ impl Net {
 pub fn stall_limit() -> Duration {
     let seconds = variable("SKILLPKG_TIMEOUT").and_then(|text| text.parse().ok());
     Duration::from_secs(seconds.unwrap_or(DEFAULT_STALL_SECONDS))
-}
-
-fn stalled(url: &Url, after: Duration) -> Error {
-    Error::new(
-        "timeout",
-        format!(
-            "the connection to {} stalled for {} seconds",
-            origin(url),
-            after.as_secs()
-        ),
-        "Check the network and any proxy, and try again. `SKILLPKG_TIMEOUT` sets the seconds to wait.",
-    )
-}
-
-/// Names the layer that failed: name look-up, proxy, TLS or the connection.
-pub fn failure(url: &Url, error: reqwest::Error) -> Error {
-    let error = error.without_url();
-    let mut causes: Vec<String> = std::iter::successors(error.source(), |&cause| cause.source())
-        .map(ToString::to_string)
-        .collect();
-    causes.dedup();
-    let causes = if causes.is_empty() {
-        error.to_string()
-    } else {
-        causes.join(": ")
-    };
-    let (origin, verb) = (
-        origin(url),
-        if error.is_connect() {
-            "cannot connect to"
-        } else {
-            "lost the connection to"
-        },
-    );
-    let message = format!("{verb} {origin}: {causes}");
-    if causes.contains("certificate") {
-        Error::new(
-            "tls",
-            message,
-            "If it uses a private CA, add that to the system's store or name it in `SSL_CERT_FILE`.",
-        )
-    } else if causes.contains("tunnel error") {
-        Error::new(
-            "network",
-            format!("the proxy would not open a connection to {origin}: {causes}"),
-            "Check the address, user and password in `HTTPS_PROXY`, or list this host in `NO_PROXY`.",
-        )
-    } else {
-        Error::new(
-            "network",
-            message,
-            "Check that the server is up, and the URL, the network and `HTTPS_PROXY` and `NO_PROXY`.",
-        )
-    }
 }

@@ -52,7 +52,7 @@ pub fn latest_versions<'s>(
                     sources.index.gate.check_source(url.as_str())?;
                     tags.insert(
                         url.as_str(),
-                        Repository::new(sources.context, url).versions(sources.context)?,
+                        Repository::new(sources.context, url).versions()?,
                     );
                 }
                 tags[url.as_str()]

@@ -72,8 +72,11 @@ impl Resolver<'_> {
             let mut pinned: Vec<(SkillId, LockedSkill)> = Vec::new();
             for (by, id, dependency) in level.drain(..) {
                 match (&dependency.source, self.reusable(&id, &dependency.source)) {
-                    (Source::Registry { range }, _) => self.requirements.push(Requirement { by, name: id.package()?, range: range.clone() }),
-                    (source, _) if self.lock.skills.get(&id).is_some_and(|taken| matches!(&taken.source, LockedSource::Direct(taken) if taken.is_same_place(source))) => {}
+                    (Source::Registry { range }, _) => {
+                        let (name, range) = (id.package()?, range.clone());
+                        self.requirements.push(Requirement { by, name, range });
+                    }
+                    (source, _) if self.is_pinned_from(&id, source) => {}
                     (_, Some(locked)) => pinned.push((id, locked.clone())),
                     (_, None) => wanted.push((id, dependency.source)),
                 }
@@ -113,6 +116,11 @@ impl Resolver<'_> {
             }
         }
         Ok(())
+    }
+
+    fn is_pinned_from(&self, id: &SkillId, source: &Source) -> bool {
+        let pinned = self.lock.skills.get(id).map(|skill| &skill.source);
+        matches!(pinned, Some(LockedSource::Direct(pinned)) if pinned.is_same_place(source))
     }
 
     /// A folder is read again each time; anything else stays as locked while it is asked for alike.

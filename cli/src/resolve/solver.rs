@@ -173,7 +173,11 @@ impl Solver<'_> {
             .get(&id)
             .filter(|skill| skill.is_from_registry())
             .and_then(|skill| skill.version.as_ref());
-        let is_allowed = |version: &&Version| !matches!(request.dependencies.get(&id).map(|d| &d.source), Some(Source::Registry { range }) if !range.matches(version));
+        let is_allowed = |version: &&Version| match request.dependencies.get(&id).map(|d| &d.source)
+        {
+            Some(Source::Registry { range }) => range.matches(version),
+            _ => true,
+        };
         // A registry that withholds the locked release must not get an older one installed.
         let is_withheld = releases
             .iter()

@@ -4,7 +4,7 @@ use skillpkg_formats::files::SkillFiles;
 use skillpkg_formats::lock::{LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{GitRef, Source};
 use skillpkg_formats::spec::Target;
-use skillpkg_formats::{PackageName, Range, Result, SkillId, wire};
+use skillpkg_formats::{PackageName, Range, Result, SkillId};
 
 use super::{Obtained, Offer, Sources, parse_spec};
 use crate::project::Project;
@@ -19,8 +19,6 @@ pub struct Browsed {
     pub files: SkillFiles,
     /// What follows `skillpkg install` to install it.
     pub spec: String,
-    /// A registry package's releases, oldest first; empty if the registry was not asked.
-    pub releases: Vec<wire::Release>,
 }
 
 impl Browsed {
@@ -30,7 +28,6 @@ impl Browsed {
             spec: spec_of(id, &locked),
             locked,
             files,
-            releases: Vec::new(),
         }
     }
 }
@@ -71,9 +68,7 @@ impl Sources<'_> {
     /// The release that a new install of `name` within `range` would take.
     pub fn browse_release(&self, name: &PackageName, range: Option<&Range>) -> Result<Browsed> {
         let listed = resolve::best_release(&self.index, name, range)?;
-        let mut browsed = self.browse_locked(&name.into(), listed.locked()?)?;
-        browsed.releases = listed.listing.releases.clone();
-        Ok(browsed)
+        self.browse_locked(&name.into(), listed.locked()?)
     }
 
     pub fn browse_locked(&self, id: &SkillId, locked: LockedSkill) -> Result<Browsed> {

@@ -180,7 +180,7 @@ impl Sources<'_> {
             return Ok((rest, ""));
         };
         self.index.gate.check_source(url.as_str())?;
-        let refs = Repository::new(self.context, url).refs(self.context, &["--heads", "--tags"])?;
+        let refs = Repository::new(self.context, url).refs(&["--heads", "--tags"])?;
         let leads = |name: &&String| {
             rest.strip_prefix(name.as_str())
                 .is_some_and(|tail| tail.is_empty() || tail.starts_with('/'))

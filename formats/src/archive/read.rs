@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
-use std::fs::{self, File, OpenOptions};
+use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::Path;
 
@@ -12,7 +12,7 @@ use tar::EntryType;
 use super::{BUFFER_BYTES, Digests};
 use crate::card::is_card_file;
 use crate::digest::{self, Hashing};
-use crate::files::is_always_left_out;
+use crate::files::{create_file, is_always_left_out};
 use crate::path::{self, PathSet};
 use crate::skill::SKILL_MD;
 use crate::tree::{Tree, TreeFile};
@@ -199,7 +199,7 @@ impl<'a> Unpacker<'a> {
             }
             let target = destination.join(path);
             outputs.push((
-                create(&target, executable).cannot("create", &target)?,
+                create_file(&target, executable).cannot("create", &target)?,
                 target,
             ));
         }
@@ -227,14 +227,6 @@ impl<'a> Unpacker<'a> {
         );
         Ok(())
     }
-}
-
-#[cfg_attr(not(unix), expect(unused_variables))]
-fn create(path: &Path, executable: bool) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, if executable { 0o755 } else { 0o644 });
-    options.write(true).create_new(true).open(path)
 }
 
 /// Stops the tar reader from inflating more than the current entry accounts for.

@@ -157,3 +157,12 @@ pub fn is_executable(metadata: &Metadata) -> Option<bool> {
         _ => { let _ = metadata; None }
     }
 }
+
+/// Creates a file that does not exist yet, with the exec bit where the platform has one.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub fn create_file(path: &Path, executable: bool) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, if executable { 0o755 } else { 0o644 });
+    options.write(true).create_new(true).open(path)
+}

@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 pub use discover::{Found, discover};
-pub use folder::{Folder, is_executable};
+pub use folder::{Folder, create_file, is_executable};
 pub use select::{is_always_left_out, is_litter};
 
 use crate::tree::{Tree, TreeFile};

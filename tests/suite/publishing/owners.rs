@@ -137,3 +137,18 @@ fn a_chain_can_be_pinned_before_first_use() {
         serde_json::json!([])
     );
 }
+
+#[test]
+fn a_scope_typed_without_its_at_sign_claims_no_name() {
+    let user = User::new();
+    user.run(&["publish", &user.skill("a", &[]), "--scope", "@acme"])
+        .succeeds();
+    user.run(&["key", "new", "--out", "ci"]).succeeds();
+    user.run(&["owner", "add", "acme", "--key", "ci.pub"])
+        .exits(1)
+        .says("Write `@acme`");
+    user.run(&["owner", "list", "acme"]).exits(1);
+    user.run(&["owner", "add", "other", "--key", "ci.pub"])
+        .succeeds()
+        .says("Claiming `other`");
+}

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use clap::Args;
 use serde_json::json;
+use skillpkg_formats::files::create_file;
 use skillpkg_formats::{Error, FolderName, IoContext, PackageName, Result, lint, yaml};
 
 use crate::context::Context;
@@ -167,14 +168,5 @@ fn fill(template: &str, values: &[(&str, String)]) -> String {
 
 fn create(file: &Path, text: &str) -> std::io::Result<()> {
     fs::create_dir_all(file.parent().unwrap_or(file))?;
-    let mut options = fs::File::options();
-    #[cfg(unix)]
-    if text.starts_with("#!") {
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o777);
-    }
-    options
-        .write(true)
-        .create_new(true)
-        .open(file)?
-        .write_all(text.as_bytes())
+    create_file(file, text.starts_with("#!"))?.write_all(text.as_bytes())
 }

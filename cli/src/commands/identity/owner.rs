@@ -58,6 +58,21 @@ impl Command {
         let owners = match registry.get::<Owners>(&route) {
             // An owner can claim a name, and add CI's key to it, before its first release.
             Err(error) if error.reason == "not_found" && matches!(self, Self::Add { .. }) => {
+                let scope = format!("/v1/owners/@{namespace}");
+                if !namespace.is_scope() && registry.get::<Owners>(&scope).is_ok() {
+                    return Err(Error::new(
+                        "not_found",
+                        format!(
+                            "there is no package `{namespace}`, but there is a scope of that name"
+                        ),
+                        format!(
+                            "Write `@{namespace}` for the scope. Publishing claims the package's name."
+                        ),
+                    ));
+                }
+                context
+                    .ui
+                    .status(format!("Claiming `{namespace}`, which has no owners yet"));
                 let owner = signing_key::find(context)?
                     .map_or_else(|| signing_key::create_default(context), Ok)?;
                 Owners {

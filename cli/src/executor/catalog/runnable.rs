@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use skillpkg_formats::card::{Card, is_card_file};
-use skillpkg_formats::files::{Folder, SkillFiles, read_document};
+use skillpkg_formats::files::{Folder, SkillFiles, create_file, read_document};
 use skillpkg_formats::skill::SKILL_MD;
 use skillpkg_formats::{Error, IoContext, Result, path, text};
 use tempfile::TempDir;
@@ -45,13 +45,8 @@ pub fn copied(files: &SkillFiles, card_file: Option<&str>) -> Result<Vec<Runnabl
     let copy = Arc::new(private_folder()?);
     for file in &files.files {
         let (target, (_, mut content)) = (copy.path().join(&file.path), files.open(file)?);
-        let mut options = fs::File::options();
-        #[cfg(unix)]
-        if file.executable {
-            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
-        }
         fs::create_dir_all(target.parent().unwrap_or(&target))
-            .and_then(|()| options.write(true).create_new(true).open(&target))
+            .and_then(|()| create_file(&target, file.executable))
             .and_then(|mut written| std::io::copy(&mut content, &mut written))
             .cannot("write", &target)?;
     }

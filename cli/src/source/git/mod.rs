@@ -53,7 +53,7 @@ impl Repository {
             GitRef::Head => ("HEAD".to_owned(), None),
             GitRef::Named(name) => (name.clone(), None),
             GitRef::Tags(range) => self
-                .highest_tag(context, range)
+                .highest_tag(range)
                 .map(|(tag, version)| (format!("refs/tags/{tag}"), Some(version)))?,
         };
         if name.starts_with(['-', '+', '^'])
@@ -173,10 +173,8 @@ impl Repository {
     }
 
     /// The remote's branches and tags, by their short names.
-    pub fn refs(&self, context: &Context, kinds: &[&str]) -> Result<Vec<String>> {
-        if self.offline {
-            context.net.require_online(&self.url)?;
-        }
+    pub fn refs(&self, kinds: &[&str]) -> Result<Vec<String>> {
+        self.require_online()?;
         let listing = self.run(&[&["ls-remote", "--refs"], kinds, &["origin"]].concat())?;
         Ok(listing
             .lines()
@@ -186,12 +184,9 @@ impl Repository {
     }
 
     /// The tags that are versions, in ascending order.
-    pub fn versions(&self, context: &Context) -> Result<Vec<(String, Version)>> {
+    pub fn versions(&self) -> Result<Vec<(String, Version)>> {
         let is_version = |tag: &String| tag.contains('.') || tag.starts_with('v');
-        let tags = self
-            .refs(context, &["--tags"])?
-            .into_iter()
-            .filter(is_version);
+        let tags = self.refs(&["--tags"])?.into_iter().filter(is_version);
         let mut versions: Vec<_> = tags
             .filter_map(|tag| Some((version::parse_lenient(&tag).ok()?, tag.len(), tag)))
             .collect();
@@ -203,8 +198,8 @@ impl Repository {
             .collect())
     }
 
-    fn highest_tag(&self, context: &Context, range: &Range) -> Result<(String, Version)> {
-        let versions = self.versions(context)?;
+    fn highest_tag(&self, range: &Range) -> Result<(String, Version)> {
+        let versions = self.versions()?;
         versions
             .iter()
             .rfind(|(_, version)| range.matches(version))

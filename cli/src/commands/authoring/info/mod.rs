@@ -17,10 +17,10 @@ use skillpkg_formats::{Result, SkillId, Version, lint, wire};
 
 use crate::context::Context;
 use crate::install::Described;
-use crate::license::{follow_link, licensed_release};
+use crate::license::{licensed_release, open_sources};
 use crate::policy::Approvals;
 use crate::policy::subject::project_with;
-use crate::project::Project;
+
 use crate::source::git::Repository;
 use crate::source::registry::Listed;
 use crate::source::{Browsed, Sources, browse, parse_spec};
@@ -81,7 +81,8 @@ struct File {
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let (ui, spec) = (context.ui, &arguments.spec);
     let mut project = project_with(context, spec)?;
-    let sources = open_sources(context, &mut project, spec)?;
+    let link = parse_spec(spec).ok().and_then(|spec| spec.link);
+    let sources = open_sources(context, &mut project, &Vec::from_iter(&link), &[])?;
     let approvals: Approvals = context.home.load()?;
     let skills = match licensed_release(&sources, &project, spec)? {
         Some(listed) => vec![Info::of_listing(&listed, &approvals)?],
@@ -106,29 +107,12 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-/// An install link brings its own registry, owners and licence. None of them is stored.
-fn open_sources<'a>(
-    context: &'a Context,
-    project: &mut Project,
-    spec: &str,
-) -> Result<Sources<'a>> {
-    let Some(link) = parse_spec(spec).ok().and_then(|spec| spec.link) else {
-        return Sources::new(context, project);
-    };
-    follow_link(project, &link, |project| {
-        let mut sources = Sources::new(context, project)?;
-        sources.index.wallet.typed = vec![link.code.clone()];
-        sources.index.pins.expect(link.name.namespace(), link.chain);
-        Ok(sources)
-    })
-}
-
 /// A package's releases, or a git repository's version tags.
 fn versions(sources: &Sources, browsed: &Browsed) -> Result<Vec<Published>> {
     Ok(match &browsed.locked.source {
         LockedSource::Direct(Source::Git { url, .. }) => {
             sources.index.gate.check_source(url.as_str())?;
-            let tags = Repository::new(sources.context, url).versions(sources.context)?;
+            let tags = Repository::new(sources.context, url).versions()?;
             let mut versions = Vec::from_iter(tags.into_iter().map(|(_, version)| version));
             versions.dedup();
             let of_tag = |version| Published {

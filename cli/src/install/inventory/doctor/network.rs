@@ -101,8 +101,8 @@ impl Doctor<'_> {
                 && seen.insert(url.as_str())
             {
                 let allowed = sources.index.gate.check_source(url.as_str());
-                let listed = allowed
-                    .and_then(|()| Repository::new(context, url).refs(context, &["--heads"]));
+                let listed =
+                    allowed.and_then(|()| Repository::new(context, url).refs(&["--heads"]));
                 self.check("git", listed.map(|_| format!("{url} answers")));
             }
         }

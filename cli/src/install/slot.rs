@@ -1,0 +1,98 @@
+//! One step of a plan.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use skillpkg_formats::files::{Folder, SkillFiles};
+use skillpkg_formats::lock::LockedSkill;
+use skillpkg_formats::tree::Tree;
+use skillpkg_formats::{Error, FolderName, SkillId};
+
+use super::record::Installed;
+use super::snapshot::{Edit, Snapshot};
+
+pub type Named<'a> = (&'a SkillId, &'a LockedSkill);
+
+/// One skill's folder in one skills folder.
+pub struct Slot<'a> {
+    pub root: PathBuf,
+    pub folder: &'a FolderName,
+    pub wanted: Option<Named<'a>>,
+    /// What the lock had for this folder when the command began.
+    pub previous: Option<Named<'a>>,
+    pub recorded: Option<&'a Arc<Installed>>,
+    pub found: Option<Snapshot>,
+    /// The wanted skill's verified files.
+    pub staged: Option<PathBuf>,
+    /// The wanted skill's tree as we write it, generated files included.
+    pub tree: Tree,
+    pub action: Action,
+}
+
+pub enum Action {
+    /// The wanted skill is there, with these edits.
+    Keep(Vec<Edit>),
+    /// Puts the staged files in place or, where nothing is wanted, removes what is there.
+    Swap,
+    /// The same, after a backup of the user's files.
+    SwapWithBackup,
+    /// The same, with the user's edits merged into the staged files.
+    SwapMerged(Vec<Edit>),
+    Blocked(Error),
+}
+
+impl Slot<'_> {
+    pub fn path(&self) -> PathBuf {
+        self.root.join(self.folder.as_str())
+    }
+
+    /// The skill that is there now, as far as we know.
+    pub fn current(&self) -> Option<Named<'_>> {
+        self.recorded
+            .map(|installed| (&installed.id, &installed.skill))
+            .or(self.previous)
+    }
+
+    pub fn id(&self) -> &SkillId {
+        self.wanted
+            .or(self.current())
+            .expect("a slot is wanted, recorded or was locked")
+            .0
+    }
+
+    pub fn obstacle(&self) -> Option<&Error> {
+        match &self.action {
+            Action::Blocked(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Whether it stays, and the record already says all that was found.
+    pub fn is_as_recorded(&self) -> bool {
+        let is_same = |recorded: &Arc<Installed>| {
+            self.wanted == Some((&recorded.id, &recorded.skill))
+                && recorded.files.len() == self.tree.files.len()
+        };
+        matches!(self.action, Action::Keep(_))
+            && self.recorded.is_some_and(is_same)
+            && self.found.as_ref().is_some_and(|found| !found.was_hashed)
+    }
+
+    /// The wanted skill's files, if they are on disk with nothing edited or generated.
+    pub fn pristine_files(&self) -> Option<SkillFiles> {
+        let (folder, tree) = match (&self.action, &self.found) {
+            (Action::Keep(_), Some(found)) => (&found.folder, &found.tree),
+            (Action::Swap | Action::SwapWithBackup, _) => (self.staged.as_ref()?, &self.tree),
+            _ => return None,
+        };
+        let source = Arc::new(Folder::unpacked(folder).named(self.folder.as_str()));
+        (tree.digest() == self.wanted?.1.tree).then(|| SkillFiles::of_tree(source, tree))
+    }
+
+    pub fn swaps(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Swap | Action::SwapWithBackup | Action::SwapMerged(_)
+        )
+    }
+}

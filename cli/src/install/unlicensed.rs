@@ -1,0 +1,62 @@
+//! Lets the rest of an install go on when a licence is missing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skillpkg_formats::lock::LockedSkill;
+use skillpkg_formats::{Result, SkillId};
+
+use super::slot::{Action, Slot};
+use crate::project::Project;
+use crate::source::Sources;
+
+/// Blocks the skills that this machine has no licence for, and those that only they need.
+pub fn hold_back(
+    sources: &Sources,
+    project: &Project,
+    open: &mut Vec<&mut Slot>,
+    wanted: &BTreeMap<SkillId, LockedSkill>,
+) -> Result<()> {
+    let licensed = open
+        .iter()
+        .filter_map(|slot| slot.wanted)
+        .filter(|(_, skill)| !skill.delivery.is_plain() && skill.is_from_registry());
+    let mut refusals = BTreeMap::new();
+    for (id, skill) in licensed.collect::<BTreeMap<_, _>>() {
+        match sources.check_license(id, skill) {
+            Err(error)
+                if error.reason.starts_with("license_") || error.reason == "no_seat_left" =>
+            {
+                drop(refusals.insert(id, error))
+            }
+            other => other?,
+        }
+    }
+    let Some(first) = refusals.values().next() else {
+        return Ok(());
+    };
+    let mut needed = BTreeSet::new();
+    let mut pending: Vec<&SkillId> = project
+        .manifest
+        .dependencies
+        .keys()
+        .chain(sources.reach.choices.dev.keys())
+        .collect();
+    while let Some(id) = pending.pop() {
+        if !refusals.contains_key(id) && needed.insert(id) {
+            pending.extend(
+                wanted
+                    .get(id)
+                    .into_iter()
+                    .flat_map(|skill| skill.dependencies.keys()),
+            );
+        }
+    }
+    open.retain_mut(|slot| {
+        let held = slot.wanted.filter(|(id, _)| !needed.contains(id));
+        if let Some((id, _)) = held {
+            slot.action = Action::Blocked(refusals.get(id).unwrap_or(first).clone());
+        }
+        held.is_none()
+    });
+    Ok(())
+}
