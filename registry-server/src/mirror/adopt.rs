@@ -1,124 +1,156 @@
-//! Keeps what verifies of the upstream's reply.
+//! Keeps what verifies of the upstream's reply. Only news takes a turn to write.
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use skillpkg_formats::wire::{self, ResolveReply};
 use skillpkg_formats::{Namespace, PackageName, Result};
 use skillpkg_keys::{OwnerChain, VerifiedRelease};
 
 use super::ACTOR;
 use super::upstream::failure;
-use crate::App;
+use crate::auth::Visit;
+use crate::blocking;
 use crate::db::{KEY_BYTES, Write, listings, namespaces, packages};
 use crate::operations::owners;
 use crate::package::{Package, Release};
 
+/// A namespace's verified chain, and its releases that are new or have new hints.
+struct News {
+    chain: OwnerChain,
+    releases: Vec<(PackageName, Release)>,
+}
+
 /// Takes only the `names` that were asked for. Those that are new here become `public` or not.
 pub async fn adopt(
-    app: &App,
+    Visit { app, view, .. }: &Visit,
     names: &[PackageName],
     mut reply: ResolveReply,
     public: bool,
 ) -> Result<()> {
     let mut offered: BTreeMap<Namespace, Vec<_>> = BTreeMap::new();
-    for (name, releases) in names
-        .iter()
-        .filter_map(|name| reply.packages.remove_entry(name))
-    {
-        offered
-            .entry(name.namespace())
-            .or_default()
-            .push((name, releases));
-    }
-    if offered.is_empty() {
-        return Ok(());
-    }
-    let (mut write, mut changed, mut refused) = (app.db.write(ACTOR).await?, false, Ok(()));
-    for (namespace, packages) in offered {
-        let envelopes = reply.chains.remove(&namespace).unwrap_or_default();
-        let stored = namespaces::load_one(&mut write, &namespace).await?;
-        if stored.as_ref().is_some_and(|stored| !stored.mirrored) {
-            continue;
+    for name in names {
+        if let Some(package) = reply.packages.remove_entry(name) {
+            offered.entry(name.namespace()).or_default().push(package);
         }
-        let pin = stored
-            .unwrap_or_default()
-            .verified(&namespace)?
-            .map(|chain| chain.pin());
-        let extends = |chain: OwnerChain| {
-            pin.map_or(Ok(()), |pin| chain.satisfies(&pin))
-                .map(|()| chain)
-        };
-        match OwnerChain::verify(&namespace, envelopes).and_then(extends) {
-            Err(error) => refused = Err(failure(error)),
-            Ok(chain) => {
-                if pin != Some(chain.pin()) {
-                    namespaces::save(&mut write, &[&chain], true).await?;
-                    owners::disown(&mut write, &chain, None).await?;
-                    changed = true;
+    }
+    let owners = view
+        .namespaces(&Vec::from_iter(offered.keys().cloned()))
+        .await?;
+    let known = view.packages(names).await?;
+    let verify = move |(namespace, packages): (Namespace, Vec<(PackageName, Vec<_>)>)| {
+        let envelopes = reply.chains.get(&namespace).cloned().unwrap_or_default();
+        let is_same_chain = owners.get(&namespace).is_some_and(|o| o.chain == envelopes);
+        let chain = OwnerChain::verify(&namespace, envelopes).map_err(failure)?;
+        let mut releases = Vec::new();
+        for (name, listed) in packages {
+            let known = known.get(&name).map(|package| &**package);
+            let changed = listed
+                .into_iter()
+                .filter_map(|l| changed(&chain, &name, known, l));
+            releases.extend(changed.map(|release| (name.clone(), release)));
+        }
+        Ok((!is_same_chain || !releases.is_empty()).then_some(News { chain, releases }))
+    };
+    let verified: Vec<Result<_>> = blocking(|| offered.into_par_iter().map(verify).collect()).await;
+
+    let (mut news, mut refused) = (Vec::new(), Ok(()));
+    for outcome in verified {
+        match outcome {
+            Ok(found) => news.extend(found),
+            Err(error) => refused = Err(error),
+        }
+    }
+    if news.is_empty() {
+        return refused;
+    }
+    let mut write = app.db.write(ACTOR).await?;
+    let wanted = Vec::from_iter(news.iter().map(|news| news.chain.namespace().clone()));
+    let (stored, mut accepted) = (namespaces::load(&mut write, &wanted).await?, Vec::new());
+    for news in news {
+        let (chain, namespace) = (&news.chain, news.chain.namespace());
+        match stored.get(namespace) {
+            Some(stored) if !stored.mirrored => continue,
+            Some(stored) if stored.chain == chain.envelopes() => {}
+            None => namespaces::save(&mut write, &[chain], true).await?,
+            Some(stored) => {
+                let pin = stored.require_chain(namespace, namespace)?.pin();
+                if let Err(error) = chain.satisfies(&pin) {
+                    refused = Err(failure(error));
+                    continue;
                 }
-                for (name, releases) in packages {
-                    changed |= store(&mut write, &chain, &name, releases, public).await?;
-                }
+                namespaces::save(&mut write, &[chain], true).await?;
+                owners::disown(&mut write, chain, None).await?;
             }
         }
+        accepted.push(news);
     }
-    if changed {
+    if !accepted.is_empty() {
+        store(&mut write, accepted, public).await?;
         write.commit().await?;
     }
     refused
 }
 
-/// Keeps the releases that verify, and follows the upstream's hints. Gives whether any changed.
-async fn store(
-    write: &mut Write,
+/// The release with the upstream's hints, unless it does not verify or there is nothing to change.
+fn changed(
     chain: &OwnerChain,
     name: &PackageName,
-    offered: Vec<wire::Release>,
-    public: bool,
-) -> Result<bool> {
-    let known = packages::load_one(write, name).await?;
-    let mut changed = BTreeMap::new();
-    for listed in offered {
-        let mut release = match known
-            .as_ref()
-            .and_then(|known| known.release(&listed.version))
-        {
-            Some(known) if known.disowned || known.purged.is_some() => continue,
-            Some(known)
-                if hints(known) == (listed.yanked, &listed.deprecated, &listed.advisory) =>
-            {
-                continue;
-            }
-            Some(known) => known.clone(),
-            None if listed.version.to_string().len() > KEY_BYTES => continue,
-            None => match VerifiedRelease::verify(&listed.envelope, chain, name, &listed.version) {
-                Ok(verified) => Release::new(verified.claims(), listed.envelope, ACTOR),
-                Err(_) => continue,
-            },
-        };
-        release.listed.published = listed.published;
-        (release.listed.yanked, release.listed.deprecated) = (listed.yanked, listed.deprecated);
-        release.upstream_advisory = listed.advisory;
-        changed.insert(listed.version, (name.clone(), release));
-    }
-    let changed: Vec<_> = changed.into_values().collect();
-    if known.is_none() && !changed.is_empty() {
-        listings::save(write, &[Package::new(name.clone(), public)]).await?;
-        write.log(
-            "mirror",
-            Some(chain.namespace()),
-            name.as_str(),
-            &chain.id().to_string(),
-        );
-    }
-    packages::update(write, &changed).await?;
-    Ok(!changed.is_empty())
+    known: Option<&Package>,
+    listed: wire::Release,
+) -> Option<Release> {
+    let mut release = match known.and_then(|known| known.release(&listed.version)) {
+        Some(known) if is_final(known) => return None,
+        Some(known) if hints(known) == (listed.yanked, &listed.deprecated, &listed.advisory) => {
+            return None;
+        }
+        Some(known) => known.clone(),
+        None if listed.version.to_string().len() > KEY_BYTES => return None,
+        None => {
+            let verified = VerifiedRelease::verify(&listed.envelope, chain, name, &listed.version);
+            Release::new(verified.ok()?.claims(), listed.envelope, ACTOR)
+        }
+    };
+    release.listed.published = listed.published;
+    (release.listed.yanked, release.listed.deprecated) = (listed.yanked, listed.deprecated);
+    release.upstream_advisory = listed.advisory;
+    Some(release)
+}
+
+/// No hint brings it back.
+fn is_final(release: &Release) -> bool {
+    release.disowned || release.purged.is_some()
 }
 
 fn hints(release: &Release) -> (bool, &Option<String>, &Option<String>) {
-    (
-        release.listed.yanked,
-        &release.listed.deprecated,
-        &release.upstream_advisory,
-    )
+    let wire::Release {
+        yanked, deprecated, ..
+    } = &release.listed;
+    (*yanked, deprecated, &release.upstream_advisory)
+}
+
+async fn store(write: &mut Write, news: Vec<News>, public: bool) -> Result<()> {
+    let all = news.iter().flat_map(|news| &news.releases);
+    let mut names = Vec::from_iter(all.map(|(name, _)| name.clone()));
+    names.dedup();
+    let mut current = packages::load(write, &names).await?;
+    let (mut created, mut changed) = (Vec::new(), BTreeMap::new());
+    for News { chain, releases } in news {
+        for (name, release) in releases {
+            let package = current.entry(name.clone()).or_insert_with(|| {
+                let id = chain.id().to_string();
+                write.log("mirror", Some(chain.namespace()), name.as_str(), &id);
+                created.push(Package::new(name.clone(), public));
+                Package::new(name.clone(), public)
+            });
+            match package.release(release.version()) {
+                Some(kept) if is_final(kept) || kept.version() != release.version() => continue,
+                Some(_) => {}
+                None => package.add(release.clone()),
+            }
+            changed.insert((name.clone(), release.version().clone()), (name, release));
+        }
+    }
+    listings::save(write, &created).await?;
+    packages::update(write, &Vec::from_iter(changed.into_values())).await
 }

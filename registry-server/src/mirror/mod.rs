@@ -43,9 +43,10 @@ impl Mirror {
         self.upstream.settings.token.is_none()
     }
 
-    async fn refresh(&self, app: &App, names: &[PackageName]) -> Result<()> {
+    async fn refresh(&self, visit: &Visit, names: &[PackageName]) -> Result<()> {
         let reply = self.upstream.resolve(names).await?;
-        adopt::adopt(app, names, reply, app.settings.public && self.is_public()).await
+        let public = visit.app.settings.public && self.is_public();
+        adopt::adopt(visit, names, reply, public).await
     }
 
     async fn download(&self, app: &App, claims: ReleaseClaims) -> Result<()> {
@@ -89,7 +90,7 @@ impl Visit {
             names
                 .iter()
                 .for_each(|name| mirror.asked.insert(name.clone(), Instant::now(), 0));
-            match mirror.refresh(&self.app, names).await {
+            match mirror.refresh(self, names).await {
                 Err(error) if names.iter().all(|name| cached.contains_key(name)) => {
                     tracing::warn!(cause = error.message, "serving cached releases");
                 }

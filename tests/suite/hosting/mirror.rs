@@ -1,3 +1,4 @@
+use skillpkg_keys::{Role, SigningKey};
 use skillpkg_tests::http::Site;
 use skillpkg_tests::{Server, User, write};
 
@@ -98,4 +99,28 @@ fn what_needs_a_token_upstream_needs_one_on_the_mirror() {
     let mirror = Server::start_as(operator, &["--public", "--upstream", &upstream.url]);
     mirror.user("bob").run(&["install", "a"]).succeeds();
     assert_eq!(mirror.get("/v1/packages/a", "").status, 404);
+}
+
+#[test]
+fn a_mirror_follows_an_owner_chain_that_grows_and_no_other() {
+    let upstream = Server::start(&["--public"]);
+    let (mirror, alice) = (mirror_of(&upstream.url), upstream.user("alice"));
+    let package = |server: &Server| server.get("/v1/packages/a", "").json();
+    alice.publish("a", "1.0.0", &[]).succeeds();
+    assert_eq!(package(&mirror), package(&upstream));
+
+    let colleague = SigningKey::generate().member(Role::Publish).to_line();
+    alice
+        .run(&["owner", "add", "a", "--key", &colleague, "-y"])
+        .succeeds();
+    let extended = package(&upstream);
+    assert_eq!(extended["chain"].as_array().unwrap().len(), 2);
+    assert_eq!(package(&mirror), extended);
+
+    let bob = upstream.user("bob");
+    upstream
+        .admin(&["reset-chain", "a", "bob", "-y"])
+        .succeeds();
+    bob.publish("a", "2.0.0", &[]).succeeds();
+    assert_eq!(package(&mirror), extended);
 }

@@ -94,14 +94,9 @@ async fn commit(app: &App, mut write: Write, mut group: Vec<Ready>) -> Result<Ve
     if !additions.packages.is_empty() || !additions.chains.is_empty() {
         let (changed, revision) = (additions.save(&mut write, current).await?, write.revision);
         write.commit().await?;
-        for package in changed {
-            view.remember(
-                Arc::new(Package {
-                    revision,
-                    ..package
-                }),
-                revision,
-            );
+        for mut package in changed {
+            package.revision = revision;
+            view.remember(Arc::new(package), revision);
         }
     }
     Ok(outcomes)
