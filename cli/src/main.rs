@@ -7,6 +7,7 @@ mod disk;
 mod executor;
 mod home;
 mod install;
+mod interrupt;
 mod license;
 mod net;
 mod policy;

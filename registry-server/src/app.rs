@@ -72,7 +72,7 @@ pub struct Oidc {
     pub issuer: String,
     pub client_id: String,
     pub client_secret: Option<String>,
-    /// If any are given, only a verified email address at one of them may sign in.
+    /// If any are given, only a verified email address at one of them may sign in. `*` admits everyone.
     pub domains: Vec<String>,
 }
 

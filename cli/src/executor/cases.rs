@@ -5,9 +5,9 @@ use skillpkg_formats::card::{Card, Case, Expected};
 use skillpkg_formats::{Error, Result};
 
 use super::catalog::{self, Runnable};
-use super::interrupt::{self, Cancel};
 use super::job::{Caller, Options, Runner};
 use crate::context::Context;
+use crate::interrupt::{self, Cancel};
 use crate::ui::{Tone, Ui, words};
 use skillpkg_formats::files::SkillFiles;
 

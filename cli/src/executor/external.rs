@@ -5,8 +5,8 @@ use std::process::Command;
 use skillpkg_formats::execution::{Action, Limits, Outcome, Request};
 use skillpkg_formats::{Error, Result};
 
-use super::interrupt::Cancel;
 use super::{plain, watch};
+use crate::interrupt::Cancel;
 
 /// Time for the executor to end the skill itself, and to say so.
 const SPARE_SECONDS: u64 = 2;

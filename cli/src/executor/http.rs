@@ -10,8 +10,8 @@ use skillpkg_formats::execution::{HostRule, HttpRequest, Limits, Outcome, Reques
 use skillpkg_formats::{Error, Result};
 use url::Url;
 
-use super::interrupt::Cancel;
 use super::watch;
+use crate::interrupt::Cancel;
 use crate::net;
 
 const MOST_REDIRECTS: usize = 10;

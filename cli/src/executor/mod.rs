@@ -5,7 +5,7 @@ pub mod cases;
 pub mod catalog;
 mod external;
 mod http;
-pub mod interrupt;
+
 pub mod job;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -24,12 +24,12 @@ use std::fmt::Display;
 use skillpkg_formats::execution::{Action, Outcome, Request};
 use skillpkg_formats::{Error, Result};
 
-use self::interrupt::Cancel;
 #[cfg(target_os = "linux")]
 use self::linux as platform;
 #[cfg(not(target_os = "linux"))]
 use self::seatbelt as platform;
 use crate::context::Context;
+use crate::interrupt::Cancel;
 
 enum Executor {
     BuiltIn,

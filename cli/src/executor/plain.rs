@@ -8,8 +8,8 @@ use std::thread;
 use skillpkg_formats::execution::{Limits, Outcome};
 use skillpkg_formats::{Error, Result};
 
-use super::interrupt::Cancel;
 use super::watch::{self, Event, Tree};
+use crate::interrupt::Cancel;
 
 /// The program reads `first` and then, if `then_stdin`, our own standard input.
 pub fn run(

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use skillpkg_formats::Result;
 use skillpkg_formats::execution::{Outcome, Process, Request};
 
-use super::interrupt::Cancel;
 use super::proxy::{self, Proxy};
 use super::{cannot_confine, cannot_start, plain};
+use crate::interrupt::Cancel;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use skillpkg_formats::execution::{Limits, Outcome};
 use skillpkg_formats::{Error, Result};
 
-use super::interrupt::Cancel;
+use crate::interrupt::Cancel;
 use crate::ui::words::size;
 
 pub const TICK: Duration = Duration::from_millis(20);

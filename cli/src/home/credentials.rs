@@ -1,6 +1,6 @@
 //! The tokens that `login` stores.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +10,9 @@ use super::Stored;
 pub struct Credentials {
     /// By the registry's URL, without a final slash.
     pub tokens: BTreeMap<String, String>,
+    /// The registries whose token came from a browser login, so that nobody else has it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub exclusive: BTreeSet<String>,
 }
 
 impl Stored for Credentials {

@@ -6,8 +6,8 @@ use skillpkg_formats::{Error, Result};
 
 use super::{is_licensed_copy, licensed_release};
 use crate::context::Context;
-use crate::policy::subject::project_with;
 use crate::source::Sources;
+use crate::source::subject::project_with;
 
 /// Whether a copy of `target`, a path, name or spec, must be owner-only. A sealed skill is refused.
 pub fn copy_is_private(context: &Context, target: &str) -> Result<bool> {

@@ -12,7 +12,7 @@ use skillpkg_formats::{Error, IoContext, Result, SkillId, path};
 
 use crate::context::Context;
 use crate::disk;
-use crate::executor::interrupt::{self, Deferral};
+use crate::interrupt::{self, Deferral};
 use crate::project::Project;
 use crate::source::Sources;
 

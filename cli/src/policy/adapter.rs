@@ -11,8 +11,8 @@ use skillpkg_formats::{Error, IoContext, Result, TreeDigest, text};
 use tempfile::TempDir;
 
 use super::Approvals;
-use super::subject::{Local, rewrite};
 use crate::context::Context;
+use crate::source::subject::{Local, rewrite};
 
 pub struct AdapterFile {
     path: PathBuf,

@@ -11,10 +11,10 @@ use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Result, SkillId, TreeDigest};
 
 use super::AdapterFile;
-use super::subject::{fetch_one, find_one, project_with};
 use crate::context::Context;
 use crate::home::Stored;
 use crate::project::Project;
+use crate::source::subject::{fetch_one, find_one, project_with};
 use crate::ui::words;
 
 #[derive(Default, Serialize, Deserialize)]

@@ -2,7 +2,6 @@
 
 mod adapter;
 mod approvals;
-pub mod subject;
 
 use std::time::Duration;
 

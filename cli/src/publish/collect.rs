@@ -12,8 +12,8 @@ use skillpkg_formats::{Error, Namespace, PackageName, Range, Result, lint};
 
 use crate::context::Context;
 use crate::license::is_licensed_copy;
-use crate::policy::subject::{folder_of, no_skill};
 use crate::source::catalog::{Entry, catalog};
+use crate::source::subject::{folder_of, no_skill};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Naming {

@@ -11,6 +11,7 @@ mod offer;
 pub mod registry;
 mod scratch;
 mod site;
+pub mod subject;
 mod unpack;
 
 use std::collections::{BTreeMap, BTreeSet};

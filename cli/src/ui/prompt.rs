@@ -6,7 +6,7 @@ use dialoguer::{Confirm, Input, MultiSelect, Password};
 use skillpkg_formats::{Error, Result};
 
 use super::{Ui, escape, progress};
-use crate::executor::interrupt;
+use crate::interrupt;
 
 impl Ui {
     pub fn is_interactive(&self) -> bool {

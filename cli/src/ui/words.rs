@@ -3,10 +3,7 @@
 use std::fmt::Display;
 use std::time::Instant;
 
-/// "1 skill", "2 skills".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
+pub use skillpkg_formats::text::count;
 
 pub fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string()

@@ -36,6 +36,7 @@ pub async fn gc(app: &App, grace: i64, dry_run: bool) -> Result<Collected> {
             "Check that `--database` and `--storage` belong together. Nothing was deleted.",
         ));
     }
+    app.blobs.require_unshared(&app.db).await?;
     stored.retain(|blob| blob.modified <= before);
     let stored = Vec::from_iter(&stored);
     let candidates = unused(&mut *app.db.read().await?, &stored).await?;

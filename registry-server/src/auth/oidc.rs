@@ -196,7 +196,7 @@ impl Attempt<'_> {
         if !domains.is_empty()
             && !domains
                 .iter()
-                .any(|allowed| allowed.eq_ignore_ascii_case(domain))
+                .any(|allowed| allowed == "*" || allowed.eq_ignore_ascii_case(domain))
         {
             return Err(forbidden(
                 format!(

@@ -17,6 +17,8 @@ use url::Url;
 use super::{Chunks, Stored};
 
 const REQUESTS_AT_ONCE: usize = 16;
+/// Holds an empty object for each registry that has stored a blob under this prefix.
+const CLAIMS: &str = "registries";
 
 pub struct Bucket {
     store: Arc<dyn ObjectStore>,
@@ -99,6 +101,31 @@ impl Bucket {
         let nothing = self.prefix.clone().join("readyz");
         let listed = self.store.list_with_delimiter(Some(&nothing)).await;
         listed.map(drop).map_err(failure)
+    }
+
+    pub async fn claim(&self, registry: &str) -> Result<()> {
+        let path = self.prefix.clone().join(CLAIMS).join(registry);
+        self.store
+            .put(&path, Bytes::new().into())
+            .await
+            .map(drop)
+            .map_err(failure)
+    }
+
+    /// The path of a claim that is not `registry`'s.
+    pub async fn other_claim(&self, registry: &str) -> Result<Option<String>> {
+        let folder = self.prefix.clone().join(CLAIMS);
+        let listed = self
+            .store
+            .list_with_delimiter(Some(&folder))
+            .await
+            .map_err(failure)?;
+        let mut claims = listed.objects.into_iter().map(|object| object.location);
+        let is_other = |path: &Path| {
+            path.filename()
+                .is_some_and(|name| name != registry && name.len() == registry.len())
+        };
+        Ok(claims.find(is_other).map(String::from))
     }
 
     pub async fn contains(&self, digest: Digest) -> Result<bool> {

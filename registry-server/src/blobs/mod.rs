@@ -1,6 +1,7 @@
 //! Blobs by their digest, in a folder or an S3 bucket.
 
 mod bucket;
+mod claim;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Seek};
@@ -14,6 +15,7 @@ use skillpkg_formats::limits::MIB;
 use skillpkg_formats::{Digest, IoContext, Result};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
+use tokio::sync::OnceCell;
 use tokio_util::io::ReaderStream;
 
 use self::bucket::Bucket;
@@ -35,6 +37,7 @@ pub struct Blobs {
     /// For uploads under way and archives being looked into.
     scratch: PathBuf,
     popular: Memo<Digest, Bytes>,
+    claimed: OnceCell<()>,
 }
 
 pub struct Stored {
@@ -80,6 +83,7 @@ impl Blobs {
             },
             scratch: create("scratch")?,
             popular: Memo::new(16 * MIB as usize),
+            claimed: OnceCell::new(),
         })
     }
 
@@ -89,6 +93,7 @@ impl Blobs {
             place: Place::Folder(folder.join("blobs")),
             scratch: folder.to_owned(),
             popular: Memo::new(0),
+            claimed: OnceCell::new(),
         }
     }
 

@@ -193,7 +193,7 @@ pub async fn forget(write: &mut Write, names: &[PackageName]) -> Result<()> {
     Ok(())
 }
 
-/// What download tokens are authenticated with. There is none before the first licence.
+/// What download tokens are authenticated with. There is none until it is first needed.
 pub async fn token_secret(connection: &mut AnyConnection) -> Result<Option<String>> {
     let (secret,) = sql!("SELECT secret FROM registry").one(connection).await?;
     Ok(present(secret))

@@ -58,6 +58,7 @@ impl Mirror {
         self.upstream.download(&claims, &path).await?;
         let (files, sync) = (vec![(claims.blob, path.clone())], app.blobs.needs_sync());
         blocking(move || upload::check(&path, &claims, sync)).await?;
+        app.blobs.claim(&app.db).await?;
         app.blobs.keep(files).await
     }
 }

@@ -1,7 +1,11 @@
 use std::time::Duration;
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use skillpkg_tests::{Server, User};
 
+use super::session::Session;
 use super::{each, elsewhere, token};
 
 #[test]
@@ -146,4 +150,32 @@ fn members_close_a_scope_and_each_change_is_logged() {
         ["member", "member", "member", "publish", "claim"]
     );
     assert_eq!(each(&log["events"], "actor"), ["alice"; 5]);
+}
+
+#[test]
+fn logout_ends_a_token_from_a_browser_and_spares_one_that_was_pasted() {
+    let (server, user) = (Server::start(&[]), User::new());
+    let pasted = server.token("alice");
+    let is_valid = |token: &str| server.get("/v1/whoami", token).status == 200;
+    user.run(&["login", &server.url, "--token", &pasted])
+        .succeeds();
+    user.run(&["logout"]).succeeds();
+    assert!(is_valid(&pasted));
+
+    let mut login = user
+        .command(&["login", "--browser"])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(login.stderr.take().unwrap()).lines();
+    let link = lines.nth(1).unwrap().unwrap();
+    let (_, code) = link.split_once('?').unwrap();
+    Session::new(&server, &pasted).post("/login/terminal", code);
+    assert!(login.wait().unwrap().success());
+    let stored = std::fs::read(user.skillpkg_home().join("credentials.json")).unwrap();
+    let stored: serde_json::Value = serde_json::from_slice(&stored).unwrap();
+    let minted = stored["tokens"][&server.url].as_str().unwrap();
+    assert!(is_valid(minted));
+    user.run(&["logout"]).succeeds();
+    assert!(!is_valid(minted) && is_valid(&pasted));
 }

@@ -49,7 +49,7 @@ fn a_failed_upload_leaves_no_parts_behind() {
         "<InitiateMultipartUploadResult><UploadId>7</UploadId></InitiateMultipartUploadResult>";
     let bucket = Site::start(move |request| match &*request.method {
         "POST" => Response::new(200, started),
-        "PUT" => refused(403, "AccessDenied"),
+        "PUT" if request.target.contains("partNumber") => refused(403, "AccessDenied"),
         _ => accepted(),
     });
     let server = Server::start_as(operator_on(&bucket), &[]);

@@ -167,3 +167,22 @@ fn many_processes_open_a_new_embedded_registry_at_once() {
         6
     );
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and S3"]
+fn gc_spares_a_storage_that_another_database_also_uses() {
+    let first = Server::operator_on_services();
+    let second =
+        Server::operator_on_services().with_env("SKILLPKG_STORAGE", &first.env["SKILLPKG_STORAGE"]);
+    let [first, second] = [first, second].map(|operator| Server::start_as(operator, &[]));
+    first.user("alice").publish("a", "1.0.0", &[]).succeeds();
+    first.admin(&["gc", "--grace", "0"]).succeeds();
+    second.user("bob").publish("b", "1.0.0", &[]).succeeds();
+    for server in [&first, &second] {
+        server
+            .admin(&["gc", "--grace", "0"])
+            .exits(1)
+            .says("another registry");
+        server.admin(&["check"]).succeeds();
+    }
+}

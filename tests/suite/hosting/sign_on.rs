@@ -1,7 +1,7 @@
 //! Single sign-on, with the ways in which providers differ. `web` has it with a real one.
 
 use serde_json::{Value, json};
-use skillpkg_tests::{Answer, Server};
+use skillpkg_tests::{Answer, Server, User};
 
 use super::each;
 use super::provider::{Provider, now};
@@ -64,4 +64,28 @@ fn only_a_verified_address_becomes_a_name() {
         users(&server),
         ["a@example.com", "b@example.com", "c-example.com"]
     );
+}
+
+#[test]
+fn a_provider_that_anyone_can_join_needs_a_domain() {
+    let serve = [
+        "serve",
+        "--data",
+        "data",
+        "--oidc-client-id",
+        "x",
+        "--listen",
+        "none",
+        "--oidc-issuer",
+    ];
+    for issuer in ["https://accounts.google.com", "https://GitLab.com/"] {
+        User::new()
+            .run(&[&serve[..], &[issuer]].concat())
+            .exits(2)
+            .says("--oidc-domain");
+    }
+    let provider = Provider::start("client_secret_basic");
+    let server = provider.registry(&["--oidc-domain", "*"]);
+    let answer = Answer::to(provider.sign_in(&server, json!({}), json!({ "sub": "1" })));
+    assert_eq!(answer.status, 303);
 }

@@ -230,3 +230,10 @@ fn the_embedded_registry_licenses_too() {
     assert_has(&user, "1.0.0");
     assert_nowhere(&user.skillpkg_home(), MARKER);
 }
+
+#[test]
+fn a_buyer_with_no_account_can_audit() {
+    let (shop, buyer) = (Shop::open("--licensed"), buyer());
+    buyer.run(&["install", &shop.sell(&[]).link]).succeeds();
+    buyer.run(&["audit"]).succeeds().says("Audited 1 skill");
+}

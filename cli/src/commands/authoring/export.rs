@@ -15,9 +15,9 @@ use super::file_for;
 use crate::context::Context;
 use crate::disk::{self, Worth};
 use crate::license::{copy_is_private, locked_release, stub};
-use crate::policy::subject::find_one;
 use crate::project::Project;
 use crate::source::Sources;
+use crate::source::subject::find_one;
 use crate::ui::words;
 
 #[derive(Args)]

@@ -14,8 +14,8 @@ use crate::context::Context;
 use crate::disk::{self, Worth};
 use crate::install::Record;
 use crate::license::copy_is_private;
-use crate::policy::subject::{Local, fetch_one, project_with};
 use crate::policy::{AdapterFile, Approvals};
+use crate::source::subject::{Local, fetch_one, project_with};
 use crate::trust::Reach;
 
 #[derive(Args)]

@@ -11,7 +11,7 @@ use skillpkg_formats::lint::{self, Edit, Finding, Profile, Rule, Severity};
 use skillpkg_formats::{Error, IoContext, Result};
 
 use crate::context::Context;
-use crate::policy::subject::{Local, rewrite};
+use crate::source::subject::{Local, rewrite};
 use crate::ui::{Tone, Ui, words};
 
 #[derive(Args)]

@@ -12,10 +12,10 @@ use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Error, Result, Version, version};
 
 use crate::context::Context;
-use crate::policy::subject::{Local, rewrite};
 use crate::project::Project;
 use crate::publish::{self, Draft, Naming, Proposal};
 use crate::source::Sources;
+use crate::source::subject::{Local, rewrite};
 use crate::ui::Ui;
 
 #[derive(Args)]

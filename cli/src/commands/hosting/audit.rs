@@ -12,7 +12,8 @@ use skillpkg_formats::{Error, PackageName, Result, Version};
 
 use crate::context::Context;
 use crate::project::Project;
-use crate::source::registry::{Registries, Registry};
+use crate::source::Sources;
+use crate::source::registry::{Index, Registry};
 use crate::ui::words::count;
 
 #[derive(Args)]
@@ -43,7 +44,7 @@ impl Audit {
                 "Run this in a project, after `skillpkg install`.",
             )
         })?;
-        let (checked, findings) = examine(&Registries::new(context, &project.manifest)?, lock)?;
+        let (checked, findings) = examine(&Sources::new(context, &project)?.index, lock)?;
         let unchecked = lock
             .skills
             .iter()
@@ -87,7 +88,8 @@ impl Audit {
 }
 
 /// Always asks the registries, since a cached answer says nothing of a new advisory.
-fn examine(registries: &Registries, lock: &Lock) -> Result<(usize, Vec<Finding>)> {
+fn examine(index: &Index, lock: &Lock) -> Result<(usize, Vec<Finding>)> {
+    let registries = &index.registries;
     let mut by_registry: BTreeMap<&str, (&Registry, Vec<Wanted>)> = BTreeMap::new();
     for (id, skill) in lock
         .skills
@@ -110,6 +112,8 @@ fn examine(registries: &Registries, lock: &Lock) -> Result<(usize, Vec<Finding>)
     let (mut checked, mut findings) = (0, Vec::new());
     for (registry, wanted) in by_registry.into_values() {
         checked += wanted.len();
+        let names = Vec::from_iter(wanted.iter().map(|one| &one.name));
+        index.wallet.sign_in(registry, Some(&names))?;
         for wanted in wanted.chunks(BATCH_ITEMS) {
             let request = ResolveRequest {
                 packages: wanted.to_vec(),

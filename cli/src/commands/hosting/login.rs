@@ -13,6 +13,7 @@ use skillpkg_formats::{Digest, Error, IoContext, Result};
 
 use crate::context::{Context, variable};
 use crate::home::{Config, Credentials};
+use crate::net::Body;
 use crate::source::registry::{Registry, base_url};
 use crate::ui::Tone;
 
@@ -56,13 +57,13 @@ impl Login {
     pub fn run(self, context: &Context) -> Result<()> {
         let url = chosen_url(context, self.url.as_deref())?;
         let visitor = Registry::served(context, url.clone(), None);
+        let is_interactive = context.ui.is_interactive();
+        let in_browser = self.browser
+            || (self.token.is_none() && is_interactive && visitor.get::<SignIn>("/v1/login")?.oidc);
         let token = match self.token {
             Some(token) => token,
-            None if self.browser => through_browser(context, &visitor)?,
-            None if context.ui.is_interactive() => match visitor.get("/v1/login")? {
-                SignIn { oidc: true } => through_browser(context, &visitor)?,
-                SignIn { oidc: false } => context.ui.ask_secret("Token")?,
-            },
+            None if in_browser => through_browser(context, &visitor)?,
+            None if is_interactive => context.ui.ask_secret("Token")?,
             None => piped_token()?,
         };
         let token = token.trim_start_matches('\u{feff}').trim().to_owned();
@@ -80,9 +81,11 @@ impl Login {
                     .suggest("Copy the token again, or ask the registry's operator for a new one."),
                 _ => error,
             })?;
-        context
-            .home
-            .update(|stored: &mut Credentials| Ok(stored.tokens.insert(url.clone(), token)))?;
+        context.home.update(|stored: &mut Credentials| {
+            stored.exclusive.remove(&url);
+            stored.exclusive.extend(in_browser.then(|| url.clone()));
+            Ok(stored.tokens.insert(url.clone(), token))
+        })?;
         context.ui.status(format!("Logged in to {url} as {user}"));
 
         let default = context.config.registries.get("default");
@@ -152,9 +155,23 @@ fn piped_token() -> Result<String> {
 impl Logout {
     pub fn run(self, context: &Context) -> Result<()> {
         let url = chosen_url(context, self.url.as_deref())?;
-        let removed = context
-            .home
-            .update(|stored: &mut Credentials| Ok(stored.tokens.remove(&url)))?;
+        let (removed, is_exclusive) = context.home.update(|stored: &mut Credentials| {
+            Ok((stored.tokens.remove(&url), stored.exclusive.remove(&url)))
+        })?;
+        // A token that was pasted in may be in use elsewhere.
+        if is_exclusive
+            && let Err(error) = Registry::served(context, url.clone(), removed.clone()).send(
+                Method::DELETE,
+                "/v1/tokens/current",
+                Body::Empty,
+            )
+            && error.reason != "unauthorized"
+        {
+            context.ui.warn(format!(
+                "the token was not revoked; end it at {url}/tokens: {}",
+                error.message
+            ));
+        }
         context.ui.status(match removed {
             Some(_) => format!("Logged out of {url}"),
             None => format!("No token was stored for {url}"),

@@ -11,15 +11,29 @@ use tokio::net::TcpListener;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
+use url::Url;
 
 use super::storage::StorageOptions;
 use crate::context::{Context, variable};
 use crate::source::registry::base_url;
 use crate::ui::Tone;
 
+const OPEN_PROVIDERS: [&str; 9] = [
+    "accounts.google.com",
+    "appleid.apple.com",
+    "codeberg.org",
+    "gitlab.com",
+    "huggingface.co",
+    "slack.com",
+    "www.linkedin.com",
+    "login.microsoftonline.com/consumers",
+    // The tenant of personal Microsoft accounts.
+    "login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad",
+];
+
 #[derive(Args)]
 pub struct Serve {
-    /// The address to listen on
+    /// The address to listen on, or a port of 127.0.0.1
     #[arg(
         long,
         value_name = "ADDR",
@@ -62,7 +76,7 @@ struct SignIn {
     /// The client whose redirect URI is the public URL with `/login/callback`
     #[arg(long, value_name = "ID", requires = "oidc_issuer")]
     oidc_client_id: Option<String>,
-    /// Admit only verified email addresses at this domain; may be repeated
+    /// Admit only verified email addresses at this domain, or with '*' everyone; may be repeated
     #[arg(long, value_name = "DOMAIN", requires = "oidc_issuer")]
     oidc_domain: Vec<String>,
 }
@@ -110,6 +124,16 @@ impl Serve {
             oidc_client_id,
             oidc_domain,
         } = &self.sign_in;
+        if let Some(provider) = oidc_issuer.as_deref().and_then(open_provider)
+            && oidc_domain.is_empty()
+        {
+            return Err(Error::usage(
+                format!(
+                    "anyone can make an account at {provider}, and would then read this registry's packages"
+                ),
+                "Pass `--oidc-domain example.com` to admit only your own people, or `--oidc-domain '*'` for everyone.",
+            ));
+        }
         Ok(Settings {
             embedded: false,
             public: self.public,
@@ -139,6 +163,15 @@ impl Serve {
     }
 }
 
+/// The issuer's name, if it is one of the providers that let anyone sign up.
+fn open_provider(issuer: &str) -> Option<&'static str> {
+    let issuer = Url::parse(issuer).ok()?;
+    let place = format!("{}{}/", issuer.host_str()?, issuer.path());
+    OPEN_PROVIDERS
+        .into_iter()
+        .find(|open| place.starts_with(&format!("{open}/")))
+}
+
 async fn run(
     context: &Context<'_>,
     storage: &Storage,
@@ -153,7 +186,10 @@ async fn run(
             "Pass a free address, as in `--listen 127.0.0.1:8421`.",
         )
     };
-    let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
+    let address = listen
+        .parse()
+        .map_or(listen.to_owned(), |port: u16| format!("127.0.0.1:{port}"));
+    let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let url = settings
         .public_url

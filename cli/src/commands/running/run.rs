@@ -6,8 +6,8 @@ use skillpkg_formats::{Error, Result};
 use super::inputs::Inputs;
 use crate::context::Context;
 use crate::executor::catalog::{self, Runnable};
-use crate::executor::interrupt::{self, Cancel};
 use crate::executor::job::{Caller, Options, Runner, Transcript};
+use crate::interrupt::{self, Cancel};
 use crate::ui::{Tone, Ui, words};
 
 #[derive(Args)]

@@ -3,7 +3,8 @@ use skillpkg_formats::Result;
 
 use crate::context::Context;
 use crate::executor::job::{Options, Runner};
-use crate::executor::{cases, catalog, interrupt};
+use crate::executor::{cases, catalog};
+use crate::interrupt;
 
 #[derive(Args)]
 pub struct Test {

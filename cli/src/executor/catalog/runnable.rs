@@ -11,7 +11,7 @@ use skillpkg_formats::{Error, IoContext, Result, path, text};
 use tempfile::TempDir;
 
 use crate::disk::private_folder;
-use crate::executor::interrupt::Deferral;
+use crate::interrupt::Deferral;
 use crate::license::Unsealed;
 
 #[derive(Clone)]

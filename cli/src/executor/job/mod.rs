@@ -22,8 +22,8 @@ use self::workspace::Workspace;
 
 use super::Executor;
 use super::catalog::Runnable;
-use super::interrupt::{self, Cancel};
 use crate::context::Context;
+use crate::interrupt::{self, Cancel};
 
 /// Linux's limit for one variable, with its name.
 const VARIABLE_BYTES: usize = 128 * 1024;

@@ -23,8 +23,8 @@ use skillpkg_formats::execution::{Outcome, Process, Request};
 
 use self::child::Plan;
 use self::supervised::Supervised;
-use super::interrupt::Cancel;
 use super::{cannot_confine, cannot_start, watch};
+use crate::interrupt::Cancel;
 
 /// Any port will do, in a network namespace of our own.
 const PROXY_PORT: u16 = 3128;

@@ -61,6 +61,7 @@ pub async fn publish(
     let wanted = files.into_iter().zip(batch.plan(&known)?);
     let files = Vec::from_iter(wanted.filter_map(|(file, is_new)| is_new.then_some(file)));
     let blobs = files.iter().map(|(digest, _)| *digest).collect();
+    app.blobs.claim(&app.db).await?;
     app.blobs.keep(files).await?;
 
     let ready = Ready {

@@ -19,7 +19,7 @@ use crate::context::Context;
 use crate::install::Described;
 use crate::license::{licensed_release, open_sources};
 use crate::policy::Approvals;
-use crate::policy::subject::project_with;
+use crate::source::subject::project_with;
 
 use crate::source::git::Repository;
 use crate::source::registry::Listed;

@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::failed;
 use super::shelf::{Listing, Shelf};
-use crate::executor::interrupt::Cancel;
 use crate::executor::job::Runner;
+use crate::interrupt::Cancel;
 
 /// Large, since some clients read only the first page; yet well below what they take in one message.
 const PAGE: usize = 5_000;

@@ -10,8 +10,8 @@ use skillpkg_formats::card::Values;
 
 use super::served::Served;
 use crate::executor::catalog::Runnable;
-use crate::executor::interrupt::Cancel;
 use crate::executor::job::{Caller, Runner};
+use crate::interrupt::Cancel;
 
 /// The shortest limit among common clients, less room for a number.
 const LONGEST_NAME: usize = 60;

@@ -60,7 +60,7 @@ impl Cancel {
         self.0.store(true, SeqCst);
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if self.0.load(SeqCst) || SIGNALS.caught.load(SeqCst) != 0 {
             return Err(Error::new(
                 "cancelled",
