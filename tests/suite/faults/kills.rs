@@ -51,6 +51,18 @@ fn install() {
 
 #[test]
 #[ignore = "needs strace"]
+fn restore() {
+    interrupt(Scenario::restore(User::new()));
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn install_another_version() {
+    interrupt(Scenario::change(User::new(), &["install", "a@1.1.0", "-y"]));
+}
+
+#[test]
+#[ignore = "needs strace"]
 fn install_from_git() {
     interrupt(Scenario::install_from_git(User::new()));
 }

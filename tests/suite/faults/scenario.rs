@@ -37,6 +37,21 @@ impl Scenario {
         )
     }
 
+    /// In a fresh clone, from an empty cache.
+    pub fn restore(user: User) -> Self {
+        let (server, user) = with_registry(user, |user| {
+            let mut teammate = User::new();
+            teammate.env = user.env.clone();
+            teammate
+                .run(&["install", "a", "b", "-a", "codex,claude-code", "-y"])
+                .succeeds();
+            for file in ["skillpkg.toml", "skillpkg.lock"] {
+                user.write(file, teammate.read(file));
+            }
+        });
+        Self::new(user, &["install", "--locked"], Some(server), None)
+    }
+
     pub fn install_from_git(user: User) -> Self {
         let repository = Repository::of_skills(&["a", "b"]);
         Self::new(
