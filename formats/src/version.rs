@@ -51,7 +51,12 @@ impl Range {
 
     /// What `install NAME` records: this version and the compatible ones after it.
     pub fn compatible_with(version: &Version) -> Self {
-        format!("^{version}").parse().expect("a valid range")
+        // `^` has no upper bound to name when a number is the largest there is.
+        let exact = |_| version.to_string().parse();
+        format!("^{version}")
+            .parse()
+            .or_else(exact)
+            .expect("a version is a range")
     }
 
     pub fn matches(&self, version: &Version) -> bool {

@@ -152,3 +152,23 @@ fn two_packages_cannot_share_a_folder() {
     user.run(&["install"]).succeeds();
     assert!(user.installed("review").contains("@two/review") && !user.has(".agents/skills/other"));
 }
+
+#[test]
+fn the_largest_version_numbers_install_and_update() {
+    let most = u64::MAX;
+    let user = User::new();
+    for version in [
+        format!("0.0.{most}"),
+        format!("0.{most}.0"),
+        format!("{most}.0.0"),
+    ] {
+        user.publish("a", &version, &[]).succeeds();
+        let command: &[&str] = if user.has("skillpkg.lock") {
+            &["update", "--latest"]
+        } else {
+            &["install", "a"]
+        };
+        user.run(command).succeeds();
+        assert!(user.installed("a").contains(&version));
+    }
+}
