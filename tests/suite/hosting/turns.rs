@@ -114,8 +114,8 @@ fn waiting_publishes_share_one_commit_and_each_is_judged_alone() {
         words.join(" "),
         "true true true false true true version_exists name_taken true"
     );
-    // The purged release, its purge, and all of these.
-    assert_eq!(registry.revision(), before + 3);
+    // The registry's identity in the bucket, the purged release, its purge, and all of these.
+    assert_eq!(registry.revision(), before + 4);
 
     let hits = registry.get("/v1/search?q=@acme/a").json();
     assert_eq!(hits["hits"][0]["version"], "2.0.0");

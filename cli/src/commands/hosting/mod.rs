@@ -1,6 +1,7 @@
 //! Commands that run a registry or speak to one about its users and releases.
 
 mod admin;
+mod allocator;
 mod audit;
 mod changes;
 mod login;

@@ -101,6 +101,7 @@ struct LimitOptions {
 impl Serve {
     pub fn run(self, context: &Context) -> Result<()> {
         let settings = self.settings()?;
+        super::allocator::limit_heaps();
         // Libraries' own events can hold queries and signed URLs.
         let own = Targets::new().with_target("skillpkg_registry_server", self.log_level);
         let log = tracing_subscriber::fmt()
