@@ -72,6 +72,7 @@ impl Sources<'_> {
             let start = |order| scope.spawn(move || self.start(order));
             let starting: Vec<_> = absent.iter().map(start).collect();
             let listed = self.index.releases(&wanted);
+            let _waiting = (!absent.is_empty()).then(|| self.context.ui.spinner("Downloading"));
             let started = starting
                 .into_iter()
                 .map(|thread| thread.join().expect("no thread panics"));
@@ -103,7 +104,10 @@ impl Sources<'_> {
         }
         let listing = |index: usize| self.index.registry_of(&listed[index].listing);
         for order in self.orders(jobs, rest, listing)? {
-            self.receive(&order, self.start(&order), jobs, &openers, &outcomes)?;
+            let waiting = self.context.ui.spinner("Downloading");
+            let download = self.start(&order);
+            drop(waiting);
+            self.receive(&order, download, jobs, &openers, &outcomes)?;
         }
         let trees = trees(outcomes)?;
         self.index.cache(&listed)?;
