@@ -2,7 +2,7 @@
 
 use crate::commands::Flags;
 use crate::home::{Config, Home};
-use crate::net::Net;
+use crate::net::{Net, PlainHttp};
 use crate::ui::Ui;
 
 pub struct Context<'a> {
@@ -15,7 +15,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(flags: Flags, ui: &'a Ui, home: Home, config: Config) -> Self {
-        let net = Net::new(flags.offline);
+        let net = Net::new(flags.offline, PlainHttp::new(&config.allow_http));
         Self {
             flags,
             ui,

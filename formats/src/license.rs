@@ -250,6 +250,9 @@ pub struct Admission {
     pub token: String,
     /// All of the holder's licences, ended ones too.
     pub licenses: Vec<Envelope>,
+    /// The registry's own address, by which a client can tell that another has relayed this.
+    #[serde(default)]
+    pub registry: String,
 }
 
 /// The body of `POST /v1/licensing/key`. For a buyer it takes or renews a seat.

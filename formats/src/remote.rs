@@ -19,12 +19,19 @@ impl Remote {
         &self.public
     }
 
-    /// For the one request or `git` call that needs it.
-    pub fn with_credentials(&self) -> &str {
-        &self.as_given
+    /// For `git`, which gets a web address's user and password by another way.
+    pub fn without_user(&self) -> String {
+        let Ok(mut url) = self.web_address() else {
+            // In a `file:` URL, git would read a query as more of the path.
+            let end = self.public.find(['?', '#']).filter(|_| self.is_file());
+            return self.public[..end.unwrap_or(self.public.len())].to_owned();
+        };
+        let _ = url.set_password(None);
+        let _ = url.set_username("");
+        url.into()
     }
 
-    /// The same, for a request of our own.
+    /// With its credentials, for the request that needs them.
     pub fn web_address(&self) -> Result<Url> {
         let url = Url::parse(&self.as_given).ok().filter(|_| self.is_http());
         url.ok_or_else(|| {

@@ -2,6 +2,7 @@
 //! and `.ci/run` provides it and runs them.
 
 mod authoring;
+mod defaults;
 mod docs;
 mod faults;
 mod hosting;

@@ -163,3 +163,22 @@ fn parent(path: &Path) -> &Path {
         .filter(|parent| *parent != Path::new(""))
         .unwrap_or(Path::new("."))
 }
+
+/// Resolves links and `..` in a path whose end need not exist.
+pub fn real_path(path: &Path) -> PathBuf {
+    fn resolve(path: &Path, links_left: u32) -> PathBuf {
+        let (Err(_), Some(parent)) = (path.canonicalize(), path.parent()) else {
+            return path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        };
+        let mut parent = resolve(parent, links_left);
+        let Some(name) = path.file_name() else {
+            parent.pop();
+            return parent;
+        };
+        match parent.join(name).read_link() {
+            Ok(target) if links_left > 0 => resolve(&parent.join(target), links_left - 1),
+            _ => parent.join(name),
+        }
+    }
+    path.canonicalize().unwrap_or_else(|_| resolve(path, 8))
+}

@@ -10,7 +10,7 @@ use skillpkg_formats::{Result, text};
 use super::Home;
 use crate::disk::{self, Worth};
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// URLs by `@scope` or name, and `default` for every other name.
@@ -18,6 +18,8 @@ pub struct Config {
     /// For a registry's URL, the URL to read from in its place.
     pub mirrors: BTreeMap<String, Remote>,
     pub policy: toml::Table,
+    /// The registries that may get a token over plain HTTP.
+    pub allow_http: Vec<Remote>,
     /// The hosts that a running skill may reach, as `host` or `host:port`.
     pub network_whitelist: Vec<String>,
     /// A program that speaks the executor protocol, in place of the built-in sandbox.
@@ -33,11 +35,11 @@ impl Config {
         text::parse_toml(text::decode(&bytes, &file)?, &file)
     }
 
-    /// Maps `default`, a scope or a name to a registry, keeping the rest of the file.
-    pub fn save_registry(home: &Home, key: &str, url: &str) -> Result<()> {
+    /// Changes the file, keeping the rest of it.
+    pub fn edit(home: &Home, change: impl FnOnce(&mut ManifestEditor)) -> Result<()> {
         let bytes = disk::read_if_present(&home.config_file)?.unwrap_or_default();
         let mut editor = ManifestEditor::of_valid_toml(&bytes);
-        editor.set("registries", key, url);
+        change(&mut editor);
         editor.changed_text().map_or(Ok(()), |text| {
             disk::write(&home.config_file, text, Worth::Durable)
         })

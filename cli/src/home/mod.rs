@@ -15,6 +15,7 @@ use skillpkg_formats::{Error, IoContext, Result, text};
 use crate::context::variable;
 use crate::disk::{self, Worth};
 
+#[derive(Clone)]
 pub struct Home {
     /// What `~` stands for.
     pub user: PathBuf,

@@ -240,10 +240,12 @@ fn follow_links(
                 sources.context.ui.warn(format!("`{id}` links to its sibling `{name}`, which is not installed; `--with-linked` brings it along"));
                 continue;
             }
-            if let Source::Path { path, .. } = &source {
-                sources
-                    .reach
-                    .grant(&super::roots::real_path(&project.root.join(path)));
+            // A sibling of a typed folder is asked for by `--with-linked`, but not where a link leads from there.
+            if let Source::Path { path, .. } = &source
+                && let place = project.root.join(path)
+                && !place.is_symlink()
+            {
+                sources.reach.grant_reading(&crate::disk::real_path(&place));
             }
             chosen.extend(sources.offers_in(&source)?.select(&["*".to_owned()])?.0);
         }

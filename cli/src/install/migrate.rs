@@ -16,7 +16,7 @@ use crate::agents::AGENTS;
 use crate::context::{Context, variable};
 use crate::disk;
 use crate::project::Project;
-use crate::source::git::{Commit, Repository};
+use crate::source::git::Commit;
 use crate::source::{Sources, parse_spec};
 
 #[derive(Default)]
@@ -117,7 +117,7 @@ fn locate(
             url,
         )),
         Target::Path(path) => sources.offers_in(&Source::Path {
-            path: sources.stored_path(&roots::real_path(
+            path: sources.stored_path(&crate::disk::real_path(
                 &project.root.join(sources.context.home.expand(&path)),
             )),
             published: None,
@@ -127,6 +127,11 @@ fn locate(
             format!("`{}` is not a source", entry.spec),
             "Install it again with `skillpkg install`.",
         )),
+        // Only what the user types is consent to read outside the project.
+        Target::Archive(location) => sources.offers_in(&Source::Archive {
+            location,
+            path: String::new(),
+        }),
         other => sources.offers(&other),
     }?;
     let mut source = match &offers.listed().collect::<Vec<_>>()[..] {
@@ -149,7 +154,7 @@ fn locate(
                         .and_then(|files| foreign_lock::computed_hash(&files))
                         .is_ok_and(|hash| hash == *content)
             };
-            commit = Repository::new(sources.context, url).find_commit(
+            commit = sources.repository(url)?.find_commit(
                 &sources.commit_of(url, pinned)?,
                 path,
                 is_installed,

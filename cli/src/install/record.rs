@@ -9,7 +9,7 @@ use skillpkg_formats::lock::LockedSkill;
 use skillpkg_formats::tree::{Tree, TreeFile};
 use skillpkg_formats::{Digest, Error, FolderName, Result, SkillId};
 
-use super::roots::real_path;
+use crate::disk::real_path;
 use crate::disk::{self, Stamp, Worth};
 use crate::project::Project;
 use crate::trust::Reach;
@@ -91,7 +91,7 @@ impl Record {
             .flat_map(|stored| stored.roots)
             .map(|(root, skills)| (real_path(&project.root.join(root)), skills));
         Ok(Self {
-            roots: roots.filter(|(root, _)| reach.allows(root)).collect(),
+            roots: roots.filter(|(root, _)| reach.may_write(root)).collect(),
             written: disk::stamp(&metadata).1,
         })
     }

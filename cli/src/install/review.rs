@@ -104,7 +104,7 @@ pub fn check_origins(sources: &Sources, project: &Project, lock: &Lock) -> Resul
                 ..
             }) => index
                 .gate
-                .check_source(&super::roots::real_path(&project.root.join(file)).to_string_lossy()),
+                .check_source(&crate::disk::real_path(&project.root.join(file)).to_string_lossy()),
             // A folder was checked when it was read.
             LockedSource::Direct(_) => Ok(()),
         }?;

@@ -1,13 +1,14 @@
 //! Chooses the skills folders that an install writes.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use skillpkg_formats::manifest::Install;
 use skillpkg_formats::{Error, Result};
 
 use crate::agents::{self, Agent, SHARED_FOLDER, Scope};
 use crate::context::Context;
+use crate::disk::real_path;
 use crate::project::Project;
 use crate::trust::Reach;
 
@@ -55,7 +56,7 @@ pub fn record(
     }
     for typed in &places.dirs {
         let path = typed_folder(context, typed);
-        reach.inspect(|reach| reach.grant(&path));
+        reach.inspect(|reach| reach.grant_writing(&path));
         install.dirs.push(project.show(context, &path));
     }
     if install.agents.is_empty() && install.dirs.is_empty() {
@@ -127,7 +128,7 @@ pub fn choose(
                 "Choose another skills folder.",
             ));
         }
-        reach.require("write skills into", &root).map(|()| root)
+        reach.require_writing(&root).map(|()| root)
     });
     checked.collect()
 }
@@ -177,23 +178,4 @@ fn typed_folder(context: &Context, typed: &str) -> PathBuf {
 
 fn default_root(scope: Scope) -> PathBuf {
     scope.project.unwrap_or(scope.home).join(SHARED_FOLDER)
-}
-
-/// Resolves links and `..` in a path whose end need not exist.
-pub fn real_path(path: &Path) -> PathBuf {
-    fn resolve(path: &Path, links_left: u32) -> PathBuf {
-        let (Err(_), Some(parent)) = (path.canonicalize(), path.parent()) else {
-            return path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        };
-        let mut parent = resolve(parent, links_left);
-        let Some(name) = path.file_name() else {
-            parent.pop();
-            return parent;
-        };
-        match parent.join(name).read_link() {
-            Ok(target) if links_left > 0 => resolve(&parent.join(target), links_left - 1),
-            _ => parent.join(name),
-        }
-    }
-    path.canonicalize().unwrap_or_else(|_| resolve(path, 8))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use skillpkg_formats::spec::Link;
-use skillpkg_formats::{Error, Namespace, Result};
+use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result};
 
 use crate::context::Context;
 use crate::project::Project;
@@ -20,8 +20,8 @@ pub fn open_sources<'a>(
 ) -> Result<Sources<'a>> {
     let open = |project: &Project| {
         let mut sources = Sources::new(context, project)?;
-        let codes = links.iter().map(|link| &link.code);
-        sources.index.wallet.typed = codes.chain(licenses).cloned().collect();
+        sources.index.wallet.links = links.iter().copied().cloned().collect();
+        sources.index.wallet.typed = licenses.to_vec();
         for link in links {
             sources.index.pins.expect(link.name.namespace(), link.chain);
         }
@@ -29,67 +29,84 @@ pub fn open_sources<'a>(
     };
     let mut followed = None;
     for link in links {
-        followed = Some(follow_link(project, link, open)?);
+        followed = Some(follow_link(context, project, link, open)?);
     }
     followed.map_or_else(|| open(project), Ok)
 }
 
-/// Maps the package, and the dependencies that the project does not have yet, to the link's registry.
+/// Maps the link's namespace to its registry and, with consent, those of the package's dependencies.
 /// Nothing else is mapped to it, so a seller's registry never becomes the project's default.
 fn follow_link<'a>(
+    context: &Context,
     project: &mut Project,
     link: &Link,
     open: impl Fn(&Project) -> Result<Sources<'a>>,
 ) -> Result<Sources<'a>> {
-    let url = base_url(&link.registry)?;
-    let mut unmapped = BTreeSet::from([link.name.namespace()]);
-    loop {
-        for namespace in unmapped {
-            project.map_registry(namespace.as_str(), &url);
-        }
-        let sources = open(project)?;
-        let (index, mapped) = (
-            &sources.index,
-            sources.index.registries.of(&link.name.namespace()),
-        );
-        if mapped.url() != Some(&url) {
-            let message = format!(
-                "the link is for the registry at {url}, but you have mapped `{}` to {mapped}",
-                link.name.namespace()
-            );
-            return Err(Error::new(
-                "registry_conflict",
-                message,
-                "Leave out `--registry`, or change that entry of `[registries]` in your config.",
-            ));
-        }
-        let is_unmapped = |namespace: &Namespace| {
-            !index.registries.is_routed(namespace)
-                && !project.manifest.registries.contains_key(namespace.as_str())
-                && project
-                    .lock
-                    .as_ref()
-                    .is_none_or(|lock| !lock.namespaces.contains_key(namespace))
+    let (url, own) = (base_url(&link.registry)?, link.name.namespace());
+    let before = open(project)?;
+    let usual = before.index.registries.of(&own);
+    let has_other_owners =
+        (before.index.pins.stored(usual.key(), &own)?).is_some_and(|pin| pin.chain != link.chain);
+    let is_taken =
+        usual.key() != url && (has_other_owners || before.index.registries.is_routed(&own));
+    project.map_registry(own.as_str(), &url);
+    let mut sources = open(project)?;
+    let mapped = sources.index.registries.of(&own);
+    if mapped.url() != Some(&url) {
+        return Err(Error::new(
+            "registry_conflict",
+            format!(
+                "the link is for the registry at {url}, but you have mapped `{own}` to {mapped}"
+            ),
+            "Leave out `--registry`, or change that entry of `[registries]` in your config.",
+        ));
+    }
+    if is_taken {
+        context.ui.consent(&format!("the link would make all of `{own}` come from {url} in this project, in place of {usual}"))?;
+    }
+    while let Some((namespace, needed)) = foreign_namespace(&sources, project, link)? {
+        context.ui.consent(&format!(
+            "`{}` depends on `{needed}`, so the link would make all of `{namespace}` come from {url} in this project",
+            link.name
+        ))?;
+        project.map_registry(namespace.as_str(), &url);
+        sources = open(project)?;
+    }
+    Ok(sources)
+}
+
+/// A namespace that the link's package depends on and that has no registry yet, with that dependency.
+fn foreign_namespace(
+    sources: &Sources,
+    project: &Project,
+    link: &Link,
+) -> Result<Option<(Namespace, PackageName)>> {
+    let index = &sources.index;
+    let is_settled = |name: &PackageName, chain: Digest| {
+        let namespace = name.namespace();
+        let has_it = || {
+            index
+                .listing(name)
+                .is_ok_and(|found| found.is_some_and(|found| found.chain.id() == chain))
         };
-        let (mut pending, mut seen) = (vec![(link.name.clone(), None)], BTreeSet::new());
-        unmapped = BTreeSet::new();
-        while let Some((name, range)) = pending.pop() {
-            let listed = resolve::best_release(index, &name, range.as_ref())?;
-            for (name, dependency) in listed
-                .verified()?
-                .claims()
-                .dependencies
-                .iter()
-                .filter(|(name, _)| seen.insert((*name).clone()))
-            {
-                match is_unmapped(&name.namespace()) {
-                    true => drop(unmapped.insert(name.namespace())),
-                    false => pending.push((name.clone(), Some(dependency.range.clone()))),
-                }
+        index.registries.is_routed(&namespace)
+            || project.manifest.registries.contains_key(namespace.as_str())
+            || (project.lock.as_ref()).is_some_and(|lock| lock.namespaces.contains_key(&namespace))
+            || has_it()
+    };
+    let (mut pending, mut seen) = (vec![(link.name.clone(), None)], BTreeSet::new());
+    while let Some((name, range)) = pending.pop() {
+        let listed = resolve::best_release(index, &name, range.as_ref())?;
+        for (name, dependency) in &listed.verified()?.claims().dependencies {
+            if !seen.insert(name.clone()) {
+                continue;
             }
-        }
-        if unmapped.is_empty() {
-            return Ok(sources);
+            if !is_settled(name, dependency.chain) {
+                index.pins.check_id(&name.namespace(), dependency.chain)?;
+                return Ok(Some((name.namespace(), name.clone())));
+            }
+            pending.push((name.clone(), Some(dependency.range.clone())));
         }
     }
+    Ok(None)
 }

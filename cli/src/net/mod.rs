@@ -4,6 +4,7 @@
 
 mod body;
 mod failure;
+mod secrets;
 pub mod tls;
 
 use std::io::Read;
@@ -17,6 +18,7 @@ pub use body::Body;
 pub use failure::failure;
 use failure::stalled;
 use futures_util::TryStreamExt;
+pub use secrets::{PlainHttp, is_loopback};
 use skillpkg_formats::license::TOKEN_COOKIE;
 use skillpkg_formats::{Error, IoContext, Result};
 use tokio::runtime::Runtime;
@@ -29,21 +31,30 @@ const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const DEFAULT_STALL_SECONDS: u64 = 30;
+const MOST_REDIRECTS: usize = 10;
 
 pub struct Net {
     offline: bool,
     runtime: OnceLock<Runtime>,
+    plain_http: PlainHttp,
     client: OnceLock<Result<reqwest::Client>>,
+    /// Ignores the proxy variables.
+    direct_client: OnceLock<Result<reqwest::Client>>,
 }
 
 /// Every request that we make is safe to repeat.
+#[derive(Clone)]
 pub struct Request<'a> {
     pub method: Method,
     pub url: Url,
     pub token: Option<&'a str>,
     /// Download tokens of licences, separated by commas.
     pub licenses: String,
-    pub body: Body,
+    pub body: &'a Body,
+    /// The body holds a credential.
+    pub has_secret_body: bool,
+    /// Is asked about the URL, and about each that it redirects to.
+    pub permit: &'a dyn Fn(&Url) -> Result<()>,
     /// Answers in this process, in place of the network.
     pub router: Option<&'a Router>,
 }
@@ -56,17 +67,63 @@ pub struct Reply {
     pub body: Box<dyn Read + Send>,
 }
 
-impl Request<'_> {
-    pub fn get(url: Url) -> Self {
+impl<'a> Request<'a> {
+    pub fn get(url: Url, permit: &'a dyn Fn(&Url) -> Result<()>) -> Self {
         Self {
             method: Method::GET,
             url,
             token: None,
             licenses: String::new(),
-            body: Body::Empty,
+            body: &Body::Empty,
+            has_secret_body: false,
+            permit,
             router: None,
         }
     }
+
+    fn has_secret(&self) -> bool {
+        self.token.is_some() || !self.licenses.is_empty() || self.has_secret_body
+    }
+
+    /// Becomes the request that `reply` redirects to, if it does. Credentials stay with their origin.
+    fn follow(&mut self, reply: &Reply) -> Result<bool> {
+        let status = reply.status.as_u16();
+        let target = (reply.headers.get(header::LOCATION))
+            .filter(|_| matches!(status, 301..=303 | 307 | 308))
+            .and_then(|location| {
+                self.url
+                    .join(&String::from_utf8_lossy(location.as_bytes()))
+                    .ok()
+            });
+        let Some(mut target) = target else {
+            return Ok(false);
+        };
+        if target.scheme() != "https" && target.scheme() != self.url.scheme() {
+            return Err(bad_redirect(&self.url, "to an address that is not HTTPS"));
+        }
+        if status == 303 || (status < 303 && self.method == Method::POST) {
+            (self.method, self.body, self.has_secret_body) = (Method::GET, &Body::Empty, false);
+        }
+        if target.origin() == self.url.origin() {
+            let _ = target.set_username(self.url.username());
+            let _ = target.set_password(self.url.password());
+        } else if self.has_secret_body {
+            return Err(bad_redirect(&self.url, "a login to another host"));
+        } else {
+            (self.token, self.licenses) = (None, String::new());
+        }
+        self.url = target;
+        Ok(true)
+    }
+}
+
+fn bad_redirect(from: &Url, how: &str) -> Error {
+    let message = format!("{} redirects {how}", origin(from));
+    Error::new(
+        "bad_redirect",
+        message,
+        "Check the URL, or tell the site's operator.",
+    )
 }
 
 impl Reply {
@@ -119,12 +176,26 @@ pub fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 
+pub fn require_online(offline: bool, what: impl std::fmt::Display) -> Result<()> {
+    if offline {
+        let message = format!("{what} is not in the cache, and `--offline` forbids a request");
+        return Err(Error::new(
+            "offline",
+            message,
+            "Run the command once without `--offline`.",
+        ));
+    }
+    Ok(())
+}
+
 impl Net {
-    pub fn new(offline: bool) -> Self {
+    pub fn new(offline: bool, plain_http: PlainHttp) -> Self {
         Self {
             offline,
+            plain_http,
             runtime: OnceLock::new(),
             client: OnceLock::new(),
+            direct_client: OnceLock::new(),
         }
     }
 
@@ -139,19 +210,28 @@ impl Net {
     }
 
     pub fn require_online(&self, what: impl std::fmt::Display) -> Result<()> {
-        if self.offline {
-            let message = format!("{what} is not in the cache, and `--offline` forbids a request");
-            return Err(Error::new(
-                "offline",
-                message,
-                "Run the command once without `--offline`.",
-            ));
-        }
-        Ok(())
+        require_online(self.offline, what)
     }
 
-    /// Sends a request, trying again after a lost connection, a 429 or a passing server error.
-    pub fn send(&self, request: &Request) -> Result<Reply> {
+    pub fn plain_http(&self) -> &PlainHttp {
+        &self.plain_http
+    }
+
+    /// Sends a request, and follows its redirects.
+    pub fn send(&self, first: &Request) -> Result<Reply> {
+        let mut request = first.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            (request.permit)(&request.url)?;
+            let reply = self.send_with_retries(&request)?;
+            if !request.follow(&reply)? {
+                return Ok(reply);
+            }
+        }
+        Err(bad_redirect(&first.url, "more than 10 times"))
+    }
+
+    /// Tries again after a lost connection, a 429 or a passing server error.
+    fn send_with_retries(&self, request: &Request) -> Result<Reply> {
         if request.router.is_none() {
             self.require_online(format!("what is needed from {}", origin(&request.url)))?;
         }
@@ -173,6 +253,16 @@ impl Net {
 
     async fn attempt(&self, request: &Request<'_>) -> Result<Reply> {
         let sent = Arc::new(AtomicU64::new(0));
+        let uri = request.url[url::Position::BeforePath..url::Position::AfterQuery]
+            .parse()
+            .map_err(|cause| {
+                let message = format!("the request's address is not usable: {cause}");
+                Error::new(
+                    "invalid_url",
+                    message,
+                    "Check the URL and the command's arguments.",
+                )
+            })?;
         let mut head = http::Request::builder().method(&request.method);
         for (name, value) in request.body.headers() {
             head = head.header(name, value);
@@ -197,9 +287,7 @@ impl Net {
         let content = request.body.open(&sent);
 
         if let Some(router) = request.router {
-            head.uri = request.url[url::Position::BeforePath..]
-                .parse()
-                .expect("a URL's path is a URI");
+            head.uri = uri;
             let Ok(response) = router
                 .clone()
                 .oneshot(http::Request::from_parts(
@@ -222,8 +310,9 @@ impl Net {
         }
 
         let stall = stall_limit();
+        let avoids_proxy = request.has_secret() && self.plain_http.check(&request.url)?;
         let mut builder = self
-            .client()?
+            .client(avoids_proxy)?
             .request(head.method, request.url.clone())
             .headers(head.headers);
         if !matches!(request.body, Body::Empty) {
@@ -258,7 +347,7 @@ impl Net {
         })
     }
 
-    fn client(&self) -> Result<&reqwest::Client> {
+    fn client(&self, avoids_proxy: bool) -> Result<&reqwest::Client> {
         let build = || {
             let builder = reqwest::Client::builder()
                 .user_agent(concat!("skillpkg/", env!("CARGO_PKG_VERSION")));
@@ -266,8 +355,13 @@ impl Net {
             let builder = builder
                 .http2_initial_stream_window_size(16 << 20)
                 .http2_initial_connection_window_size(16 << 20);
+            let builder = if avoids_proxy {
+                builder.no_proxy()
+            } else {
+                builder
+            };
             builder
-                .referer(false)
+                .redirect(reqwest::redirect::Policy::none())
                 .tls_backend_preconfigured(tls::config())
                 .build()
                 .map_err(|cause| {
@@ -278,10 +372,12 @@ impl Net {
                     )
                 })
         };
-        self.client
-            .get_or_init(build)
-            .as_ref()
-            .map_err(Error::clone)
+        let client = if avoids_proxy {
+            &self.direct_client
+        } else {
+            &self.client
+        };
+        client.get_or_init(build).as_ref().map_err(Error::clone)
     }
 }
 

@@ -3,6 +3,7 @@
 mod adapter;
 mod approvals;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use adapter::AdapterFile;
@@ -11,16 +12,19 @@ pub use approvals::{Approvals, approve};
 use skillpkg_formats::files::SkillFiles;
 use skillpkg_formats::manifest::{self, Manifest};
 use skillpkg_formats::policy::{Declared, Effect, Policy, UNKNOWN};
+use skillpkg_formats::remote::Remote;
 use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Error, Result, SkillId, TreeDigest};
+use url::Url;
 
 use crate::context::Context;
 
+#[derive(Clone)]
 pub struct Gate<'a> {
     context: &'a Context<'a>,
     /// Each with the file that it is in.
-    policies: Vec<(String, Policy)>,
-    approvals: Approvals,
+    policies: Arc<[(String, Policy)]>,
+    approvals: Arc<Approvals>,
 }
 
 impl<'a> Gate<'a> {
@@ -38,10 +42,10 @@ impl<'a> Gate<'a> {
         let mut gate = Self {
             context,
             policies: policies.collect::<Result<_>>()?,
-            approvals: Approvals::default(),
+            approvals: Arc::default(),
         };
         if gate.has_rules() {
-            gate.approvals = context.home.load()?;
+            gate.approvals = Arc::new(context.home.load()?);
         }
         Ok(gate)
     }
@@ -60,6 +64,16 @@ impl<'a> Gate<'a> {
                 "Install from an allowed source, or add this one, as shown here, to `allowed-sources`.",
             )),
         }
+    }
+
+    pub fn check_url(&self, url: &Url) -> Result<()> {
+        self.check_source(url.as_str().parse::<Remote>()?.as_str())
+    }
+
+    pub fn limits_sources(&self) -> bool {
+        self.policies
+            .iter()
+            .any(|(_, policy)| policy.limits_sources())
     }
 
     pub fn check_signer(&self, id: &SkillId, signer: Option<&str>) -> Result<()> {

@@ -192,7 +192,7 @@ impl Uploader<'_> {
             };
             Box::new(Cursor::new(header.clone()).chain(progress.counting(frames)))
         };
-        let reply = registry.send(
+        let reply = registry.signed_in()?.send(
             Method::POST,
             "/v1/publish",
             Body::Stream {

@@ -9,7 +9,6 @@ use skillpkg_formats::{Range, Result, SkillId, Version, version};
 use super::{Request, best_release, resolve};
 use crate::project::Project;
 use crate::source::Sources;
-use crate::source::git::Repository;
 
 /// The lock as `update` would leave it, with the skills in `unlocked` free to move.
 pub fn after_update(
@@ -49,11 +48,7 @@ pub fn latest_versions<'s>(
             },
             Source::Git { url, reference, .. } if is_versioned(reference) => {
                 if !tags.contains_key(url.as_str()) {
-                    sources.index.gate.check_source(url.as_str())?;
-                    tags.insert(
-                        url.as_str(),
-                        Repository::new(sources.context, url).versions()?,
-                    );
+                    tags.insert(url.as_str(), sources.repository(url)?.versions()?);
                 }
                 tags[url.as_str()]
                     .iter()

@@ -44,6 +44,9 @@ pub fn resolve(sources: &Sources, request: &Request) -> Result<Lock> {
     if !resolver.keep_locked_releases() {
         resolver.solve()?;
     }
+    for (namespace, pin) in &resolver.lock.namespaces {
+        sources.index.pins.check_id(namespace, pin.chain)?;
+    }
     resolver.check_dependency_chains()?;
     resolver.name_folders()?;
     Ok(resolver.lock)
@@ -344,10 +347,7 @@ impl Resolver<'_> {
                 else {
                     continue;
                 };
-                let trusted = index
-                    .pins
-                    .stored(index.registries.of(&namespace).key(), &namespace)?;
-                if !trusted.is_some_and(|trusted| trusted.confirmed && trusted.chain == pin.chain) {
+                if !index.pins.confirmed(&namespace)?.contains(&pin.chain) {
                     return Err(Error::integrity(
                         "chain_replaced",
                         format!(

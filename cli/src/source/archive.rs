@@ -39,7 +39,6 @@ impl Sources<'_> {
                 (file, name.clone(), signature)
             }
             Location::Url(remote) => {
-                self.index.gate.check_source(remote.as_str())?;
                 let url = remote.web_address()?;
                 download = self.download(&url)?;
                 let signature = self.signature_beside(&url)?;
@@ -95,7 +94,7 @@ impl Sources<'_> {
         }
         let mut url = archive.clone();
         url.set_path(&format!("{}.sig", archive.path()));
-        let reply = self.get_if_present(&url)?;
+        let reply = self.get_if_present(&url, archive)?;
         reply.map(|mut reply| reply.bytes(16 * MIB)).transpose()
     }
 
@@ -130,10 +129,20 @@ impl Sources<'_> {
         })
     }
 
+    /// Policy judges `source` in the place of `url`, which belongs to it, and then each redirect.
+    fn get(&self, url: &Url, source: &Url) -> Result<Reply> {
+        let permit = |next: &Url| {
+            self.index
+                .gate
+                .check_url(if next == url { source } else { next })
+        };
+        self.context.net.send(&Request::get(url.clone(), &permit))
+    }
+
     pub(super) fn download(&self, url: &Url) -> Result<NamedTempFile> {
         let shown = format!("{}{}", crate::net::origin(url), url.path());
         let _spinner = self.context.ui.spinner(&format!("Downloading {shown}"));
-        let reply = self.context.net.send(&Request::get(url.clone()))?;
+        let reply = self.get(url, url)?;
         // A page that was not asked for is a sign-in form, or a site's way to say "not found".
         let wants_html = [".html", ".htm"].iter().any(|end| shown.ends_with(end));
         let is_wrong_page = reply.is_html() && !wants_html;
@@ -159,8 +168,8 @@ impl Sources<'_> {
     }
 
     /// `None` where a site has no such file, which some say with a 403 or a page.
-    pub(super) fn get_if_present(&self, url: &Url) -> Result<Option<Reply>> {
-        let reply = self.context.net.send(&Request::get(url.clone()))?;
+    pub(super) fn get_if_present(&self, url: &Url, source: &Url) -> Result<Option<Reply>> {
+        let reply = self.get(url, source)?;
         // Taking a failure for absence would install a signed archive as an unsigned one.
         if matches!(reply.status.as_u16(), 408 | 429 | 500..) {
             let message = format!(

@@ -88,14 +88,10 @@ impl Opened {
 
 impl<'a> Sources<'a> {
     pub fn new(context: &'a Context<'a>, project: &Project) -> Result<Self> {
-        let registries = Registries::new(context, &project.manifest)?;
+        let gate = Gate::new(context, &project.manifest)?;
+        let registries = Registries::new(context, &project.manifest, &gate)?;
         let pins = Pins::new(&context.home, project.lock.as_ref());
-        let mut index = Index::new(
-            context,
-            registries,
-            pins,
-            Gate::new(context, &project.manifest)?,
-        );
+        let mut index = Index::new(context, registries, pins, gate);
         let licensed = project
             .lock
             .iter()
@@ -141,10 +137,23 @@ impl<'a> Sources<'a> {
 
     /// Relies on a release's chain, and passes on, once, what the registry says against it.
     pub fn accept(&self, listed: &Listed) {
-        self.rely_on(
-            self.index.registry_of(&listed.listing).key(),
+        let (registry, chain) = (
+            self.index.registry_of(&listed.listing),
             &listed.listing.chain,
         );
+        self.rely_on(registry.key(), chain);
+        let pins = self
+            .index
+            .pins
+            .everywhere(chain.namespace())
+            .unwrap_or_default();
+        if !registry.is_users_choice
+            && pins.iter().all(|(_, pin)| pin.chain != chain.id())
+            && let Some((other, _)) = pins.iter().find(|(at, _)| at.contains("://"))
+        {
+            let namespace = chain.namespace();
+            self.warn_once(format!("this project takes `{namespace}` from {registry}, with other owners than it has on {other}"));
+        }
         let hints = listed.hints();
         let notices = [
             hints.yanked.then(|| "is yanked".to_owned()),
@@ -158,15 +167,21 @@ impl<'a> Sources<'a> {
                 .map(|why| format!("has an advisory: {why}")),
         ];
         for notice in notices.into_iter().flatten() {
-            let warning = format!("`{}` {} {notice}", listed.listing.name, hints.version);
-            if self
-                .warned
-                .lock()
-                .expect("no thread panics")
-                .insert(warning.clone())
-            {
-                self.context.ui.warn(warning);
-            }
+            self.warn_once(format!(
+                "`{}` {} {notice}",
+                listed.listing.name, hints.version
+            ));
+        }
+    }
+
+    fn warn_once(&self, warning: String) {
+        if self
+            .warned
+            .lock()
+            .expect("no thread panics")
+            .insert(warning.clone())
+        {
+            self.context.ui.warn(warning);
         }
     }
 

@@ -10,7 +10,7 @@ use skillpkg_formats::spec::{Spec, Target};
 use skillpkg_formats::{Error, FolderName, Result, SkillId, path};
 
 use super::catalog::catalog;
-use super::git::Repository;
+use super::git::local_repository;
 use super::{Signed, Sources, rebase};
 use crate::context::variable;
 use crate::ui::words;
@@ -77,7 +77,10 @@ impl Sources<'_> {
                 url,
                 path,
                 reference,
-            } => git(url, path, reference.clone()),
+            } => {
+                local_repository(url).inspect(|typed| self.reach.grant_reading(typed));
+                git(url, path, reference.clone())
+            }
             Target::GitTree { url, rest } => {
                 let (reference, path) = self.split_tree_url(url, rest)?;
                 git(url, path, GitRef::Named(reference.to_owned()))
@@ -179,8 +182,7 @@ impl Sources<'_> {
         let Some((first, after)) = rest.split_once('/') else {
             return Ok((rest, ""));
         };
-        self.index.gate.check_source(url.as_str())?;
-        let refs = Repository::new(self.context, url).refs(&["--heads", "--tags"])?;
+        let refs = self.repository(url)?.refs(&["--heads", "--tags"])?;
         let leads = |name: &&String| {
             rest.strip_prefix(name.as_str())
                 .is_some_and(|tail| tail.is_empty() || tail.starts_with('/'))

@@ -24,7 +24,6 @@ impl Sources<'_> {
     /// `None` if the site has no index.
     pub(super) fn site(&self, remote: &Remote) -> Result<Option<Arc<Site>>> {
         self.sites.get(remote.as_str(), || {
-            self.index.gate.check_source(remote.as_str())?;
             let given = remote.web_address()?;
             let root = given
                 .path()
@@ -35,7 +34,7 @@ impl Sources<'_> {
             for location in site::INDEX_PATHS {
                 let mut base = given.clone();
                 base.set_path(&format!("{root}/{location}"));
-                if let Some(mut reply) = self.get_if_present(&base)? {
+                if let Some(mut reply) = self.get_if_present(&base, &given)? {
                     let index = SiteIndex::parse(&reply.bytes(64 * MIB)?)
                         .map_err(|error| error.about(remote))?;
                     return Ok(Some(Arc::new(Site { base, index })));
@@ -73,9 +72,7 @@ impl Sources<'_> {
                     "Tell the site's owner.",
                 )
             })?;
-            self.index
-                .gate
-                .check_source(url.as_str().parse::<Remote>()?.as_str())?;
+
             self.download(&url)
         };
         let folder = self.cache.scratch()?;

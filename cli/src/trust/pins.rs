@@ -64,17 +64,50 @@ impl<'a> Pins<'a> {
         self.expected.insert(namespace, Pin { chain, head: chain });
     }
 
-    pub fn stored(&self, registry: &str, namespace: &Namespace) -> Result<Option<Trusted>> {
-        let store = self
-            .store
+    fn store(&self) -> Result<&TrustStore> {
+        self.store
             .get_or_init(|| self.home.load())
             .as_ref()
-            .map_err(Error::clone)?;
-        Ok(store
-            .registries
-            .get(registry)
-            .and_then(|pins| pins.get(namespace))
-            .copied())
+            .map_err(Error::clone)
+    }
+
+    pub fn stored(&self, registry: &str, namespace: &Namespace) -> Result<Option<Trusted>> {
+        let pins = self.store()?.registries.get(registry);
+        Ok(pins.and_then(|pins| pins.get(namespace)).copied())
+    }
+
+    /// A namespace's pins, each with its registry.
+    pub fn everywhere(&self, namespace: &Namespace) -> Result<Vec<(&str, Trusted)>> {
+        let registries = self.store()?.registries.iter();
+        Ok(registries
+            .filter_map(|(registry, pins)| Some((&**registry, *pins.get(namespace)?)))
+            .collect())
+    }
+
+    /// The chain ids that the user has confirmed for a namespace, on any registry.
+    pub fn confirmed(&self, namespace: &Namespace) -> Result<Vec<Digest>> {
+        let pins = self.everywhere(namespace)?.into_iter();
+        Ok(pins
+            .filter(|(_, pin)| pin.confirmed)
+            .map(|(_, pin)| pin.chain)
+            .collect())
+    }
+
+    /// A confirmed pin holds wherever the chain comes from.
+    pub fn check_id(&self, namespace: &Namespace, chain: Digest) -> Result<()> {
+        match &self.confirmed(namespace)?[..] {
+            all @ [expected, ..] if !all.contains(&chain) => Err(Error::integrity(
+                "chain_replaced",
+                format!(
+                    "against your trust store: `{namespace}` has another owner chain than you confirmed\n  expected: {expected}\n  found:    {chain}"
+                ),
+                format!(
+                    "Check which registry `{namespace}` maps to, in this project's `[registries]` too. \
+                     If its owners confirm the new chain id, run `skillpkg trust add {namespace} CHAIN_ID`."
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub fn check(&self, registry: &str, chain: &OwnerChain) -> Result<()> {
@@ -88,12 +121,16 @@ impl<'a> Pins<'a> {
                 .satisfies(pin)
                 .map_err(|error| error.about("against the install link"))?;
         }
-        match self.stored(registry, chain.namespace())? {
-            Some(trusted) => chain
-                .satisfies(&trusted.pin())
-                .map_err(|error| error.about("against your trust store")),
-            None => Ok(()),
-        }
+        let namespace = chain.namespace();
+        self.check_id(namespace, chain.id())?;
+        // Nor can another registry roll a confirmed chain back.
+        let is_confirmed = self.confirmed(namespace)?.contains(&chain.id());
+        let applies = |(at, pin): &(&str, Trusted)| {
+            *at == registry || (is_confirmed && pin.chain == chain.id())
+        };
+        let mut pins = self.everywhere(namespace)?.into_iter().filter(applies);
+        pins.try_for_each(|(_, trusted)| chain.satisfies(&trusted.pin()))
+            .map_err(|error| error.about("against your trust store"))
     }
 
     /// Pins chains that passed [`Self::check`], or moves their pins forward.

@@ -24,6 +24,7 @@ use utoipa::ToSchema;
 use crate::{PackageName, Version};
 
 const QUERY_TERMS: usize = 16;
+pub const QUERY_BYTES: usize = 2000;
 /// A query's word also matches this many longer ones that start with it.
 const COMPLETIONS: usize = 64;
 

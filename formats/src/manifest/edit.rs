@@ -31,10 +31,18 @@ impl ManifestEditor {
 
     /// Sets `key` of the top-level `table`, which is created if need be.
     pub fn set(&mut self, table: &str, key: &str, value: impl Serialize) {
+        Self::set_in(self.table(table), key, value);
+    }
+
+    /// Sets a key that is in no table.
+    pub fn set_at_top(&mut self, key: &str, value: impl Serialize) {
+        Self::set_in(self.document().as_table_mut(), key, value);
+    }
+
+    fn set_in(table: &mut dyn TableLike, key: &str, value: impl Serialize) {
         let mut value = value
             .serialize(ValueSerializer::new())
             .expect("manifest values are TOML");
-        let table = self.table(table);
         let key = written_key(table, key);
         match table.get_mut(&key) {
             Some(item) => {
@@ -64,11 +72,15 @@ impl ManifestEditor {
         (text != self.original).then_some(text)
     }
 
-    fn table(&mut self, name: &str) -> &mut dyn TableLike {
-        let document = self.document.get_or_insert_with(|| {
+    fn document(&mut self) -> &mut DocumentMut {
+        self.document.get_or_insert_with(|| {
             let text = self.original.trim_start_matches('\u{feff}');
             text.parse().expect("the text was parsed before")
-        });
+        })
+    }
+
+    fn table(&mut self, name: &str) -> &mut dyn TableLike {
+        let document = self.document();
         if !document.contains_key(name) {
             // A comment at the end of the file stays above the new table.
             let above = document.trailing().as_str().unwrap_or_default().to_owned();

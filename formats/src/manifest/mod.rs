@@ -4,10 +4,14 @@ mod dependency;
 mod edit;
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
 
 pub use dependency::{Dependency, GitRef, Location, Source};
 pub use edit::ManifestEditor;
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use crate::remote::Remote;
 use crate::wire::Access;
@@ -18,10 +22,12 @@ pub const FILE: &str = "skillpkg.toml";
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Manifest {
+    #[serde(deserialize_with = "table")]
     pub package: Package,
     pub dependencies: BTreeMap<SkillId, Dependency>,
     /// URLs by `@scope`, and `default` for every other name.
     pub registries: BTreeMap<String, Remote>,
+    #[serde(deserialize_with = "table")]
     pub install: Install,
     pub policy: toml::Table,
     pub lint: toml::Table,
@@ -53,6 +59,24 @@ pub struct Package {
 pub struct Install {
     pub agents: Vec<String>,
     pub dirs: Vec<String>,
+}
+
+/// Serde would also read a struct from a list of its fields, as in `install = []`.
+fn table<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    struct Table<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Table<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a table")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+            T::deserialize(MapAccessDeserializer::new(map))
+        }
+    }
+    deserializer.deserialize_map(Table(PhantomData))
 }
 
 impl Manifest {

@@ -79,6 +79,10 @@ impl Policy {
         }
     }
 
+    pub fn limits_sources(&self) -> bool {
+        self.allowed_sources.is_some()
+    }
+
     /// `origin` is a URL, an absolute path or `local`.
     pub fn allows_source(&self, origin: &str) -> bool {
         let covers = |pattern: &String| source::covers(pattern, origin);

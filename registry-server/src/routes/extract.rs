@@ -69,3 +69,7 @@ pub fn split_package(path: &str) -> Result<(PackageName, &str)> {
     let (name, rest) = slash.map_or((path, ""), |(at, _)| (&path[..at], &path[at + 1..]));
     Ok((name.parse()?, rest))
 }
+
+/// The address of this machine that a request arrived at. Unlike `Host`, its sender cannot choose it.
+#[derive(Clone, Copy)]
+pub struct Listening(pub std::net::SocketAddr);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::Json;
 use axum::extract::State;
 use serde_json::{Value, json};
@@ -11,6 +12,7 @@ use skillpkg_formats::license::{
 };
 
 use super::extract::Body;
+use super::extract::Listening;
 use crate::App;
 use crate::auth::{Admitted, Visit};
 use crate::error::{Reply, bad_request, over_limit};
@@ -22,9 +24,18 @@ const COMMIT_BYTES: usize = 64 << 20;
 #[utoipa::path(post, path = "/v1/licensing/sign-in", operation_id = "license_sign_in", security(()), request_body = SignInRequest, responses((status = 200, body = SignInReply)))]
 pub async fn sign_in(
     State(app): State<Arc<App>>,
+    listening: Option<Extension<Listening>>,
     Body(request): Body<SignInRequest>,
 ) -> Reply<Json<SignInReply>> {
-    Ok(Json(buyers::sign_in(&app, &request.holders).await?))
+    let direct = listening.map(|Extension(Listening(address))| format!("http://{address}"));
+    let own = app
+        .settings
+        .public_url
+        .as_ref()
+        .map(ToString::to_string)
+        .or(direct);
+    let reply = buyers::sign_in(&app, own.unwrap_or_default(), &request.holders);
+    Ok(Json(reply.await?))
 }
 
 /// A release's key, encrypted to a holder. A buyer sends their download token, and takes a seat.

@@ -20,6 +20,7 @@ use tokio::sync::watch;
 
 use self::gate::Gate;
 use crate::App;
+use crate::routes::extract::Listening;
 
 /// How long a connection may take to send a request's head, which also ends idle ones.
 /// It is longer than the minute after which common load balancers drop their own.
@@ -92,8 +93,11 @@ async fn converse(
     mut stopping: watch::Receiver<()>,
 ) {
     let _already_closed = socket.set_nodelay(true);
-    let gate = &gate;
-    let service = service_fn(move |request: hyper::Request<_>| async move {
+    let (gate, listening) = (&gate, socket.local_addr().ok().map(Listening));
+    let service = service_fn(move |mut request: hyper::Request<_>| async move {
+        if let Some(listening) = listening {
+            request.extensions_mut().insert(listening);
+        }
         Ok::<_, Infallible>(gate.answer(request.map(Body::new), peer.ip()).await)
     });
     let mut builder = http1::Builder::new();

@@ -229,7 +229,7 @@ fn the_lock_holds_a_commit_that_is_no_longer_a_tip() {
             &teammate.home.join(".gitconfig"),
             format!("[protocol]\nversion = {protocol}\n"),
         );
-        teammate.run(&["install", "--locked"]).succeeds();
+        teammate.run(&["install", "--locked", "-y"]).succeeds();
         assert!(teammate.installed("a").contains("first"));
     }
     User::new()
@@ -257,7 +257,7 @@ fn the_lock_holds_a_commit_that_is_no_longer_a_tip() {
         lock.replace(&repository.git(&["rev-parse", "HEAD~"]), &first),
     );
     altered
-        .run_without_change(&["install", "--locked"])
+        .run_without_change(&["install", "--locked", "-y"])
         .exits(3);
 }
 
@@ -313,7 +313,7 @@ fn git_skills_have_dependencies_and_siblings() {
         "Read `../c/SKILL.md` and ../b/SKILL.md first.",
         None,
     );
-    user.run(&["install", &repository.url(), "-s", "a"])
+    user.run(&["install", &repository.url(), "-s", "a", "-y"])
         .succeeds()
         .says("links to its sibling `c`")
         .says("--with-linked");
@@ -396,7 +396,7 @@ fn nothing_becomes_an_option_or_a_command_for_git() {
             repository.url()
         ),
     );
-    user.run_without_change(&["install"])
+    user.run_without_change(&["install", "-y"])
         .exits(1)
         .says("is not a branch");
 }
@@ -544,7 +544,7 @@ fn either_hash_works_whatever_the_user_makes_new_repositories_with() {
             let teammate = User::new().clone_project(&user);
             let config = format!("[protocol]\nversion = {protocol}\n");
             write(&teammate.home.join(".gitconfig"), config);
-            teammate.run(&["install", "--locked"]).succeeds();
+            teammate.run(&["install", "--locked", "-y"]).succeeds();
             assert!(teammate.installed("a").contains("one"));
         }
     }

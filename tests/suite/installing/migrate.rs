@@ -159,7 +159,7 @@ fn what_cannot_be_migrated_is_named() {
         "skills-lock.json",
         serde_json::json!({ "version": 1, "skills": skills }).to_string(),
     );
-    user.run(&["migrate"])
+    user.run(&["migrate", "-y"])
         .exits(1)
         .says("`gone` was not migrated")
         .says("`npm` was not migrated");

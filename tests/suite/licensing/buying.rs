@@ -209,7 +209,12 @@ fn a_link_brings_the_same_owners_dependencies() {
         &[],
     );
     shop.seller.run(&["publish", &folder]).succeeds();
-    buyer.run(&["install", &shop.sell(&[]).link]).succeeds();
+    let link = shop.sell(&[]).link;
+    buyer
+        .run_without_change(&["install", &link])
+        .exits(1)
+        .says("all of `deep` come from");
+    buyer.run(&["install", &link, "-y"]).succeeds();
     assert!(
         buyer.installed("helper").contains("1.0.0") && buyer.installed("deep").contains("1.0.0")
     );

@@ -145,6 +145,7 @@ pub fn request(context: &Context, request: ChangeRequest) -> Result<ChangeReply>
     let registries = super::registries(context)?;
     registries
         .of(&request.change.namespace())
+        .signed_in()?
         .call(Method::POST, "/v1/changes", &request)
 }
 

@@ -8,20 +8,21 @@ use axum::http::Method;
 use clap::Args;
 use serde_json::json;
 use skillpkg_formats::hosting::{LoginReply, LoginRequest, SignIn, check_code};
+use skillpkg_formats::remote::Remote;
 use skillpkg_formats::wire::WhoAmI;
 use skillpkg_formats::{Digest, Error, IoContext, Result};
 
 use crate::context::{Context, variable};
 use crate::home::{Config, Credentials};
 use crate::net::Body;
-use crate::source::registry::{Registry, base_url};
+use crate::source::registry::{Registries, Registry, base_url};
 use crate::ui::Tone;
 
 const APPROVAL_WAIT: Duration = Duration::from_secs(600);
 
 #[derive(Args)]
 pub struct Login {
-    /// The registry; by default, the one in use
+    /// The registry; by default your own, and never one that only a project names
     url: Option<String>,
     /// The token to store. Piping it in keeps it out of the shell's history
     #[arg(long)]
@@ -29,6 +30,9 @@ pub struct Login {
     /// Approve the login in a browser, which is the default in a terminal if it has single sign-on
     #[arg(long, conflicts_with = "token")]
     browser: bool,
+    /// Let this registry get your token over plain HTTP, now and later
+    #[arg(long)]
+    allow_http: bool,
 }
 
 #[derive(Args)]
@@ -37,33 +41,79 @@ pub struct Logout {
     url: Option<String>,
 }
 
-fn chosen_url(context: &Context, given: Option<&str>) -> Result<String> {
-    match given {
-        Some(url) => base_url(url),
-        None => super::registries(context)?
-            .default()
-            .url()
-            .map(str::to_owned)
-            .ok_or_else(|| {
-                Error::usage(
-                    "no registry is named or configured",
-                    "Pass its URL, as in `https://skills.example.com`.",
-                )
-            }),
+fn no_registry() -> Error {
+    Error::usage(
+        "no registry is named or configured",
+        "Pass its URL, as in `https://skills.example.com`.",
+    )
+}
+
+/// A cloned project must not decide who gets the token.
+fn users_default(registries: &Registries) -> Result<String> {
+    match (&registries.users_default, registries.default().url()) {
+        (Some(own), Some(in_use)) if own == in_use => Ok(own.clone()),
+        (_, Some(projects)) => Err(Error::usage(
+            format!(
+                "the registry in use here, {projects}, is named by this project and not by you"
+            ),
+            format!(
+                "Pass the URL of the registry that the token is for, as in `skillpkg login {projects}`."
+            ),
+        )),
+        (_, None) => Err(no_registry()),
+    }
+}
+
+/// Ends a token from a browser login, which nobody else has.
+fn revoke(context: &Context, registries: &Registries, url: &str, token: String) {
+    let registry = registries.at(url, Some(token));
+    if let Err(error) = registry.send(Method::DELETE, "/v1/tokens/current", Body::Empty)
+        && error.reason != "unauthorized"
+    {
+        context.ui.warn(format!(
+            "the token was not revoked; end it at {url}/tokens: {}",
+            error.message
+        ));
     }
 }
 
 impl Login {
     pub fn run(self, context: &Context) -> Result<()> {
-        let url = chosen_url(context, self.url.as_deref())?;
-        let visitor = Registry::served(context, url.clone(), None);
+        let url = match &self.url {
+            Some(url) => base_url(url)?,
+            None => users_default(&super::registries(context)?)?,
+        };
+        let remote: Remote = url.parse()?;
+        if !self.allow_http || context.config.allow_http.contains(&remote) {
+            return self.sign_in(context, &remote);
+        }
+        let mut config = context.config.clone();
+        config.allow_http.push(remote.clone());
+        let allowing = Context::new(
+            context.flags.clone(),
+            context.ui,
+            context.home.clone(),
+            config,
+        );
+        self.sign_in(&allowing, &remote)?;
+        Config::edit(&context.home, |file| {
+            file.set_at_top("allow_http", &allowing.config.allow_http)
+        })
+    }
+
+    fn sign_in(self, context: &Context, remote: &Remote) -> Result<()> {
+        let (url, registries) = (base_url(remote.as_str())?, super::registries(context)?);
+        let visitor = registries.at(&url, None);
+        // Before the user is asked for a token that could not be sent.
+        visitor.check_policy()?;
+        context.net.plain_http().check(&remote.web_address()?)?;
         let is_interactive = context.ui.is_interactive();
         let in_browser = self.browser
             || (self.token.is_none() && is_interactive && visitor.get::<SignIn>("/v1/login")?.oidc);
         let token = match self.token {
             Some(token) => token,
             None if in_browser => through_browser(context, &visitor)?,
-            None if is_interactive => context.ui.ask_secret("Token")?,
+            None if is_interactive => context.ui.ask_secret(&format!("Token for {url}"))?,
             None => piped_token()?,
         };
         let token = token.trim_start_matches('\u{feff}').trim().to_owned();
@@ -73,7 +123,7 @@ impl Login {
                 "Pipe one in, or pass `--token TOKEN` or `--browser`.",
             ));
         }
-        let registry = Registry::served(context, url.clone(), Some(token.clone()));
+        let registry = registries.at(&url, Some(token.clone()));
         let WhoAmI { user } = registry
             .get("/v1/whoami")
             .map_err(|error| match &*error.reason {
@@ -81,18 +131,27 @@ impl Login {
                     .suggest("Copy the token again, or ask the registry's operator for a new one."),
                 _ => error,
             })?;
-        context.home.update(|stored: &mut Credentials| {
-            stored.exclusive.remove(&url);
+        let replaced = context.home.update(|stored: &mut Credentials| {
+            let old = stored.tokens.insert(url.clone(), token.clone());
+            if old.as_ref() == Some(&token) {
+                return Ok(None);
+            }
+            let was_exclusive = stored.exclusive.remove(&url);
             stored.exclusive.extend(in_browser.then(|| url.clone()));
-            Ok(stored.tokens.insert(url.clone(), token))
+            Ok(old.filter(|_| was_exclusive))
         })?;
+        if let Some(old) = replaced {
+            revoke(context, &registries, &url, old);
+        }
         context.ui.status(format!("Logged in to {url} as {user}"));
 
         let default = context.config.registries.get("default");
         let is_default =
             default.is_none_or(|default| base_url(default.as_str()).as_ref() == Ok(&url));
         if default.is_none() {
-            Config::save_registry(&context.home, "default", &url)?;
+            Config::edit(&context.home, |file| {
+                file.set("registries", "default", &url)
+            })?;
             context.ui.status("It is now your default registry");
         }
         context
@@ -154,23 +213,15 @@ fn piped_token() -> Result<String> {
 
 impl Logout {
     pub fn run(self, context: &Context) -> Result<()> {
-        let url = chosen_url(context, self.url.as_deref())?;
+        let registries = super::registries(context)?;
+        let url = self.url.as_deref().or(registries.default().url());
+        let url = base_url(url.ok_or_else(no_registry)?)?;
         let (removed, is_exclusive) = context.home.update(|stored: &mut Credentials| {
             Ok((stored.tokens.remove(&url), stored.exclusive.remove(&url)))
         })?;
         // A token that was pasted in may be in use elsewhere.
-        if is_exclusive
-            && let Err(error) = Registry::served(context, url.clone(), removed.clone()).send(
-                Method::DELETE,
-                "/v1/tokens/current",
-                Body::Empty,
-            )
-            && error.reason != "unauthorized"
-        {
-            context.ui.warn(format!(
-                "the token was not revoked; end it at {url}/tokens: {}",
-                error.message
-            ));
+        if let Some(token) = removed.clone().filter(|_| is_exclusive) {
+            revoke(context, &registries, &url, token);
         }
         context.ui.status(match removed {
             Some(_) => format!("Logged out of {url}"),

@@ -15,6 +15,7 @@ use clap::Subcommand;
 use skillpkg_formats::Result;
 
 use crate::context::Context;
+use crate::policy::Gate;
 use crate::project::Project;
 use crate::source::registry::Registries;
 
@@ -69,7 +70,8 @@ impl Command {
 }
 
 fn registries<'a>(context: &'a Context<'a>) -> Result<Registries<'a>> {
-    Registries::new(context, &Project::manifest_here(context)?)
+    let manifest = Project::manifest_here(context)?;
+    Registries::new(context, &manifest, &Gate::new(context, &manifest)?)
 }
 
 /// Unix seconds, in UTC.

@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use skillpkg_formats::hosting::search::{Index, Results};
+use skillpkg_formats::hosting::search::{Index, QUERY_BYTES, Results};
 use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Error, Result, Version};
 
 use crate::context::Context;
 use crate::project::Project;
+use crate::source::registry::Registry;
 use crate::source::{Sources, browse};
 use crate::ui::Tone;
 use crate::ui::words::count;
@@ -57,6 +58,14 @@ struct Page {
 impl Search {
     pub fn run(self, context: &Context) -> Result<()> {
         let (query, ui) = (self.words.join(" "), context.ui);
+        if query.len() > QUERY_BYTES {
+            let message = format!("the search is over the limit of {QUERY_BYTES} bytes");
+            return Err(Error::new(
+                "limit_exceeded",
+                message,
+                "Search for a few words.",
+            ));
+        }
         let page = match &self.source {
             Some(source) => self.in_source(context, source, &query)?,
             None => self.in_registries(context, &query)?,
@@ -101,7 +110,13 @@ impl Search {
             self.page, self.limit
         );
         let (mut page, mut ranked) = (Page::default(), Vec::new());
-        for registry in registries.all() {
+        // The embedded registry is there unasked, so a policy that leaves it out is no failure.
+        let is_asked = |registry: &&Registry| {
+            registry.url().is_some()
+                || registry.check_policy().is_ok()
+                || registries.all().count() == 1
+        };
+        for registry in registries.all().filter(is_asked) {
             let results: Results = match registry.get(&path) {
                 Ok(results) => results,
                 Err(error) => {

@@ -95,7 +95,9 @@ impl Command {
             };
             // Before, so that a crash strands no buyer; after, for what the key signed in between.
             take_over_licenses(&books, &owners, &chain, &longer)?;
-            registry.send(Method::PUT, &route, Body::json(&update))?;
+            registry
+                .signed_in()?
+                .send(Method::PUT, &route, Body::json(&update))?;
             if longer
                 .keys_for(Role::License)
                 .any(|holder| holder == key.public())

@@ -9,7 +9,7 @@ use super::show_table;
 use crate::context::Context;
 use crate::project::Project;
 use crate::source::Sources;
-use crate::trust::{ARCHIVES, TrustStore, Trusted};
+use crate::trust::{TrustStore, Trusted};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -117,27 +117,30 @@ fn add(context: &Context, namespace: Namespace, proof: Option<&str>) -> Result<(
         }
     };
     context.home.update(|store: &mut TrustStore| {
-        for key in [registry.key(), ARCHIVES] {
-            let pins = store.registries.entry(key.to_owned()).or_default();
-            let known = pins
-                .get(&namespace)
-                .filter(|known| known.chain == pin.chain)
-                .map(|known| known.head);
-            if key != ARCHIVES || pins.contains_key(&namespace) {
-                pins.insert(
-                    namespace.clone(),
-                    Trusted {
-                        chain: pin.chain,
-                        head: known.unwrap_or(pin.head),
-                        confirmed: proof.is_some(),
-                    },
-                );
+        if proof.is_some() {
+            for pins in store.registries.values_mut() {
+                pins.retain(|pinned, known| *pinned != namespace || known.chain == pin.chain);
             }
         }
+        let pins = store
+            .registries
+            .entry(registry.key().to_owned())
+            .or_default();
+        let Pin { chain, head } = pin;
+        let known = pins.entry(namespace.clone()).or_insert(Trusted {
+            chain,
+            head,
+            confirmed: false,
+        });
+        known.confirmed |= proof.is_some();
         Ok(())
     })?;
+    let place = match proof {
+        Some(_) => "every registry".to_owned(),
+        None => registry.to_string(),
+    };
     context.ui.status(format!(
-        "Pinned `{namespace}` on {registry} to the chain {}",
+        "Pinned `{namespace}` on {place} to the chain {}",
         pin.chain
     ));
     context
@@ -168,16 +171,11 @@ fn remove(context: &Context, namespace: &Namespace) -> Result<()> {
     let sources = Sources::new(context, &Project::open(context, false)?)?;
     let registry = sources.index.registries.of(namespace);
     context.home.update(|store: &mut TrustStore| {
-        let removed = [registry.key(), ARCHIVES].map(|key| {
-            store
-                .registries
-                .get_mut(key)
-                .and_then(|pins| pins.remove(namespace))
-        });
-        match removed {
-            [None, None] => Err(Error::new(
+        let removed = (store.registries.values_mut()).filter_map(|pins| pins.remove(namespace));
+        match removed.count() {
+            0 => Err(Error::new(
                 "not_found",
-                format!("`{namespace}` is not pinned for {registry}"),
+                format!("`{namespace}` is not pinned"),
                 "`skillpkg trust list` shows the pins.",
             )),
             _ => Ok(()),

@@ -93,7 +93,10 @@ fn recorded(context: &Context, global: bool) -> Result<Vec<(String, Entry)>> {
     let record = Record::load(&project, &reach)?;
     let entries = record.copies().filter_map(|(path, installed)| {
         let name = path.file_name()?.to_str()?.to_owned();
-        let path = path.canonicalize().ok().filter(|real| reach.allows(real))?;
+        let path = path
+            .canonicalize()
+            .ok()
+            .filter(|real| reach.may_read(real))?;
         Some((installed.id.to_string(), Entry { name, path }))
     });
     Ok(entries.collect())

@@ -14,7 +14,8 @@ use skillpkg_formats::{Digest, Result, text};
 
 use crate::agents::{self, AGENTS, Agent, SHARED_FOLDER, Scope};
 use crate::context::Context;
-use crate::install::roots::{self, real_path};
+use crate::disk::real_path;
+use crate::install::roots;
 use crate::install::{Edit, Record, Snapshot};
 use crate::project::Project;
 use crate::trust::Reach;
@@ -107,7 +108,7 @@ impl<'a> Inventory<'a> {
                 .collect()
         };
         let mut roots = scan(own.collect());
-        roots.retain(|root, _| reach.allows(root));
+        roots.retain(|root, _| reach.may_read(root));
         let others = scan(
             read_by_agents(Scope {
                 project: None,

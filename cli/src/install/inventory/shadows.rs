@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Inventory, Present};
 use crate::agents::{Precedence, Scope};
-use crate::install::roots::real_path;
+use crate::disk::real_path;
 
 pub struct Shadow {
     pub name: String,

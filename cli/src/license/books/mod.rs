@@ -65,7 +65,9 @@ impl Books<'_> {
         let time = now();
         let order = dsse::sign(ORDER_TYPE, &Order { time, request }, self.key);
         let route = format!("/v1/licensing/{route}");
-        registry.call(Method::POST, &route, &Ordered { order })
+        registry
+            .signed_in()?
+            .call(Method::POST, &route, &Ordered { order })
     }
 
     pub fn ledger(&self, name: &PackageName, which: Which) -> Result<Ledger> {

@@ -10,19 +10,23 @@ use axum::http::Method;
 use skillpkg_formats::license::{
     ADMISSION_PREFIX, Admission, License, SignInReply, SignInRequest, Standing,
 };
+use skillpkg_formats::spec::Link;
 use skillpkg_formats::{Digest, Error, PackageName, Result, Version};
 use skillpkg_keys::{Identity, unverified_license};
+use url::Url;
 
 use self::secret::{Origin, Secret};
 use super::keyring::{Held, Keyring};
 use super::now;
 use crate::context::{Context, variable};
+use crate::net::is_loopback;
 use crate::source::registry::Registry;
 
 pub struct Wallet<'a> {
     context: &'a Context<'a>,
-    /// From `--license` and install links.
+    /// From `--license`.
     pub typed: Vec<String>,
+    pub links: Vec<Link>,
     /// The project's licensed packages, whose licences also open their dependencies.
     pub locked: BTreeSet<PackageName>,
     sessions: Mutex<Sessions>,
@@ -45,6 +49,7 @@ impl<'a> Wallet<'a> {
         Self {
             context,
             typed: Vec::new(),
+            links: Vec::new(),
             locked: BTreeSet::new(),
             sessions: Mutex::default(),
             keys: Mutex::default(),
@@ -68,14 +73,20 @@ impl<'a> Wallet<'a> {
             .filter(|text| !text.trim().is_empty())
             .map(|text| (text, Origin::Environment));
         let typed = self.typed.iter().map(|text| (&**text, Origin::Typed));
-        let mut secrets = Vec::new();
+        let links = self.links.iter().filter(|link| !is_known(&link.code));
+        let mut secrets = links
+            .map(|link| Secret::of_link(link, Origin::Typed))
+            .collect::<Result<Vec<_>>>()?;
         for (text, origin) in typed.chain(environment).filter(|(text, _)| !is_known(text)) {
             secrets.extend(Secret::read(self.context, text, origin)?);
         }
         for held in self.context.home.load::<Keyring>()?.held {
             if held.registry == registry && wanted(&held) && !is_known(&held.secret) {
                 match Secret::read(self.context, &held.secret, Origin::Keyring) {
-                    Ok(kept) => secrets.extend(kept),
+                    Ok(kept) => secrets.extend(kept.into_iter().map(|secret| Secret {
+                        registry: Some(held.registry.clone()),
+                        ..secret
+                    })),
                     // A key file that has since been moved must not stand in the way of the others.
                     Err(error) => self.context.ui.warn(error),
                 }
@@ -96,6 +107,14 @@ impl<'a> Wallet<'a> {
         };
         let wanted = |held: &Held| held.licenses.iter().any(matters);
         let mut secrets = self.secrets(registry.key(), wanted, is_signed_in)?;
+        // A link's code is for the link's registry, by that address or by one that the user has named.
+        secrets.retain(|secret| {
+            registry.is_users_choice
+                || secret
+                    .registry
+                    .as_ref()
+                    .is_none_or(|own| own == registry.key())
+        });
         let key = |secret: &Secret| (registry.key().to_owned(), secret.identity.holder());
         let mut seen: BTreeSet<_> = self.sessions().keys().cloned().collect();
         secrets.retain(|secret| seen.insert(key(secret)));
@@ -107,7 +126,7 @@ impl<'a> Wallet<'a> {
         let reply: SignInReply = registry.call(Method::POST, "/v1/licensing/sign-in", &request)?;
         for secret in secrets {
             let licenses = match reply.admissions.get(&secret.identity.holder()) {
-                Some(sealed) => admit(registry, &secret.identity.unwrap(sealed)?)?,
+                Some(sealed) => admit(registry, &secret, sealed)?,
                 None => Vec::new(),
             };
             self.sessions()
@@ -176,8 +195,9 @@ impl<'a> Wallet<'a> {
     }
 }
 
-/// Takes the download token from a decrypted admission, and gives its licences.
-fn admit(registry: &Registry, opened: &[u8]) -> Result<Vec<License>> {
+/// Takes the download token from an admission, and gives its licences.
+fn admit(registry: &Registry, secret: &Secret, sealed: &str) -> Result<Vec<License>> {
+    let opened = secret.identity.unwrap(sealed)?;
     let json = opened.strip_prefix(ADMISSION_PREFIX.as_bytes());
     let Some(admission) = json.and_then(|json| serde_json::from_slice::<Admission>(json).ok())
     else {
@@ -187,8 +207,27 @@ fn admit(registry: &Registry, opened: &[u8]) -> Result<Vec<License>> {
             "Nothing was sent. Tell the publisher.",
         ));
     };
+    let is_named = registry.is_users_choice || secret.registry.as_deref() == Some(registry.key());
+    // Any other could have passed on the real registry's challenge, to keep the token that answers it.
+    if !is_named && !is_same_address(&admission.registry, registry.key()) {
+        return Err(Error::integrity(
+            "license_relayed",
+            format!(
+                "you have not named {registry} for this licence, and its answer does not show that it is the licence's own"
+            ),
+            "It got no token. Use the licence's install link in place of its code, or name the seller's registry with `--registry` or `SKILLPKG_REGISTRY`.",
+        ));
+    }
     let licenses = admission.licenses.iter().map(unverified_license);
     let licenses = licenses.collect::<Result<_>>()?;
     registry.add_license_token(admission.token);
     Ok(licenses)
+}
+
+fn is_same_address(one: &str, other: &str) -> bool {
+    let (Ok(one), Ok(other)) = (Url::parse(one), Url::parse(other)) else {
+        return false;
+    };
+    one.origin() == other.origin()
+        || (is_loopback(&one) && is_loopback(&other) && one.port() == other.port())
 }

@@ -22,15 +22,15 @@ use crate::trust::{ARCHIVES, signing_key};
 
 /// How long a release still opens when its registry cannot be asked.
 const GRACE_SECONDS: i64 = 72 * 3600;
-/// The failures that say nothing of a licence.
-const UNANSWERED: [&str; 7] = [
-    "offline",
-    "network",
-    "timeout",
-    "bad_registry_reply",
-    "rate_limited",
-    "storage",
-    "unavailable",
+/// The answers by which a registry says that this machine's licence does not hold.
+const REFUSALS: [&str; 7] = [
+    "license_expired",
+    "license_revoked",
+    "license_range",
+    "license_unknown",
+    "license_other_package",
+    "license_needed",
+    "no_seat_left",
 ];
 
 /// A wrap in the cache, which only its holder can open.
@@ -53,11 +53,14 @@ impl Wallet<'_> {
             return known.clone();
         }
         let key = self.ask_for_key(registry, claims, chain).or_else(|error| {
-            if UNANSWERED.contains(&&*error.reason) {
-                return self.cached_key(registry, claims, error);
+            if REFUSALS.contains(&&*error.reason) {
+                let _ = fs::remove_file(self.cached_wrap(claims));
+                return Err(error);
             }
-            let _ = fs::remove_file(self.cached_wrap(claims));
-            Err(error)
+            match &*error.reason {
+                "policy_source" => Err(error),
+                _ => self.cached_key(registry, claims, error),
+            }
         });
         keys().insert(claims.blob, key.clone());
         key

@@ -7,6 +7,7 @@ use skillpkg_formats::{Error, IoContext, Result, text};
 use skillpkg_keys::{Identity, LicenseCode, SigningKey};
 
 use crate::context::Context;
+use crate::source::registry::base_url;
 use crate::trust::signing_key;
 
 /// In the order in which they are preferred.
@@ -23,18 +24,34 @@ pub struct Secret {
     /// The form to keep it in.
     pub text: String,
     pub origin: Origin,
+    /// The registry that it is known to be for.
+    pub registry: Option<String>,
 }
 
 impl Secret {
     /// One for each identity that `given` holds.
     pub fn read(context: &Context, given: &str, origin: Origin) -> Result<Vec<Self>> {
+        if let Some(link) = Link::parse(given.trim()) {
+            return Ok(vec![Self::of_link(&link?, origin)?]);
+        }
         let (identities, text) = read(context, given.trim())?;
         let secret = |identity| Self {
             identity,
             text: text.clone(),
             origin,
+            registry: None,
         };
         Ok(identities.into_iter().map(secret).collect())
+    }
+
+    pub fn of_link(link: &Link, origin: Origin) -> Result<Self> {
+        let code: LicenseCode = link.code.parse()?;
+        Ok(Self {
+            identity: code.identity(),
+            text: code.reveal().to_string(),
+            origin,
+            registry: Some(base_url(&link.registry)?),
+        })
     }
 }
 
@@ -53,13 +70,11 @@ fn read(context: &Context, given: &str) -> Result<(Vec<Identity>, String)> {
         let path = std::path::absolute(&path).cannot("open", &path)?;
         return Ok((identities, path.to_string_lossy().into_owned()));
     }
-    let link = Link::parse(given).transpose()?;
-    let code = link.as_ref().map_or(given, |link| &link.code);
-    if code.starts_with(['.', '/', '~']) {
-        let message = format!("there is no key file at `{code}`");
+    if given.starts_with(['.', '/', '~']) {
+        let message = format!("there is no key file at `{given}`");
         return Err(Error::new("not_found", message, "Check the path."));
     }
-    let code: LicenseCode = code.parse()?;
+    let code: LicenseCode = given.parse()?;
     Ok((vec![code.identity()], code.reveal().to_string()))
 }
 

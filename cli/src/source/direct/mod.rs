@@ -13,7 +13,6 @@ use skillpkg_formats::remote::Remote;
 use skillpkg_formats::skill::Skill;
 use skillpkg_formats::{Error, Result, SkillId, path};
 
-use super::git::Repository;
 use super::{Opened, Signed, Sources};
 
 pub struct Obtained {
@@ -70,8 +69,7 @@ impl Sources<'_> {
     fn open_git(&self, url: &Remote, reference: &GitRef) -> Result<Opened> {
         let key = |reference: &GitRef| format!("{url} {reference:?}");
         self.opened.get(&key(reference), || {
-            self.index.gate.check_source(url.as_str())?;
-            let repository = Repository::new(self.context, url);
+            let repository = self.repository(url)?;
             let (commit, version) = repository.open(self.context, reference)?;
             let id = commit.id.clone();
             let opened = Opened {

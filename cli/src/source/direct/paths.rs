@@ -51,7 +51,7 @@ impl Sources<'_> {
             .canonicalize()
             .cannot("open", path)?;
         self.index.gate.check_source(&resolved.to_string_lossy())?;
-        self.reach.require("read", &resolved)?;
+        self.reach.require_reading(&resolved)?;
         Ok(resolved)
     }
 
@@ -72,7 +72,9 @@ impl Sources<'_> {
         } else {
             &path
         };
-        self.reach.grant(path);
+        if !self.reach.may_read(path) {
+            self.reach.grant_reading(path);
+        }
         Ok(self.stored_path(path))
     }
 

@@ -3,24 +3,27 @@
 //! Nothing is ever checked out, so no hook or filter runs.
 
 mod commit;
+mod credentials;
 mod lfs;
 mod objects;
 mod process;
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use commit::Commit;
 use skillpkg_formats::manifest::GitRef;
 use skillpkg_formats::remote::Remote;
 use skillpkg_formats::{Error, Range, Result, Version, version};
 
+use self::credentials::Credentials;
 use self::process::says;
-use super::Cache;
+use super::Sources;
 use super::cache::short_hash;
 use crate::context::Context;
 use crate::disk;
-use crate::net::Net;
+use crate::net;
 use crate::ui::words;
 
 /// Larger files are fetched only if a skill has them.
@@ -35,18 +38,39 @@ pub struct Repository {
     folder: PathBuf,
     may_prompt: bool,
     offline: bool,
+    /// Policy has judged only the URL itself.
+    follows_redirects: bool,
+    credentials: Option<Arc<Credentials>>,
+}
+
+impl Sources<'_> {
+    /// The only way to a repository: policy must allow it, and the user one on this machine.
+    pub fn repository(&self, url: &Remote) -> Result<Repository> {
+        self.index.gate.check_source(url.as_str())?;
+        if let Some(path) = local_repository(url) {
+            self.reach.require_repository(&path)?;
+        }
+        Ok(Repository {
+            url: url.clone(),
+            folder: self.cache.repository(url.as_str()),
+            may_prompt: self.context.ui.is_interactive(),
+            offline: self.context.flags.offline && !url.is_file(),
+            follows_redirects: !self.index.gate.limits_sources(),
+            credentials: Credentials::of(url).map(Arc::new),
+        })
+    }
+}
+
+/// Where a `file:` URL leads, with links resolved. Git ignores its host.
+pub fn local_repository(url: &Remote) -> Option<PathBuf> {
+    let mut url = url::Url::parse(url.as_str())
+        .ok()
+        .filter(|_| url.is_file())?;
+    let _ = url.set_host(None);
+    Some(disk::real_path(&url.to_file_path().unwrap_or_default()))
 }
 
 impl Repository {
-    pub fn new(context: &Context, url: &Remote) -> Self {
-        Self {
-            url: url.clone(),
-            folder: Cache::new(&context.home).repository(url.as_str()),
-            may_prompt: context.ui.is_interactive(),
-            offline: context.flags.offline && !url.is_file(),
-        }
-    }
-
     /// Fetches what `reference` names now. For a range, that is the highest tag, whose version is given too.
     pub fn open(&self, context: &Context, reference: &GitRef) -> Result<(Commit, Option<Version>)> {
         let (name, version) = match reference {
@@ -221,7 +245,7 @@ impl Repository {
     }
 
     fn require_online(&self) -> Result<()> {
-        Net::new(self.offline).require_online(&self.url)
+        net::require_online(self.offline, &self.url)
     }
 }
 

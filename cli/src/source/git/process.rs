@@ -43,9 +43,15 @@ impl Repository {
     pub(super) fn command(&self) -> Command {
         let mut git = Command::new("git");
         git.arg("--git-dir").arg(&self.folder);
-        // The URL travels in the environment, so its credentials reach no file and no process list.
+        // In the environment, so that a secret in its query reaches no file.
         git.arg("--config-env=remote.origin.url=SKILLPKG_GIT_URL")
-            .env("SKILLPKG_GIT_URL", self.url.with_credentials());
+            .env("SKILLPKG_GIT_URL", self.url.without_user());
+        if let Some(credentials) = &self.credentials {
+            credentials.give_to(&mut git);
+        }
+        if !self.follows_redirects {
+            git.args(["-c", "http.followRedirects=false"]);
+        }
         let stall = format!("http.lowSpeedTime={}", crate::net::stall_limit().as_secs());
         for setting in SETTINGS.into_iter().chain([&*stall]) {
             git.args(["-c", setting]);
@@ -74,7 +80,15 @@ impl Repository {
     }
 
     pub(super) fn run(&self, arguments: &[&str]) -> Result<String> {
-        self.judge(self.command().args(arguments).output())
+        let run = || self.judge(self.command().args(arguments).output());
+        match (run(), &self.credentials) {
+            (Err(error), Some(credentials))
+                if says(&error, &["Authentication failed"]) && credentials.try_as_name() =>
+            {
+                run()
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     /// What git printed, or why it failed.

@@ -15,6 +15,7 @@ use url::Url;
 
 use crate::context::Context;
 use crate::net::{self, Body, Reply, Request};
+use crate::policy::Gate;
 
 /// How often a reply that breaks off is asked for again.
 pub(super) const RESUMPTIONS: usize = 2;
@@ -23,6 +24,11 @@ const JSON_BYTES: u64 = 256 * MIB;
 pub struct Registry<'a> {
     pub(super) context: &'a Context<'a>,
     endpoint: Endpoint,
+    gate: Gate<'a>,
+    /// The registry that this one mirrors, which is the one that policy judges.
+    stands_in_for: Option<String>,
+    /// The user's own flag, environment or config names it, and not only a project.
+    pub is_users_choice: bool,
     license_tokens: Mutex<Vec<String>>,
 }
 
@@ -59,20 +65,59 @@ pub fn base_url(text: &str) -> Result<String> {
 
 impl<'a> Registry<'a> {
     /// `url` comes from [`base_url`].
-    pub fn served(context: &'a Context<'a>, url: String, token: Option<String>) -> Self {
+    pub(super) fn served(
+        context: &'a Context<'a>,
+        gate: &Gate<'a>,
+        url: String,
+        token: Option<String>,
+    ) -> Self {
+        Self {
+            endpoint: Endpoint::Served { url, token },
+            ..Self::embedded(context, gate)
+        }
+    }
+
+    pub(super) fn embedded(context: &'a Context<'a>, gate: &Gate<'a>) -> Self {
         Self {
             context,
-            endpoint: Endpoint::Served { url, token },
+            endpoint: Endpoint::Embedded(OnceLock::new()),
+            gate: gate.clone(),
+            stands_in_for: None,
+            is_users_choice: true,
             license_tokens: Mutex::default(),
         }
     }
 
-    pub fn embedded(context: &'a Context<'a>) -> Self {
+    pub(super) fn mirroring(self, url: String) -> Self {
         Self {
-            context,
-            endpoint: Endpoint::Embedded(OnceLock::new()),
-            license_tokens: Mutex::default(),
+            stands_in_for: Some(url),
+            ..self
         }
+    }
+
+    pub fn check_policy(&self) -> Result<()> {
+        self.gate
+            .check_source(self.stands_in_for.as_deref().unwrap_or(self.key()))
+    }
+
+    /// For an upload or a signed request. A registry that the user has no token for would refuse it,
+    /// or else could keep it or pass it on.
+    pub fn signed_in(&self) -> Result<&Self> {
+        self.check_policy()?;
+        match &self.endpoint {
+            Endpoint::Served { token: None, .. } => {
+                let message = format!("{self}: this needs a token, and you have none for it");
+                Err(Error::new("unauthorized", message, self.login_hint()))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    fn login_hint(&self) -> String {
+        format!(
+            "Run `skillpkg login {0}`, or in CI set `SKILLPKG_TOKEN` together with `SKILLPKG_REGISTRY={0}`.",
+            self.key()
+        )
     }
 
     /// `None` for the embedded registry.
@@ -123,6 +168,7 @@ impl<'a> Registry<'a> {
 
     /// Gives a successful reply, or the registry's refusal as an error.
     pub fn send(&self, method: Method, path: &str, body: Body) -> Result<Reply> {
+        self.check_policy()?;
         let (base, token, router) = match &self.endpoint {
             Endpoint::Served { url, token } => (url.as_str(), token.as_deref(), None),
             Endpoint::Embedded(router) => {
@@ -146,19 +192,29 @@ impl<'a> Registry<'a> {
             .lock()
             .expect("no thread panics")
             .join(",");
+        let own = url.origin();
+        let permit = |url: &Url| match url.origin() == own {
+            true => Ok(()),
+            false => self.gate.check_url(url),
+        };
         let request = Request {
+            has_secret_body: method == Method::POST && path == "/v1/login",
             method,
             url,
             token,
             licenses,
-            body,
+            body: &body,
+            permit: &permit,
             router,
         };
         let reply = self
             .context
             .net
             .send(&request)
-            .map_err(|error| error.about("the registry did not answer"))?;
+            .map_err(|error| match error.kind {
+                ErrorKind::Integrity => error,
+                _ => error.about("the registry did not answer"),
+            })?;
         if reply.status.is_success() && !reply.is_html() {
             return Ok(reply);
         }
@@ -198,9 +254,9 @@ impl<'a> Registry<'a> {
                     "If the registry has moved, use its new URL and run `skillpkg login {target}`."
                 ));
         } else if status == StatusCode::UNAUTHORIZED {
+            let hint = self.login_hint();
             error = error.about(self).suggest(format!(
-                "Run `skillpkg login {0}`, or in CI set `SKILLPKG_TOKEN` together with `SKILLPKG_REGISTRY={0}`.\nFor a licensed skill, use its install link or `--license CODE`.",
-                self.key()
+                "{hint}\nFor a licensed skill, use its install link or `--license CODE`."
             ));
         }
         error

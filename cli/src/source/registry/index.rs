@@ -235,7 +235,7 @@ Some(url) => format!("Check the name with `skillpkg search {}`. If it is private
         }
         for group in groups.values() {
             let registry = self.registries.of(&group[0].name.namespace());
-            self.gate.check_source(registry.key())?;
+            registry.check_policy()?;
             if self.context.flags.offline && registry.url().is_some() {
                 let cached = self.read_cache(group.iter().map(|w| &w.name));
                 found.listings.extend(cached.listings);

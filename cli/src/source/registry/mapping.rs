@@ -9,10 +9,14 @@ use skillpkg_formats::{Namespace, Result};
 use super::{Registry, base_url};
 use crate::context::{Context, variable};
 use crate::home::Credentials;
+use crate::policy::Gate;
 
 pub const DEFAULT: &str = "default";
 
 pub struct Registries<'a> {
+    gate: Gate<'a>,
+    /// The default that the user's own flag, environment or config gives.
+    pub users_default: Option<String>,
     embedded: Registry<'a>,
     served: BTreeMap<String, Registry<'a>>,
     /// By the URL of the registry that each stands in for.
@@ -24,7 +28,7 @@ pub struct Registries<'a> {
 impl<'a> Registries<'a> {
     /// A scope follows the user's config before the project's. Every other name follows
     /// `--registry`, `SKILLPKG_REGISTRY`, the project's default and the user's, in that order.
-    pub fn new(context: &'a Context<'a>, project: &Manifest) -> Result<Self> {
+    pub fn new(context: &'a Context<'a>, project: &Manifest, gate: &Gate<'a>) -> Result<Self> {
         let table = |table: &BTreeMap<String, Remote>| -> Result<BTreeMap<String, String>> {
             table
                 .iter()
@@ -55,17 +59,20 @@ impl<'a> Registries<'a> {
                 .get(DEFAULT)
                 .map_or_else(|| own.values().any(|o| o == url), |o| o == url);
             let token = variable("SKILLPKG_TOKEN").filter(|_| is_own);
-            Registry::served(
-                context,
-                url.clone(),
-                token.or_else(|| credentials.tokens.get(url).cloned()),
-            )
+            let token = token.or_else(|| credentials.tokens.get(url).cloned());
+            let mut registry = Registry::served(context, gate, url.clone(), token);
+            registry.is_users_choice = own.values().any(|own| own == url);
+            registry
         };
-        let mirrors = table(&context.config.mirrors)?
-            .into_iter()
-            .map(|(of, url)| Ok((base_url(&of)?, connect(&url))));
+        let mirror = |(of, url): (String, String)| {
+            let of = base_url(&of)?;
+            Ok((of.clone(), connect(&url).mirroring(of)))
+        };
+        let mirrors = table(&context.config.mirrors)?.into_iter().map(mirror);
         Ok(Self {
-            embedded: Registry::embedded(context),
+            gate: gate.clone(),
+            users_default: own.get(DEFAULT).cloned(),
+            embedded: Registry::embedded(context, gate),
             served: routes
                 .values()
                 .map(|url| (url.clone(), connect(url)))
@@ -73,6 +80,11 @@ impl<'a> Registries<'a> {
             mirrors: mirrors.collect::<Result<_>>()?,
             routes,
         })
+    }
+
+    /// A registry that the user has named outright. `url` comes from [`base_url`].
+    pub fn at(&self, url: &str, token: Option<String>) -> Registry<'a> {
+        Registry::served(self.embedded.context, &self.gate, url.to_owned(), token)
     }
 
     pub fn of(&self, namespace: &Namespace) -> &Registry<'a> {

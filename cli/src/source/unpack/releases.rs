@@ -141,7 +141,7 @@ impl Sources<'_> {
         } in orders.values()
         {
             let names: Vec<_> = blobs.iter().map(|blob| &blob.name).collect();
-            self.index.gate.check_source(registry.key())?;
+
             self.index.wallet.sign_in(registry, Some(&names))?;
         }
         Ok(orders.into_values().collect())

@@ -25,7 +25,8 @@ const SEAT_BYTES: usize = 64;
 /// Who the audit log names for a buyer. No user can have this name.
 const ACTOR: &str = "(licensee)";
 
-pub async fn sign_in(app: &App, holders: &[Digest]) -> Result<SignInReply> {
+/// `registry` is this registry's URL, which must not come from the request.
+pub async fn sign_in(app: &App, registry: String, holders: &[Digest]) -> Result<SignInReply> {
     if holders.len() > MOST_HOLDERS {
         return Err(over_limit("the number of holders", MOST_HOLDERS));
     }
@@ -45,6 +46,7 @@ pub async fn sign_in(app: &App, holders: &[Digest]) -> Result<SignInReply> {
         let admission = Admission {
             token: download_token(&secret, holder, crate::now()),
             licenses: held.into_iter().map(|held| held.envelope).collect(),
+            registry: registry.clone(),
         };
         let text = [ADMISSION_PREFIX, &sql::to_json(&admission)].concat();
         Ok((holder, recipient.wrap(text.as_bytes())?))

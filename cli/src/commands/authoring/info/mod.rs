@@ -21,7 +21,6 @@ use crate::license::{licensed_release, open_sources};
 use crate::policy::Approvals;
 use crate::source::subject::project_with;
 
-use crate::source::git::Repository;
 use crate::source::registry::Listed;
 use crate::source::{Browsed, Sources, browse, parse_spec};
 
@@ -111,8 +110,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
 fn versions(sources: &Sources, browsed: &Browsed) -> Result<Vec<Published>> {
     Ok(match &browsed.locked.source {
         LockedSource::Direct(Source::Git { url, .. }) => {
-            sources.index.gate.check_source(url.as_str())?;
-            let tags = Repository::new(sources.context, url).versions()?;
+            let tags = sources.repository(url)?.versions()?;
             let mut versions = Vec::from_iter(tags.into_iter().map(|(_, version)| version));
             versions.dedup();
             let of_tag = |version| Published {

@@ -171,11 +171,15 @@ fn held(sources: &Sources) -> Result<Vec<(String, License)>> {
         .filter(|key| *key != ARCHIVES)
         .collect();
     for key in registries {
-        let registry = match key {
-            "local" => Registry::embedded(context),
-            url => Registry::served(context, url.to_owned(), None),
-        };
-        if let Err(error) = index.wallet.sign_in(&registry, None) {
+        let served = (key != "local").then(|| index.registries.at(key, None));
+        let mapped = index
+            .registries
+            .all()
+            .find(|registry| registry.key() == key);
+        let registry = mapped
+            .or(served.as_ref())
+            .unwrap_or(index.registries.embedded());
+        if let Err(error) = index.wallet.sign_in(registry, None) {
             (context.ui).warn(format!("showing what was last known: {error}"));
         }
     }

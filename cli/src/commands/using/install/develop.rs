@@ -76,7 +76,7 @@ fn install_once(
                     .locked
                     .tree,
             );
-            copies.push((id, roots::real_path(&project.root.join(path))));
+            copies.push((id, crate::disk::real_path(&project.root.join(path))));
         }
     }
     if installed.as_ref() == Some(&Ok(trees.clone())) {

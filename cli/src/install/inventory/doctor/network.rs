@@ -14,7 +14,7 @@ use crate::context::variable;
 use crate::net::Body;
 use crate::project::Project;
 use crate::source::Sources;
-use crate::source::git::Repository;
+
 use crate::source::registry::Registry;
 
 impl Doctor<'_> {
@@ -100,9 +100,9 @@ impl Doctor<'_> {
             if let LockedSource::Direct(Source::Git { url, .. }) = &skill.source
                 && seen.insert(url.as_str())
             {
-                let allowed = sources.index.gate.check_source(url.as_str());
-                let listed =
-                    allowed.and_then(|()| Repository::new(context, url).refs(&["--heads"]));
+                let listed = sources
+                    .repository(url)
+                    .and_then(|git| git.refs(&["--heads"]));
                 self.check("git", listed.map(|_| format!("{url} answers")));
             }
         }
