@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use skillpkg_formats::lock::{self, Lock, LockedSkill};
-use skillpkg_formats::manifest::{self, Dependency, Manifest, ManifestEditor, Source};
+use skillpkg_formats::manifest::{self, Dependency, Install, Manifest, ManifestEditor, Source};
 use skillpkg_formats::{Error, IoContext, Range, Result, SkillId};
 
 use crate::context::Context;
 use crate::disk::{self, Worth};
+use crate::trust::{STATE, check_unprotected};
 
-/// Holds the install record and backups, and keeps itself out of git.
-const STATE: &str = ".skillpkg";
+const IGNORE_ALL: &str = "*\n";
 
 pub struct Project {
     /// The folder of the manifest and the lock.
@@ -20,6 +20,8 @@ pub struct Project {
     pub manifest: Manifest,
     pub editor: ManifestEditor,
     pub has_manifest: bool,
+    /// The manifest's places before this command changed them.
+    pub install_as_saved: Install,
     /// Neither the manifest nor the lock is to be written.
     pub is_read_only: bool,
     /// `None` if there is no lockfile.
@@ -32,10 +34,20 @@ pub struct Project {
     _guard: Option<std::fs::File>,
 }
 
+/// The files that a save wrote, each with what it held before.
+#[derive(Default)]
+pub struct Saved(Vec<(&'static str, Option<Vec<u8>>)>);
+
+impl Saved {
+    pub fn names(&self) -> Vec<&'static str> {
+        self.0.iter().map(|(name, _)| *name).collect()
+    }
+}
+
 impl Project {
     /// For reading only.
     pub fn open(context: &Context, global: bool) -> Result<Self> {
-        Self::load(locate(context, global)?, global, None)
+        Self::load(context, locate(context, global)?, global, None)
     }
 
     /// Waits until no other command is changing the project.
@@ -46,7 +58,7 @@ impl Project {
                 .ui
                 .status("Waiting for another skillpkg command in this project")
         })?;
-        Self::load(root, global, Some(guard))
+        Self::load(context, root, global, Some(guard))
     }
 
     /// The surrounding project's manifest alone, for its registries and policy.
@@ -55,17 +67,24 @@ impl Project {
         Ok(ManifestEditor::open(&bytes.unwrap_or_default())?.0)
     }
 
-    fn load(root: PathBuf, global: bool, guard: Option<std::fs::File>) -> Result<Self> {
+    fn load(
+        context: &Context,
+        root: PathBuf,
+        global: bool,
+        guard: Option<std::fs::File>,
+    ) -> Result<Self> {
         for name in [manifest::FILE, lock::FILE, STATE] {
             let path = root.join(name);
             let stays_inside = || {
                 name != STATE
-                    && path
-                        .canonicalize()
-                        .is_ok_and(|target| target.starts_with(&root))
+                    && path.canonicalize().is_ok_and(|target| {
+                        target.starts_with(&root)
+                            && check_unprotected(&target, &root, &context.home).is_ok()
+                    })
             };
             if !global && path.is_symlink() && !stays_inside() {
-                let message = format!("`{name}` is a link that may lead outside the project");
+                let message =
+                    format!("`{name}` is a link that may lead outside the project, or into `.git`");
                 return Err(Error::new(
                     "unsafe_link",
                     message,
@@ -81,6 +100,7 @@ impl Project {
         Ok(Self {
             root,
             global,
+            install_as_saved: manifest.install.clone(),
             manifest,
             editor,
             has_manifest: bytes.is_some(),
@@ -140,10 +160,28 @@ impl Project {
 
     pub fn create_state(&self) -> Result<PathBuf> {
         let ignore = self.state().join(".gitignore");
-        if !ignore.is_file() {
-            disk::replace(&ignore, "*\n", Worth::Disposable)?;
+        // A clone may bring one that would let backups be committed.
+        if ignore.is_symlink()
+            || std::fs::read(&ignore).ok().as_deref() != Some(IGNORE_ALL.as_bytes())
+        {
+            disk::replace(&ignore, IGNORE_ALL, Worth::Disposable)?;
         }
         Ok(self.state())
+    }
+
+    /// Whether this command has taken `id` out of the manifest.
+    pub fn drops(&self, id: &SkillId) -> bool {
+        matches!(self.replaced.get(id), Some(Some(_)))
+            && !self.manifest.dependencies.contains_key(id)
+    }
+
+    /// The dependencies that this command has changed.
+    pub fn changed_dependencies(&self) -> impl Iterator<Item = &SkillId> {
+        let changed = self
+            .replaced
+            .iter()
+            .filter(|(id, original)| self.manifest.dependencies.get(*id) != original.as_ref());
+        changed.map(|(id, _)| id)
     }
 
     /// Changes the manifest in memory; `None` removes the entry.
@@ -169,52 +207,59 @@ impl Project {
         }
     }
 
-    /// Writes whichever of the manifest and the lock changed, and returns their names.
-    pub fn save(&mut self, lock: &Lock) -> Result<Vec<&'static str>> {
+    /// Writes whichever of the manifest and the lock differ from what was read.
+    pub fn save(&self, lock: &Lock) -> Result<Saved> {
         if self.is_read_only {
-            return Ok(Vec::new());
+            return Ok(Saved::default());
         }
         disk::sweep(&self.root);
-        for id in &self.unranged {
-            if let Some((dependency, skill)) = self
-                .manifest
-                .dependencies
-                .get_mut(id)
-                .zip(lock.skills.get(id))
-                && let Some(version) = &skill.version
-            {
-                dependency.source = Source::Registry {
-                    range: Range::compatible_with(version),
-                };
-            }
-        }
-        for (id, original) in std::mem::take(&mut self.replaced) {
-            match self.manifest.dependencies.get(&id) {
-                now if now == original.as_ref() => {}
-                Some(dependency) => self.editor.set("dependencies", id.as_str(), dependency),
-                None => self.editor.remove("dependencies", id.as_str()),
-            }
-        }
-        let manifest_text = self
-            .editor
-            .changed_text()
-            .map(|text| (manifest::FILE, text));
-        let lock_text = self
-            .lock
-            .as_ref()
-            .map_or(self.has_manifest || manifest_text.is_some(), |old| {
-                old != lock
-            })
+        let manifest_text = self.manifest_text(lock).map(|text| (manifest::FILE, text));
+        let is_new = self.has_manifest || manifest_text.is_some();
+        let lock_text = (self.lock.as_ref().map_or(is_new, |old| old != lock))
             .then(|| (lock::FILE, lock.to_text()));
         // After a crash between the two, the next `install` brings the lock up to the manifest.
         let files: Vec<_> = manifest_text.into_iter().chain(lock_text).collect();
+        let before = files
+            .iter()
+            .map(|(name, _)| Ok((*name, disk::read_if_present(&self.root.join(name))?)));
+        let saved = Saved(before.collect::<Result<_>>()?);
         if !files.is_empty() {
             disk::write_in_order(&self.root, &files)?;
         }
-        if self.lock.as_ref() != Some(lock) {
-            self.lock = Some(lock.clone());
+        Ok(saved)
+    }
+
+    fn manifest_text(&self, lock: &Lock) -> Option<String> {
+        let mut editor = self.editor.clone();
+        for (id, original) in &self.replaced {
+            let mut now = self.manifest.dependencies.get(id).cloned();
+            let version = lock.skills.get(id).and_then(|skill| skill.version.as_ref());
+            if let Some((dependency, version)) = now
+                .as_mut()
+                .zip(version)
+                .filter(|_| self.unranged.contains(id))
+            {
+                let range = Range::compatible_with(version);
+                dependency.source = Source::Registry { range };
+            }
+            match now {
+                _ if now == *original => {}
+                Some(dependency) => editor.set("dependencies", id.as_str(), dependency),
+                None => editor.remove("dependencies", id.as_str()),
+            }
         }
-        Ok(files.into_iter().map(|(name, _)| name).collect())
+        editor.changed_text()
+    }
+
+    /// Puts back what [`Self::save`] replaced.
+    pub fn restore(&self, saved: &Saved) -> Result<()> {
+        saved.0.iter().try_for_each(|(name, bytes)| {
+            let path = self.root.join(name);
+            match bytes {
+                Some(bytes) => disk::write(&path, bytes, Worth::Durable),
+                None => std::fs::remove_file(&path).cannot("remove", &path),
+            }
+        })
     }
 
     /// A path as messages show it: from the project, or from `~`.

@@ -9,6 +9,7 @@ pub mod archive;
 pub mod bump;
 pub mod capabilities;
 pub mod card;
+pub mod diff;
 pub mod digest;
 pub mod error;
 pub mod execution;

@@ -109,6 +109,12 @@ impl Lock {
         Ok(Self { skills, namespaces })
     }
 
+    /// The id of the owner chain that a signed skill is pinned to.
+    pub fn chain_of(&self, id: &SkillId, skill: &LockedSkill) -> Option<Digest> {
+        let name = id.package().ok().filter(|_| skill.claims_signature())?;
+        Some(self.namespaces.get(&name.namespace())?.chain)
+    }
+
     pub fn to_text(&self) -> String {
         let stored = Stored {
             version: FORMAT.into(),
@@ -136,6 +142,10 @@ impl LockedSkill {
     /// Whether both install the same files.
     pub fn is_same_content(&self, other: &Self) -> bool {
         (self.tree, self.delivery) == (other.tree, other.delivery)
+    }
+
+    pub fn claims_signature(&self) -> bool {
+        self.is_from_registry() || self.signer.is_some() || self.blob.is_some()
     }
 
     pub fn is_from_registry(&self) -> bool {

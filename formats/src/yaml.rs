@@ -29,6 +29,26 @@ pub enum Value {
 }
 
 impl Node {
+    /// With every position on the first line.
+    pub fn of_json(json: serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        let entry =
+            |(key, value): (String, Json)| (Self::of_json(key.into()), Self::of_json(value));
+        let value = match json {
+            Json::Null => Value::Null,
+            Json::Bool(value) => Value::Bool(value),
+            Json::Number(number) => Value::Number(number.to_string()),
+            Json::String(text) => Value::String(text),
+            Json::Array(items) => Value::List(items.into_iter().map(Self::of_json).collect()),
+            Json::Object(entries) => Value::Map(entries.into_iter().map(entry).collect()),
+        };
+        Self {
+            value,
+            line: 1,
+            column: 1,
+            bytes: None,
+        }
+    }
     pub fn get(&self, key: &str) -> Option<&Node> {
         let (_, value) = self.entries().iter().find(|(k, _)| k.text() == Some(key))?;
         Some(value)

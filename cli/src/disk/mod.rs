@@ -89,11 +89,12 @@ pub fn copy_durably(from: &Path, to: &Path) -> io::Result<()> {
         }
         if kind.is_dir() {
             fs::create_dir_all(to)?;
-            fs::set_permissions(to, from.metadata()?.permissions())?;
+            restrict_like(from, to)?;
             for entry in fs::read_dir(from)? {
                 let name = entry?.file_name();
                 copy(&from.join(&name), &to.join(&name))?;
             }
+            fs::set_permissions(to, from.metadata()?.permissions())?;
             return sync_folder(to);
         }
         // Sockets and pipes hold no data.

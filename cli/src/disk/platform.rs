@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use skillpkg_formats::{IoContext, Result};
 
@@ -34,19 +34,19 @@ pub fn lock_folder(folder: &Path, on_wait: impl FnOnce()) -> Result<File> {
     lock().cannot("lock", folder)
 }
 
-/// Swaps two folders, in one step where the system can.
-pub fn exchange(staged: &Path, installed: &Path) -> io::Result<()> {
+/// Swaps two folders, in one step where the system can, and gives where the installed one now is.
+pub fn exchange(staged: &Path, installed: &Path) -> io::Result<PathBuf> {
     #[cfg(any(target_os = "linux", target_os = "macos"))]
     {
         use rustix::fs::{CWD, RenameFlags, renameat_with};
         if renameat_with(CWD, staged, CWD, installed, RenameFlags::EXCHANGE).is_ok() {
-            return Ok(());
+            return Ok(staged.to_owned());
         }
     }
-    let aside = staged.with_extension("old");
+    let aside = staged.with_added_extension("old");
     fs::rename(installed, &aside)?;
     fs::rename(staged, installed).inspect_err(|_| drop(fs::rename(&aside, installed)))?;
-    fs::rename(&aside, staged)
+    Ok(aside)
 }
 
 /// Whether a rename can move things between two places, which need not exist yet.
@@ -97,6 +97,26 @@ pub fn make_private(path: &Path) -> io::Result<()> {
             fs::set_permissions(path, PermissionsExt::from_mode(path.metadata()?.permissions().mode() & 0o7700))
         }}
         _ => { path.metadata().map(drop) }
+    }
+}
+
+/// Takes from others what they may not do with `model`, if `path` exists.
+pub fn restrict_like(model: &Path, path: &Path) -> io::Result<()> {
+    cfg_select! {
+        unix => {{
+            use std::os::unix::fs::PermissionsExt;
+            let Some(own) = path.symlink_metadata().ok().filter(|own| !own.is_symlink()) else {
+                return Ok(());
+            };
+            let (mode, allowed) = (own.permissions().mode(), model.metadata()?.permissions().mode());
+            // A file may have become a script: whoever may read it may run it.
+            let may_run = if own.is_file() { (allowed & 0o044) >> 2 } else { 0 };
+            match mode & (allowed | may_run | !0o077) {
+                narrowed if narrowed == mode => Ok(()),
+                narrowed => fs::set_permissions(path, PermissionsExt::from_mode(narrowed)),
+            }
+        }}
+        _ => { model.metadata().map(|_| drop(path.to_owned())) }
     }
 }
 

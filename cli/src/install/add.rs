@@ -188,15 +188,11 @@ fn choose(
         ));
     }
     offers.broken.iter().for_each(|(.., error)| ui.warn(error));
-    let width = listed
-        .iter()
-        .map(|offer| offer.id.as_str().chars().count())
-        .max()
-        .unwrap_or_default();
-    let choices: Vec<String> = listed
-        .iter()
-        .map(|offer| format!("{:width$}  {}", offer.id, offer.description))
-        .collect();
+    let choices = Vec::from_iter(
+        listed
+            .iter()
+            .map(|offer| (offer.id.as_str(), &*offer.description)),
+    );
     match ui.pick("Skills to install", &choices)? {
         picked if picked.is_empty() => Err(Error::new(
             "cancelled",

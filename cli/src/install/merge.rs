@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use skillpkg_formats::files::{SkillFiles, is_executable, read_document};
-use skillpkg_formats::{Digest, IoContext, Result, limits};
+use skillpkg_formats::{Digest, IoContext, Result, diff, limits};
 
 use super::snapshot::{Change, Edit, Snapshot};
 use crate::disk;
@@ -18,7 +18,12 @@ pub fn merge(
     staged: &Path,
 ) -> Result<Vec<String>> {
     let mut conflicts = Vec::new();
-    for edit in edits {
+    let is_of_a_file =
+        |edit: &&Edit| edit.change == Change::Deleted || mine.tree.files.contains_key(&edit.path);
+    // Deletions go first, since a folder may have taken a file's place.
+    let (deleted, changed): (Vec<_>, Vec<_>) =
+        (edits.iter().filter(is_of_a_file)).partition(|edit| edit.change == Change::Deleted);
+    for edit in deleted.into_iter().chain(changed) {
         let (edited, target) = (mine.folder.join(&edit.path), staged.join(&edit.path));
         let digest = |path: &Path| fs::File::open(path).and_then(Digest::of_reader).ok();
         let original = base.and_then(|base| Some((base, base.get(&edit.path)?)));
@@ -73,6 +78,17 @@ pub fn merge(
             }
         }
     }
+    for other in &mine.others {
+        let target = staged.join(other);
+        if target.symlink_metadata().is_ok() || target.ancestors().any(Path::is_file) {
+            conflicts.push(other.to_string_lossy().into_owned());
+        } else if mine.is_link {
+            // A real folder's are moved when it is swapped; what a link leads to stays whole.
+            let original = mine.folder.join(other);
+            disk::copy_durably(&original, &target).cannot("copy", &original)?;
+        }
+    }
+    conflicts.sort();
     Ok(conflicts)
 }
 
@@ -85,7 +101,7 @@ fn merge_text(base: Vec<u8>, mine: Vec<u8>, theirs: Vec<u8>) -> Option<String> {
     });
     let is_crlf = theirs.as_ref()?.contains("\r\n");
     let [base, mine, theirs] = [base?, mine?, theirs?].map(|text| text.replace("\r\n", "\n"));
-    let merged = diffy::merge(&base, &mine, &theirs).ok()?;
+    let merged = diff::merge(&base, &mine, &theirs)?;
     Some(if is_crlf {
         merged.replace('\n', "\r\n")
     } else {

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::lock::LockedSkill;
+use skillpkg_formats::lock::{Lock, LockedSkill};
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Error, FolderName, Result, SkillId};
 
+use super::claims::{Claims, source_path};
 use super::record::Record;
 use super::slot::{Action, Named, Slot};
 use super::snapshot::{Change, Edit, Snapshot};
 use super::stage::Stage;
-use super::{Intent, contents, merge, unlicensed};
+use super::{Intent, adopt, contents, merge, unlicensed};
 use crate::project::Project;
 use crate::source::Sources;
 use crate::ui::words;
@@ -24,6 +25,7 @@ pub struct Planner<'a, 's> {
     pub intent: &'a Intent,
     pub record: &'s Record,
     pub roots: &'s BTreeSet<PathBuf>,
+    pub lock: &'s Lock,
 }
 
 impl<'s> Planner<'_, 's> {
@@ -46,9 +48,25 @@ impl<'s> Planner<'_, 's> {
             .collect();
         unlicensed::hold_back(self.sources, self.project, &mut open, wanted)?;
         self.stage(&mut open, stage)?;
-        for slot in open {
+        for slot in &mut open {
             slot.action = self.decide(slot)?;
         }
+        let claims = Claims {
+            sources: self.sources,
+            project: self.project,
+            roots: self.roots,
+            force: self.intent.options.force,
+        };
+        let recorded = self
+            .record
+            .copies()
+            .map(|(_, copy)| (&copy.id, &copy.skill));
+        let earlier = previous.iter().chain(recorded).map(|named| (named, false));
+        claims.protect(
+            &mut open,
+            wanted.iter().map(|named| (named, true)).chain(earlier),
+        )?;
+        adopt::verify(self.sources, self.lock, &mut slots)?;
         Ok(slots)
     }
 
@@ -93,12 +111,25 @@ impl<'s> Planner<'_, 's> {
             staged: None,
             tree: Tree::default(),
             action: Action::Swap,
+            is_dev: (wanted.get(folder))
+                .is_some_and(|(id, _)| self.sources.reach.choices.dev.contains_key(id)),
+            is_in_place: false,
+            is_verified: false,
         });
         slots.collect()
     }
 
     /// Looks at the folder, and returns whether that settles it with nothing fetched.
     fn survey(&self, slot: &mut Slot) -> Result<bool> {
+        let source = slot
+            .wanted
+            .and_then(|(_, skill)| source_path(self.sources, self.project, skill));
+        if source == Some(slot.path()) {
+            let found = Snapshot::of_source(&slot.path())?;
+            (slot.tree, slot.action) = (found.tree.clone(), Action::Keep(Vec::new()));
+            (slot.found, slot.is_in_place) = (Some(found), true);
+            return Ok(true);
+        }
         slot.found = Snapshot::take(
             &slot.path(),
             slot.recorded
@@ -107,7 +138,7 @@ impl<'s> Planner<'_, 's> {
         let (Some(found), Some((id, wanted))) = (
             slot.found
                 .as_ref()
-                .filter(|found| !found.is_link && !found.is_empty()),
+                .filter(|found| !found.is_empty() && slot.may_adopt(found)),
             slot.wanted,
         ) else {
             return Ok(false);
@@ -125,13 +156,9 @@ impl<'s> Planner<'_, 's> {
         else {
             return Ok(false);
         };
-        // A record that came with a clone proves nothing, but it cannot forge digests or stamps.
         let tree = recorded.tree();
-        let is_proven = (wanted.delivery.is_plain() && tree.digest() == wanted.tree)
-            || recorded
-                .files
-                .iter()
-                .all(|(path, file)| file.3.is_some() && file.3 == found.stamps.get(path).copied());
+        let is_proven =
+            !recorded.unproven || (wanted.delivery.is_plain() && tree.digest() == wanted.tree);
         let edits = found.edits(&tree);
         if !is_proven || (!edits.is_empty() && self.intent.resets(id)) {
             return Ok(false);
@@ -174,16 +201,17 @@ impl<'s> Planner<'_, 's> {
         };
         let from_wanted = found.edits(&slot.tree);
         if slot.wanted.is_some() && from_wanted.is_empty() {
-            return Ok(if found.is_link {
-                Action::Swap
-            } else {
+            return Ok(if slot.may_adopt(found) {
                 Action::Keep(Vec::new())
+            } else {
+                Action::Swap
             });
         }
-        if slot
+        let is_as_locked = slot
             .previous
-            .is_some_and(|(_, previous)| found.is_exactly(previous.tree))
-        {
+            .is_some_and(|(_, previous)| found.is_exactly(previous.tree));
+        let is_asked_for = slot.wanted.is_some() || self.project.drops(slot.id());
+        if is_as_locked && (is_asked_for || slot.proven().is_some()) {
             return Ok(Action::Swap);
         }
         let is_unchanged = slot
@@ -197,17 +225,30 @@ impl<'s> Planner<'_, 's> {
                 .filter(|edit| (&*edit.path, edit.change) != ("metadata.json", Change::Deleted));
             return self.copy_with_edits(slot, found, &edits.collect::<Vec<_>>());
         }
-        let edits = match (slot.recorded, slot.previous) {
-            (Some(recorded), _) => found.edits(&recorded.tree()),
-            (None, Some(_)) if is_unchanged => from_wanted.clone(),
-            // What the lock had may be gone from its source; then nothing shows that the folder is ours.
-            (None, Some(previous)) => found.edits(
-                &self
-                    .original(previous)
-                    .map(|(_, tree)| tree)
-                    .unwrap_or_default(),
-            ),
-            (None, None) => from_wanted.clone(),
+        let written = match (
+            slot.proven(),
+            slot.previous.filter(|_| is_as_locked).or(slot.current()),
+        ) {
+            (Some(recorded), _) => Some(recorded.tree()),
+            (None, Some(current)) if !is_unchanged => {
+                self.original(current).ok().map(|(_, tree)| tree)
+            }
+            (None, _) => Some(slot.tree.clone()),
+        };
+        let is_as_claimed = slot
+            .recorded
+            .is_some_and(|entry| entry.unproven && found.edits(&entry.tree()).is_empty());
+        let edits = match written.map(|written| found.edits(&written)) {
+            Some(edits) if edits.is_empty() || !is_as_claimed => edits,
+            // The source is gone, or does not bear the record out.
+            _ if !is_asked_for => {
+                let path = self.project.show(self.sources.context, &slot.path());
+                return Ok(Action::Leave(format!(
+                    "nothing shows that skillpkg wrote `{path}`"
+                )));
+            }
+            _ if is_as_claimed => return Ok(Action::SwapWithBackup),
+            _ => found.edits(&slot.recorded.map(|entry| entry.tree()).unwrap_or_default()),
         };
         let (options, is_ours) = (&self.intent.options, slot.current().is_some());
         let may_stay = is_unchanged && (slot.recorded.is_some() || options.merge);
@@ -237,8 +278,10 @@ impl<'s> Planner<'_, 's> {
     /// Replaces what another installer left, such as a link, by a real copy with the same edits.
     fn copy_with_edits(&self, slot: &Slot, found: &Snapshot, edits: &[Edit]) -> Result<Action> {
         let staged = slot.staged.as_ref().expect("a wanted skill is staged");
-        merge::merge(None, found, edits, staged)?;
-        Ok(Action::SwapMerged(edits.to_vec()))
+        Ok(match merge::merge(None, found, edits, staged)? {
+            conflicts if conflicts.is_empty() => Action::SwapMerged(edits.to_vec()),
+            conflicts => Action::Blocked(self.conflict(slot, &conflicts)),
+        })
     }
 
     fn original(&self, skill: Named) -> Result<(SkillFiles, Tree)> {

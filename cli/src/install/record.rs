@@ -1,35 +1,61 @@
 //! The install record: which files in the skills folders are ours, and how each looked when written.
+//!
+//! A clone may bring a record. It cannot know a file's stamp, which has the inode and the time that the
+//! file was made here. So the record is sealed with one, and without that is only a list of claims.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use skillpkg_formats::lock::LockedSkill;
+use skillpkg_formats::lock::{Lock, LockedSkill};
 use skillpkg_formats::tree::{Tree, TreeFile};
 use skillpkg_formats::{Digest, Error, FolderName, Result, SkillId};
 
+use super::roots;
+use super::slot::Named;
+use crate::context::Context;
 use crate::disk::real_path;
 use crate::disk::{self, Stamp, Worth};
 use crate::project::Project;
-use crate::trust::Reach;
+use crate::trust::{Reach, STATE};
 
 const FILE: &str = "installed.json";
 const FORMAT: u32 = 1;
+const SEAL: &str = ",\"seal\":\"";
+
+type Skills = BTreeMap<FolderName, Arc<Installed>>;
 
 #[derive(Default)]
 pub struct Record {
     /// By skills folder, with links resolved, and then by the skill's own folder.
-    pub roots: BTreeMap<PathBuf, BTreeMap<FolderName, Arc<Installed>>>,
+    pub roots: BTreeMap<PathBuf, Skills>,
     /// When it was written. A file changed in that same clock tick could change again unseen.
     pub written: i64,
+    /// This machine wrote it, here and as it is.
+    pub is_sealed: bool,
 }
 
-#[derive(PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Installed {
     pub id: SkillId,
     pub skill: LockedSkill,
     pub files: RecordedFiles,
+    /// This machine has checked `skill` against its signature or, if it has none, its source.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub verified: bool,
+    /// The owner chain that the signature was checked under.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chain: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub dev: bool,
+    /// The folder is the skill's own source, and no copy.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub in_place: bool,
+    /// Nothing shows that this machine wrote the entry.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub unproven: bool,
 }
 
 /// Each file as we wrote it: its exec bit, size and digest, and its stamp while it is still so.
@@ -38,10 +64,28 @@ pub type RecordedFiles = BTreeMap<String, (bool, u64, Digest, Option<Stamp>)>;
 #[derive(Serialize, Deserialize)]
 struct Stored<Roots> {
     version: i64,
+
     roots: Roots,
 }
 
 impl Installed {
+    /// Whether each file is here with the stamp that the entry gives.
+    fn has_true_stamps(&self, folder: &Path) -> bool {
+        let is_true = |(path, file): (&String, &(_, _, _, Option<Stamp>))| {
+            let path = folder.join(path);
+            let stamp = path.symlink_metadata().ok().map(|file| disk::stamp(&file));
+            // Elsewhere there are files whose stamps can be known, as in a read-only image.
+            stamp.is_some() && stamp == file.3 && real_path(&path).starts_with(folder)
+        };
+        !self.files.is_empty() && self.files.iter().all(is_true)
+    }
+
+    /// Whether this machine has verified this very entry of `lock`.
+    pub fn vouches_for(&self, (id, skill): Named, lock: &Lock) -> bool {
+        self.verified
+            && (&self.id, &self.skill) == (id, skill)
+            && (self.dev || self.chain == lock.chain_of(id, skill))
+    }
     pub fn tree(&self) -> Tree {
         let files = self
             .files
@@ -63,9 +107,28 @@ impl Installed {
 }
 
 impl Record {
-    /// Leaves out folders beyond the project's reach, since a clone may bring a record with it.
-    pub fn load(project: &Project, reach: &Reach) -> Result<Self> {
-        let path = project.state().join(FILE);
+    /// Keeps only the folders that the project may write, and marks what cannot be proved.
+    pub fn load(context: &Context, project: &Project, reach: &Reach) -> Result<Self> {
+        let mut record = Self::read(&project.root)?;
+        record.roots.retain(|root, _| reach.may_write(root));
+        if record.is_sealed || record.roots.is_empty() {
+            return Ok(record);
+        }
+        let plausible = roots::plausible(context, project);
+        record.roots.retain(|root, skills| {
+            for (folder, entry) in skills.iter_mut() {
+                let entry = Arc::make_mut(entry);
+                entry.unproven = !entry.has_true_stamps(&root.join(folder.as_str()));
+                (entry.verified, entry.dev, entry.in_place) = (false, false, false);
+            }
+            plausible.contains(root) || skills.values().any(|entry| !entry.unproven)
+        });
+        Ok(record)
+    }
+
+    /// What the record of the project in `folder` says, true or not.
+    pub(super) fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(STATE).join(FILE);
         let Some(metadata) = path
             .symlink_metadata()
             .ok()
@@ -86,13 +149,18 @@ impl Record {
             ));
         }
         // The record is not synced, so a power cut can damage it; the lock then tells what is ours.
-        let roots = stored
-            .into_iter()
-            .flat_map(|stored| stored.roots)
-            .map(|(root, skills)| (real_path(&project.root.join(root)), skills));
+        let start = bytes
+            .windows(SEAL.len())
+            .rposition(|window| window == SEAL.as_bytes());
+        let (before, sealed) = bytes.split_at(start.unwrap_or_default());
+        let is_sealed = seal(folder, before).is_some_and(|seal| seal.as_bytes() == sealed);
+        let roots = stored.into_iter().flat_map(|stored| stored.roots);
         Ok(Self {
-            roots: roots.filter(|(root, _)| reach.may_write(root)).collect(),
+            roots: roots
+                .map(|(root, skills)| (real_path(&folder.join(root)), skills))
+                .collect(),
             written: disk::stamp(&metadata).1,
+            is_sealed,
         })
     }
 
@@ -101,7 +169,8 @@ impl Record {
         let roots: BTreeMap<&Path, _> = used
             .map(|(root, skills)| (root.strip_prefix(&project.root).unwrap_or(root), skills))
             .collect();
-        let bytes = serde_json::to_vec(&Stored {
+        let state = project.create_state()?;
+        let mut bytes = serde_json::to_vec(&Stored {
             version: FORMAT.into(),
             roots,
         })
@@ -112,11 +181,14 @@ impl Record {
                 "Use skills folders whose paths are UTF-8.",
             )
         })?;
-        disk::replace(
-            &project.create_state()?.join(FILE),
-            bytes,
-            Worth::Disposable,
-        )
+        bytes.pop();
+        bytes.extend(
+            seal(&project.root, &bytes)
+                .as_deref()
+                .unwrap_or("}")
+                .as_bytes(),
+        );
+        disk::replace(&state.join(FILE), bytes, Worth::Disposable)
     }
 
     /// Each installed copy, with its folder.
@@ -127,4 +199,12 @@ impl Record {
                 .map(|(folder, installed)| (root.join(folder.as_str()), &**installed))
         })
     }
+}
+
+/// The record's last field, and its end: a digest of all before it and of the stamp of the `.gitignore` beside it.
+fn seal(project: &Path, before: &[u8]) -> Option<String> {
+    let file = project.join(STATE).join(".gitignore");
+    let stamp = disk::stamp(&file.symlink_metadata().ok()?);
+    let digest = Digest::of(format!("{stamp:?} {}", Digest::of(before)));
+    Some(format!("{SEAL}{digest}\"}}"))
 }

@@ -10,7 +10,8 @@ use skillpkg_formats::lock::{Delivery, Lock, LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{Location, Source};
 use skillpkg_formats::{Digest, Result, SkillId, TreeDigest, Version};
 
-use super::slot::Slot;
+use super::Kind;
+use super::slot::{Action, Slot};
 use crate::project::Project;
 use crate::source::Sources;
 use crate::ui::{Ui, words};
@@ -26,6 +27,9 @@ pub struct Described {
     pub digest: Option<Digest>,
     pub signer: Option<String>,
     pub delivery: Delivery,
+    /// The lock says that it is signed, and this machine has not verified that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unverified: bool,
 }
 
 impl Described {
@@ -39,7 +43,14 @@ impl Described {
             digest: skill.blob,
             signer: skill.signer.clone(),
             delivery: skill.delivery,
+            unverified: false,
         }
+    }
+
+    /// Leaves out a signer that is only claimed.
+    pub fn unless_verified(mut self, is_verified: bool) -> Self {
+        self.unverified = !is_verified && self.signer.take().is_some();
+        self
     }
 }
 
@@ -69,7 +80,17 @@ pub struct Outcome {
     #[serde(skip)]
     pub revision: String,
     #[serde(skip)]
-    pub needs_consent: bool,
+    pub notice: Notice,
+}
+
+/// How much attention a skill's capabilities get.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Notice {
+    Listed,
+    MarkedNew,
+    /// Without a terminal, the install goes on.
+    Asked,
+    NeedsConsent,
 }
 
 pub struct Review<'a> {
@@ -77,39 +98,48 @@ pub struct Review<'a> {
     pub project: &'a Project,
     pub previous: &'a Lock,
     pub lock: &'a Lock,
+    pub kind: Kind,
 }
 
 /// Policy holds for every locked skill, however it got into the lock.
-pub fn check_origins(sources: &Sources, project: &Project, lock: &Lock) -> Result<()> {
+pub fn check_origin(
+    sources: &Sources,
+    project: &Project,
+    id: &SkillId,
+    skill: &LockedSkill,
+) -> Result<()> {
     let index = &sources.index;
-    for (id, skill) in &lock.skills {
-        index.gate.check_signer(id, skill.signer.as_deref())?;
-        match &skill.source {
-            LockedSource::Local if index.local.contains(&id.package()?) => {
-                index.gate.check_source(index.registries.embedded().key())
-            }
-            LockedSource::Registry | LockedSource::Local => index
-                .gate
-                .check_source(index.registries.of(&id.package()?.namespace()).key()),
-            LockedSource::Direct(
-                Source::Git { url, .. }
-                | Source::Site { url, .. }
-                | Source::Archive {
-                    location: Location::Url(url),
-                    ..
-                },
-            ) => index.gate.check_source(url.as_str()),
-            LockedSource::Direct(Source::Archive {
-                location: Location::File(file),
+    index.gate.check_signer(id, skill.signer.as_deref())?;
+    match &skill.source {
+        LockedSource::Local if index.local.contains(&id.package()?) => {
+            index.registries.embedded().check_policy()
+        }
+        LockedSource::Registry | LockedSource::Local => index
+            .registries
+            .of(&id.package()?.namespace())
+            .check_policy(),
+        LockedSource::Direct(
+            Source::Git { url, .. }
+            | Source::Site { url, .. }
+            | Source::Archive {
+                location: Location::Url(url),
                 ..
-            }) => index
+            },
+        ) => index.gate.check_source(url.as_str()),
+        LockedSource::Direct(
+            Source::Archive {
+                location: Location::File(path),
+                ..
+            }
+            | Source::Path { path, .. },
+        ) => {
+            let path = project.root.join(sources.context.home.expand(path));
+            index
                 .gate
-                .check_source(&crate::disk::real_path(&project.root.join(file)).to_string_lossy()),
-            // A folder was checked when it was read.
-            LockedSource::Direct(_) => Ok(()),
-        }?;
+                .check_source(&crate::disk::real_path(&path).to_string_lossy())
+        }
+        LockedSource::Direct(Source::Registry { .. }) => Ok(()),
     }
-    Ok(())
 }
 
 impl Review<'_> {
@@ -117,15 +147,13 @@ impl Review<'_> {
         if self.sources.index.gate.has_rules() {
             self.check_rules(slots)?;
         }
-        let mut by_skill: BTreeMap<&SkillId, Vec<&Slot>> = BTreeMap::new();
-        for slot in slots {
-            by_skill.entry(slot.id()).or_default().push(slot);
-        }
-        let mut outcomes = by_skill
+        let by_skill = by_skill(slots);
+        let outcomes = by_skill
             .par_iter()
-            .map(|(id, slots)| self.outcome(id, slots))
-            .collect::<Result<Vec<_>>>()?;
-        self.compare_updates(&mut outcomes);
+            .map(|(id, slots)| self.outcome(id, slots));
+        let mut outcomes = outcomes.collect::<Result<Vec<_>>>()?;
+        let has_installs = slots.iter().any(|slot| slot.proven().is_some());
+        self.compare(&mut outcomes, &by_skill, has_installs);
         Ok(outcomes)
     }
 
@@ -148,11 +176,8 @@ impl Review<'_> {
     fn outcome(&self, id: &SkillId, slots: &[&Slot]) -> Result<Outcome> {
         let wanted = slots.iter().find_map(|slot| slot.wanted);
         let (_, skill) = wanted.or(slots[0].current()).expect("a slot has a skill");
-        let before = slots
-            .iter()
-            .find_map(|slot| slot.current())
-            .map(|(_, before)| before)
-            .filter(|before| !before.is_same_content(skill));
+        let mut earlier = slots.iter().filter_map(|slot| Some(slot.current()?.1));
+        let before = earlier.find(|before| !before.is_same_content(skill));
         let staged = slots
             .iter()
             .filter(|slot| slot.swaps())
@@ -164,17 +189,29 @@ impl Review<'_> {
             (_, _, Some(_)) => Verb::Updated,
             (_, _, None) => Verb::Installed,
         };
+        // A pull can bring a committed folder's new content along with the lock.
+        let pulled = || {
+            slots
+                .iter()
+                .filter(|slot| slot.proven().is_some())
+                .find_map(|slot| slot.pristine_files().filter(|_| before.is_some()))
+        };
+        let is_verified = slots.iter().any(|slot| match wanted {
+            Some(_) => slot.is_verified,
+            None => slot.proven().is_some_and(|entry| entry.verified),
+        });
         let shown = slots
             .iter()
             .filter(|slot| slot.wanted.is_some() == wanted.is_some());
         Ok(Outcome {
-            skill: Described::of(id, skill),
+            skill: Described::of(id, skill).unless_verified(is_verified),
             action,
             paths: shown
                 .map(|slot| self.project.show(self.sources.context, &slot.path()))
                 .collect(),
             from: before.map(|before| before.revisions_to(skill).0),
             capabilities: staged
+                .or_else(pulled)
                 .map(|files| {
                     self.capabilities(id, skill, &files)
                         .map_err(|error| error.about(format!("`{id}`")))
@@ -182,7 +219,7 @@ impl Review<'_> {
                 .transpose()?,
             revision: before
                 .map_or_else(|| skill.revision(), |before| before.revisions_to(skill).1),
-            needs_consent: false,
+            notice: Notice::Listed,
         })
     }
 
@@ -199,67 +236,107 @@ impl Review<'_> {
         }
     }
 
-    /// Narrows an update's capabilities to those it adds. Those, and its new dependencies', need consent.
-    fn compare_updates(&self, outcomes: &mut [Outcome]) {
-        let is_replaced = |id: &SkillId| {
-            self.previous
-                .skills
-                .get(id)
-                .zip(self.lock.skills.get(id))
-                .is_some_and(|(old, new)| old.tree != new.tree)
+    /// Narrows a changed skill's capabilities to those that it adds, and decides which need consent.
+    fn compare(&self, outcomes: &mut [Outcome], slots: &BySkill, has_installs: bool) {
+        let is_moved = |id: &SkillId| {
+            let (old, new) = (self.previous.skills.get(id), self.lock.skills.get(id));
+            old.zip(new).is_some_and(|(old, new)| old.tree != new.tree)
         };
-        let has_update = self.lock.skills.keys().any(is_replaced);
-        let can_act = |outcome: &&mut Outcome| {
-            outcome
+        let has_update = self.lock.skills.keys().any(is_moved);
+        let mut changed = Vec::new();
+        for (outcome, (id, slots)) in outcomes.iter_mut().zip(slots) {
+            if outcome
                 .capabilities
                 .as_ref()
-                .is_some_and(|capabilities| !capabilities.is_empty())
-        };
-        let (mut updates, others): (Vec<&mut Outcome>, Vec<_>) = outcomes
-            .iter_mut()
-            .filter(can_act)
-            .partition(|outcome| is_replaced(&outcome.skill.name));
-        for outcome in others {
-            let id = &outcome.skill.name;
-            outcome.needs_consent = has_update
-                && !self.previous.skills.contains_key(id)
-                && !self.project.manifest.dependencies.contains_key(id);
+                .is_none_or(Capabilities::is_empty)
+                || slots[0].is_dev
+            {
+                continue;
+            }
+            let entries = Vec::from_iter(slots.iter().filter_map(|slot| slot.proven()));
+            let installed = entries
+                .iter()
+                .filter(|entry| !entry.dev)
+                .map(|entry| (&entry.id, &entry.skill));
+            let locked = self.previous.skills.get_key_value(*id);
+            match installed
+                .chain(locked)
+                .find(|(_, old)| old.tree != outcome.skill.tree)
+            {
+                Some(old) => {
+                    outcome.notice = match (is_moved(id), outcome.action, self.kind) {
+                        (false, Verb::Unchanged, _) => Notice::MarkedNew,
+                        (false, _, Kind::Locked) => Notice::Asked,
+                        _ => Notice::NeedsConsent,
+                    };
+                    changed.push((outcome, old));
+                }
+                // A pull has added it to the lock.
+                None if locked.is_some() && has_installs && entries.is_empty() => {
+                    outcome.notice = Notice::Asked
+                }
+                None if locked.is_none()
+                    && has_update
+                    && !self.project.manifest.dependencies.contains_key(*id) =>
+                {
+                    outcome.notice = Notice::NeedsConsent;
+                }
+                None => {}
+            }
         }
-        let old: Vec<_> = updates
-            .iter()
-            .filter_map(|outcome| self.previous.skills.get_key_value(&outcome.skill.name))
-            .collect();
         // If the old versions cannot be had, everything counts as added.
-        let old = self.sources.files_of(&old).unwrap_or_default();
-        for (index, outcome) in updates.iter_mut().enumerate() {
-            let before = old
-                .get(index)
-                .and_then(|files| Capabilities::of(files).ok())
-                .unwrap_or_default();
-            outcome.capabilities = outcome
-                .capabilities
-                .as_ref()
-                .map(|now| now.added_since(&before));
-            outcome.needs_consent = outcome
-                .capabilities
-                .as_ref()
-                .is_some_and(|added| !added.is_empty());
+        let old = Vec::from_iter(changed.iter().map(|(_, old)| *old));
+        let mut old = self.sources.files_of(&old).unwrap_or_default().into_iter();
+        for (outcome, _) in changed {
+            let before = old.next().and_then(|files| Capabilities::of(&files).ok());
+            let added = (outcome.capabilities.as_ref())
+                .map(|now| now.added_since(&before.unwrap_or_default()));
+            if added.as_ref().is_none_or(Capabilities::is_empty) {
+                outcome.notice = Notice::Listed;
+            }
+            outcome.capabilities = added;
         }
     }
 }
 
-pub fn ask_consent(ui: &Ui, outcomes: &[Outcome]) -> Result<()> {
-    let names: Vec<String> = outcomes
-        .iter()
-        .filter(|outcome| outcome.needs_consent)
-        .map(|outcome| format!("`{}`", outcome.skill.name))
-        .collect();
-    if names.is_empty() {
-        Ok(())
-    } else {
-        ui.consent(&format!(
-            "this update adds to what {} can do",
-            words::list(names, 10)
-        ))
+pub type BySkill<'s> = BTreeMap<&'s SkillId, Vec<&'s Slot<'s>>>;
+
+/// Leaves out a folder that only an unproven record spoke of.
+pub fn by_skill<'s>(slots: &'s [Slot<'s>]) -> BySkill<'s> {
+    let is_hearsay = |slot: &Slot| {
+        matches!(slot.action, Action::Leave(_))
+            && slot.previous.is_none()
+            && slot.proven().is_none()
+    };
+    let mut by_skill = BySkill::new();
+    for slot in slots.iter().filter(|slot| !is_hearsay(slot)) {
+        by_skill.entry(slot.id()).or_default().push(slot);
     }
+    by_skill
+}
+
+/// The skills that the user is to be asked about.
+pub fn in_question<'o>(ui: &Ui, outcomes: &'o [Outcome]) -> Vec<&'o Outcome> {
+    let least = if ui.is_interactive() {
+        Notice::Asked
+    } else {
+        Notice::NeedsConsent
+    };
+    outcomes
+        .iter()
+        .filter(|outcome| outcome.notice >= least)
+        .collect()
+}
+
+pub fn ask_consent(ui: &Ui, outcomes: &[&Outcome]) -> Result<()> {
+    if outcomes.is_empty() {
+        return Ok(());
+    }
+    let names = outcomes
+        .iter()
+        .map(|outcome| format!("`{}`", outcome.skill.name));
+    ui.consent(&format!(
+        "this update adds to what {} can do",
+        words::list(names, 10)
+    ))
 }

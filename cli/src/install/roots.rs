@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use skillpkg_formats::manifest::Install;
 use skillpkg_formats::{Error, Result};
 
-use crate::agents::{self, Agent, SHARED_FOLDER, Scope};
+use crate::agents::{self, AGENTS, Agent, SHARED_FOLDER, Scope};
 use crate::context::Context;
 use crate::disk::real_path;
 use crate::project::Project;
@@ -117,20 +117,37 @@ pub fn choose(
         agents::cover(&agents::detect(scope), scope, &mut folders);
     }
     folders.extend(folders.is_empty().then(|| default_root(scope)));
-    let checked = folders.iter().map(|folder| real_path(folder)).map(|root| {
-        if root.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
-            return Err(Error::new(
-                "unsafe_path",
-                format!(
-                    "`{}` is inside a git repository's own folder",
-                    root.display()
-                ),
-                "Choose another skills folder.",
-            ));
-        }
-        reach.require_writing(&root).map(|()| root)
-    });
+    let checked = (folders.iter().map(|folder| real_path(folder)))
+        .map(|root| reach.require_writing(&root).map(|()| root));
     checked.collect()
+}
+
+/// The folders that a record from elsewhere may speak of: the manifest's, and those that agents read.
+pub fn plausible(context: &Context, project: &Project) -> BTreeSet<PathBuf> {
+    let (scope, installs) = (
+        scope(context, project),
+        [&project.manifest.install, &project.install_as_saved],
+    );
+    let dirs = installs.iter().flat_map(|install| &install.dirs);
+    let named = installs.iter().flat_map(|install| &install.agents);
+    let named = named
+        .flat_map(|id| agents::find(id))
+        .flat_map(|agent| agent.folders(scope));
+    // A visible folder, such as `skills`, is likelier the project's own work.
+    let is_hidden = |folder: &PathBuf| {
+        (folder.strip_prefix(&project.root).ok())
+            .is_none_or(|inside| inside.to_string_lossy().starts_with('.'))
+    };
+    let of_any_agent = AGENTS.iter().flat_map(|agent| agent.folders(scope));
+    let of_any_agent = of_any_agent.filter(|folder| is_hidden(folder) && folder.exists());
+    let all = dirs
+        .map(|dir| project.root.join(context.home.expand(dir)))
+        .chain(named);
+    // The project may have made any of these a link, to a folder that is none of them.
+    let unlinked = of_any_agent.filter(|folder| project.global || real_path(folder) == *folder);
+    all.chain(unlinked)
+        .map(|folder| real_path(&folder))
+        .collect()
 }
 
 /// Every folder that `places` names or that its agents read, with links resolved.

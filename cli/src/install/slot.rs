@@ -6,7 +6,7 @@ use std::sync::Arc;
 use skillpkg_formats::files::{Folder, SkillFiles};
 use skillpkg_formats::lock::LockedSkill;
 use skillpkg_formats::tree::Tree;
-use skillpkg_formats::{Error, FolderName, SkillId};
+use skillpkg_formats::{Digest, Error, FolderName, SkillId};
 
 use super::record::Installed;
 use super::snapshot::{Edit, Snapshot};
@@ -27,6 +27,12 @@ pub struct Slot<'a> {
     /// The wanted skill's tree as we write it, generated files included.
     pub tree: Tree,
     pub action: Action,
+    /// The wanted skill is a working copy from `install --dev`.
+    pub is_dev: bool,
+    /// The folder is the wanted skill's own source.
+    pub is_in_place: bool,
+    /// The wanted skill has been checked against its signature or source.
+    pub is_verified: bool,
 }
 
 pub enum Action {
@@ -38,6 +44,8 @@ pub enum Action {
     SwapWithBackup,
     /// The same, with the user's edits merged into the staged files.
     SwapMerged(Vec<Edit>),
+    /// Nothing is wanted, but the folder is not ours to remove, for this reason.
+    Leave(String),
     Blocked(Error),
 }
 
@@ -51,6 +59,21 @@ impl Slot<'_> {
         self.recorded
             .map(|installed| (&installed.id, &installed.skill))
             .or(self.previous)
+    }
+
+    /// The record's entry, if this machine wrote it.
+    pub fn proven(&self) -> Option<&Installed> {
+        self.recorded
+            .map(|entry| &**entry)
+            .filter(|entry| !entry.unproven)
+    }
+
+    /// A link is replaced by a copy. So is a signed skill that came from elsewhere with compiled code in it.
+    pub fn may_adopt(&self, found: &Snapshot) -> bool {
+        let is_signed = self
+            .wanted
+            .is_some_and(|(_, skill)| skill.claims_signature());
+        !(found.is_link || (found.has_ignored_folder && is_signed && self.proven().is_none()))
     }
 
     pub fn id(&self) -> &SkillId {
@@ -68,9 +91,22 @@ impl Slot<'_> {
     }
 
     /// Whether it stays, and the record already says all that was found.
-    pub fn is_as_recorded(&self) -> bool {
+    pub fn is_as_recorded(&self, chain: Option<Digest>) -> bool {
         let is_same = |recorded: &Arc<Installed>| {
             self.wanted == Some((&recorded.id, &recorded.skill))
+                && (
+                    recorded.verified,
+                    recorded.chain,
+                    recorded.dev,
+                    recorded.in_place,
+                    recorded.unproven,
+                ) == (
+                    self.is_verified,
+                    chain,
+                    self.is_dev,
+                    self.is_in_place,
+                    false,
+                )
                 && recorded.files.len() == self.tree.files.len()
         };
         matches!(self.action, Action::Keep(_))

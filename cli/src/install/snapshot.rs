@@ -1,13 +1,14 @@
 //! What is in an installed folder now, and how that differs from what was put there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
-use skillpkg_formats::files::{is_executable, is_litter};
+use skillpkg_formats::files::{Folder, SkillFiles, is_executable, is_litter};
 use skillpkg_formats::tree::{Tree, TreeFile};
 use skillpkg_formats::{Digest, IoContext, Result, TreeDigest, limits, path};
 
@@ -22,7 +23,9 @@ pub struct Snapshot {
     pub tree: Tree,
     pub stamps: BTreeMap<String, Stamp>,
     /// Links, special files and tools' folders, none of which we write or look into.
-    pub others: Vec<String>,
+    pub others: Vec<PathBuf>,
+    /// It has a folder such as `__pycache__`, which is no edit but may hold code.
+    pub has_ignored_folder: bool,
     /// Whether any file had to be read.
     pub was_hashed: bool,
 }
@@ -78,9 +81,23 @@ impl Snapshot {
         if metadata.is_dir() || folder.join("SKILL.md").is_file() {
             snapshot.read("", known)?;
         } else if !snapshot.is_link || folder.exists() {
-            snapshot.others.push(".".to_owned());
+            snapshot.others.push(".".into());
         }
         Ok(Some(snapshot))
+    }
+
+    /// A skill's own source, without the files that it does not ship.
+    pub fn of_source(folder: &Path) -> Result<Self> {
+        let (source, inside) = Folder::around(folder)?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            tree: SkillFiles::select(Arc::new(source), &inside)?.tree()?,
+            ..Self::default()
+        })
+    }
+
+    pub fn is_of_a_tool(name: &str) -> bool {
+        matches!(name, ".git" | "node_modules" | ".venv")
     }
 
     fn read(&mut self, inside: &str, known: Known) -> Result<()> {
@@ -91,16 +108,18 @@ impl Snapshot {
             let path = path::join(inside, &name.to_string_lossy());
             let kind = entry.file_type().cannot("list", &folder)?;
             match name.to_str() {
-                Some(name) if is_litter(name) => {}
-                Some(".git" | "node_modules" | ".venv") | None => self.others.push(path),
-                Some(_) if kind.is_dir() => self.read(&path, known)?,
-                Some(_) if kind.is_file() => {
+                Some(name) if is_litter(name) => self.has_ignored_folder |= !kind.is_file(),
+                _ if name.to_str().is_none_or(Self::is_of_a_tool) => {
+                    self.others.push(Path::new(inside).join(&name))
+                }
+                _ if kind.is_dir() => self.read(&path, known)?,
+                _ if kind.is_file() => {
                     let metadata = entry.metadata().map_err(|cause| {
                         skillpkg_formats::Error::io("read", &entry.path(), &cause)
                     })?;
                     self.add(path, &metadata, known)?;
                 }
-                Some(_) => self.others.push(path),
+                _ => self.others.push(path.into()),
             }
         }
         Ok(())
@@ -165,7 +184,8 @@ impl Snapshot {
     /// Whether nothing has been touched since this was taken.
     pub fn is_current(&self) -> Result<bool> {
         let now = Self::take(&self.folder, Some((&self.stamped(&self.tree), i64::MAX)))?;
-        Ok(now.is_some_and(|now| now.tree == self.tree && now.others.len() == self.others.len()))
+        let others = |snapshot: &Self| BTreeSet::from_iter(snapshot.others.clone());
+        Ok(now.is_some_and(|now| now.tree == self.tree && others(&now) == others(self)))
     }
 
     /// How it differs from `written`. A difference in line ends alone is none.
@@ -177,7 +197,14 @@ impl Snapshot {
         let mut edits: Vec<Edit> = self
             .others
             .iter()
-            .map(|path| edit(path, Change::Added))
+            .map(|path| {
+                edit(
+                    &path
+                        .to_string_lossy()
+                        .replace(std::path::MAIN_SEPARATOR, "/"),
+                    Change::Added,
+                )
+            })
             .collect();
         for (path, file) in &self.tree.files {
             match written.files.get(path) {

@@ -5,10 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use skillpkg_formats::{Digest, IoContext, Result};
+use skillpkg_formats::{Digest, Error, FolderName, IoContext, Result};
 
+use super::carry;
+use super::snapshot::Snapshot;
 use crate::disk;
 use crate::ui::Ui;
+
+const KEPT: &str = "kept";
 
 /// Deleted on drop, with the old copies that were swapped into it.
 pub struct Stage<'a> {
@@ -22,19 +26,20 @@ pub struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(ui: &'a Ui, state: PathBuf, roots: &BTreeSet<PathBuf>) -> Self {
+    pub fn new(ui: &'a Ui, state: PathBuf, roots: &BTreeSet<PathBuf>) -> Result<Self> {
         // A killed command may have left any of them.
         let beside_roots = roots.iter().map(|root| area_beside(root, &state));
         for area in beside_roots.chain([state.join("stage")]) {
+            finish_moves(&area, roots)?;
             let _ = fs::remove_dir_all(area);
         }
-        Self {
+        Ok(Self {
             ui,
             state,
             areas: BTreeMap::new(),
             created: BTreeSet::new(),
             used: 0,
-        }
+        })
     }
 
     /// A path that does not exist yet, on the file system of the skills folder `root`.
@@ -44,6 +49,14 @@ impl<'a> Stage<'a> {
         }
         self.used += 1;
         Ok(self.areas[root].join(self.used.to_string()))
+    }
+
+    /// Like [`Self::place_for`], for a folder that will hold the user's files. It is never simply deleted.
+    pub fn kept_place_for(&mut self, root: &Path, folder: &FolderName) -> Result<PathBuf> {
+        let place = self.place_for(root)?.with_added_extension(KEPT);
+        let place = place.join(short_hash(root));
+        fs::create_dir_all(&place).cannot("create", &place)?;
+        Ok(place.join(folder.as_str()))
     }
 
     fn open_area(&mut self, root: &Path) -> Result<()> {
@@ -73,13 +86,68 @@ impl<'a> Stage<'a> {
 
 /// Projects that share a skills folder do not share a lock, so each has its own area.
 fn area_beside(root: &Path, state: &Path) -> PathBuf {
-    let project = Digest::of(state.as_os_str().as_encoded_bytes()).hex();
-    root.with_file_name(format!(".skillpkg-{}", &project[..8]))
+    root.with_file_name(format!(".skillpkg-{}", short_hash(state)))
+}
+
+fn short_hash(path: &Path) -> String {
+    Digest::of(path.as_os_str().as_encoded_bytes()).hex()[..8].to_owned()
+}
+
+fn folders_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+    folders
+        .map(|entry| entry.path())
+        .filter(|_| !folder.is_symlink())
+        .collect()
+}
+
+/// The copies in an area that still hold something of the user's, as `N.kept/ROOT/FOLDER`.
+fn unfinished(area: &Path) -> impl Iterator<Item = PathBuf> {
+    let kept = folders_in(area)
+        .into_iter()
+        .filter(|place| place.extension() == Some(KEPT.as_ref()));
+    let copies = kept
+        .flat_map(|place| folders_in(&place))
+        .flat_map(|root| folders_in(&root));
+    copies.filter(|copy| {
+        !Snapshot::take(copy, None).is_ok_and(|found| found.unwrap_or_default().others.is_empty())
+    })
+}
+
+/// Gives a skill back what a killed command had not yet moved into its new copy.
+fn finish_moves(area: &Path, roots: &BTreeSet<PathBuf>) -> Result<()> {
+    for copy in unfinished(area) {
+        let root = roots.iter().find(|root| {
+            copy.parent()
+                .is_some_and(|above| above.ends_with(short_hash(root)))
+        });
+        let folder = copy.file_name().and_then(|name| {
+            name.to_str()?
+                .trim_end_matches(".old")
+                .parse::<FolderName>()
+                .ok()
+        });
+        let moved = root
+            .zip(folder)
+            .map(|(root, folder)| carry::move_others(&copy, &root.join(folder.as_str())));
+        if !matches!(moved, Some(Ok(()))) {
+            return Err(Error::new(
+                "local_edits",
+                format!(
+                    "an interrupted update left files of yours in `{}`",
+                    copy.display()
+                ),
+                "Move what you need out of that folder, and delete it.",
+            ));
+        }
+    }
+    Ok(())
 }
 
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
-        for area in self.areas.values() {
+        for area in (self.areas.values()).filter(|area| unfinished(area).next().is_none()) {
             // Deleting mostly waits on the disk. The ignore file goes last, with the area itself.
             let left = fs::read_dir(area)
                 .into_iter()

@@ -28,13 +28,13 @@ pub fn lock(
     };
     let mut lock = resolve::resolve(sources, &request)?;
     if intent.kind == Kind::Locked {
-        require_unchanged(previous, &lock)?;
+        require_unchanged(project, previous, &lock)?;
         lock.namespaces.clone_from(&previous.namespaces);
     }
     Ok(lock)
 }
 
-fn require_unchanged(previous: &Lock, needed: &Lock) -> Result<()> {
+fn require_unchanged(project: &Project, previous: &Lock, needed: &Lock) -> Result<()> {
     let ids: BTreeSet<&SkillId> = previous.skills.keys().chain(needed.skills.keys()).collect();
     let changed = ids
         .into_iter()
@@ -44,7 +44,11 @@ fn require_unchanged(previous: &Lock, needed: &Lock) -> Result<()> {
         .namespaces
         .keys()
         .filter(|namespace| !previous.namespaces.contains_key(*namespace));
-    let changed: BTreeSet<String> = changed.chain(unpinned.map(ToString::to_string)).collect();
+    let retyped = project.changed_dependencies().map(ToString::to_string);
+    let changed: BTreeSet<String> = changed
+        .chain(retyped)
+        .chain(unpinned.map(ToString::to_string))
+        .collect();
     if changed.is_empty() {
         return Ok(());
     }
@@ -89,10 +93,6 @@ pub fn with_working_copies<'l>(
         error.about("a working copy from `install --dev`, which `skillpkg remove --dev` drops")
     })?;
     for (id, mut skill) in resolved.skills {
-        sources
-            .index
-            .gate
-            .check_signer(&id, skill.signer.as_deref())?;
         if dependencies.contains_key(&id) {
             skill.folder = wanted
                 .get(&id)

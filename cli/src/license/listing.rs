@@ -7,7 +7,7 @@ use skillpkg_formats::{Result, SkillId};
 use crate::project::Project;
 use crate::resolve;
 use crate::source::registry::Listed;
-use crate::source::{Sources, parse_spec};
+use crate::source::{Sources, check_lock, parse_spec};
 
 /// The release that an installed skill's name or a spec means, if it is a registry's and licensed.
 pub fn licensed_release(
@@ -35,7 +35,9 @@ pub fn locked_release(
     match &locked.version {
         Some(version) if locked.is_from_registry() && !locked.delivery.is_plain() => {
             let wanted = [(id.package()?, version.clone())];
-            Ok(sources.index.releases(&wanted)?.pop())
+            let listed = sources.index.releases(&wanted)?.remove(0);
+            check_lock(id, locked, listed.verified()?)?;
+            Ok(Some(listed))
         }
         _ => Ok(None),
     }

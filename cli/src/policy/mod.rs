@@ -70,6 +70,10 @@ impl<'a> Gate<'a> {
         self.check_source(url.as_str().parse::<Remote>()?.as_str())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.policies.is_empty()
+    }
+
     pub fn limits_sources(&self) -> bool {
         self.policies
             .iter()

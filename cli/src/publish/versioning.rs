@@ -69,9 +69,25 @@ impl Versioning {
             });
         };
         let versions = || listing.releases.iter().map(|release| &release.version);
-        // Under `--bump`, a declared version counts only while it is ahead of every release.
-        let fixed = declared
-            .filter(|declared| self.bump.is_none() || versions().all(|version| version < declared));
+        // A stable release follows the stable ones, whatever prereleases lie ahead of them.
+        let has_stable = versions().any(|version| version.pre.is_empty());
+        let is_stable = has_stable
+            && declared
+                .as_ref()
+                .is_none_or(|declared| declared.pre.is_empty());
+        let is_in_line = |version: &Version| match &declared {
+            _ if is_stable => version.pre.is_empty(),
+            // Nor does a prerelease follow those of a later version.
+            Some(declared) if !declared.pre.is_empty() => {
+                version.pre.is_empty() || core(version) <= core(declared)
+            }
+            _ => true,
+        };
+        // Under `--bump`, a declared version counts only while it is ahead of every release in its line.
+        let fixed = declared.clone().filter(|declared| {
+            self.bump.is_none()
+                || versions().all(|version| !is_in_line(version) || version < declared)
+        });
         let at = |position| Listed {
             listing: listing.clone(),
             position,
@@ -83,7 +99,9 @@ impl Versioning {
                 .position(|version| precedence(version).is_some_and(|order| order.is_eq()))
                 .map(at),
             previous: versions()
-                .rposition(|version| precedence(version).is_none_or(|order| order.is_lt()))
+                .rposition(|version| {
+                    is_in_line(version) && precedence(version).is_none_or(|order| order.is_lt())
+                })
                 .map(at),
             fixed,
         })
@@ -177,11 +195,10 @@ impl Versioning {
         let last = &previous.hints().version;
         let change = || change_since(sources, &previous, draft, fetched.get(&draft.name));
         if fixed.is_none() {
-            let level = self
-                .bump
-                .and_then(|bump| bump.0)
-                .map_or_else(|| change().map(|change| change.level), Ok)?;
-            claims.version = level.apply(last);
+            claims.version = match self.bump.and_then(|bump| bump.0) {
+                Some(level) => level.apply(last),
+                None => next_after(last, change()?.level),
+            };
         }
         if !self.allow_breaking
             && last.pre.is_empty()
@@ -204,6 +221,33 @@ impl Versioning {
             }
         }
         Ok(false)
+    }
+}
+
+fn core(version: &Version) -> Version {
+    Version::new(version.major, version.minor, version.patch)
+}
+
+/// The version that a change calls for. Only an author's own word makes a prerelease stable.
+fn next_after(last: &Version, level: Level) -> Version {
+    if last.pre.is_empty() {
+        return level.apply(last);
+    }
+    let (label, number) = last.pre.rsplit_once('.').unwrap_or(("", &last.pre));
+    let pre = match number
+        .parse::<u64>()
+        .ok()
+        .and_then(|number| number.checked_add(1))
+    {
+        Some(next) => format!("{label}.{next}"),
+        None => format!("{}.1", last.pre),
+    };
+    Version {
+        pre: pre
+            .trim_start_matches('.')
+            .parse()
+            .expect("it extends a prerelease"),
+        ..core(last)
     }
 }
 
@@ -237,10 +281,9 @@ pub fn propose(sources: &Sources, draft: &Draft) -> Result<Proposal> {
         });
     }
     let change = change_since(sources, &previous, draft, None)?;
-    let needed = change.level.apply(&last);
+    let needed = next_after(&last, change.level);
     // A prerelease of the needed version is ahead enough.
-    let version =
-        fixed.filter(|fixed| Version::new(fixed.major, fixed.minor, fixed.patch) >= needed);
+    let version = fixed.filter(|fixed| core(fixed) >= needed);
     Ok(Proposal {
         version: version.unwrap_or(needed),
         since: Some((last, Some(change))),
@@ -273,7 +316,10 @@ fn change_since(
 fn baseline(previous: &Listed) -> Option<Listed> {
     let position = previous.listing.releases[..=previous.position]
         .iter()
-        .rposition(|release| !release.yanked)?;
+        .rposition(|release| {
+            !release.yanked
+                && (release.version.pre.is_empty() || !previous.hints().version.pre.is_empty())
+        })?;
     Some(Listed {
         listing: previous.listing.clone(),
         position,

@@ -28,7 +28,7 @@ use skillpkg_formats::lock::LockedSource;
 use skillpkg_formats::{Error, Namespace, Result, Version};
 use skillpkg_keys::OwnerChain;
 
-pub use unpack::{Unpack, signature_gone};
+pub use unpack::{Unpack, check_lock, signature_gone};
 
 use self::memo::Memo;
 use self::registry::{Index, Listed, Registries};
@@ -88,7 +88,11 @@ impl Opened {
 
 impl<'a> Sources<'a> {
     pub fn new(context: &'a Context<'a>, project: &Project) -> Result<Self> {
-        let gate = Gate::new(context, &project.manifest)?;
+        Self::under(context, project, Gate::new(context, &project.manifest)?)
+    }
+
+    /// With the policies of another project than the one whose skills are read.
+    pub fn under(context: &'a Context<'a>, project: &Project, gate: Gate<'a>) -> Result<Self> {
         let registries = Registries::new(context, &project.manifest, &gate)?;
         let pins = Pins::new(&context.home, project.lock.as_ref());
         let mut index = Index::new(context, registries, pins, gate);

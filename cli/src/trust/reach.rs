@@ -7,6 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use skillpkg_formats::{Result, SkillId};
 
+use super::check_unprotected;
 use crate::context::Context;
 use crate::home::Stored;
 use crate::project::Project;
@@ -97,7 +98,8 @@ impl<'a> Reach<'a> {
     }
 
     pub fn may_write(&self, path: &Path) -> bool {
-        path.starts_with(&self.root) || self.is_granted(path, true)
+        (path.starts_with(&self.root) || self.is_granted(path, true))
+            && check_unprotected(path, &self.root, &self.context.home).is_ok()
     }
 
     pub fn require_reading(&self, path: &Path) -> Result<()> {
@@ -108,8 +110,10 @@ impl<'a> Reach<'a> {
         Ok(())
     }
 
+    /// Decides for every skills folder whether it may be written.
     pub fn require_writing(&self, path: &Path) -> Result<()> {
         if !self.may_write(path) {
+            check_unprotected(path, &self.root, &self.context.home)?;
             self.ask("write skills into", path)?;
             self.grant_writing(path);
         }

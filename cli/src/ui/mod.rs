@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use console::{Style, measure_text_width};
 pub use progress::Progress;
@@ -26,6 +26,8 @@ pub struct Ui {
     yes: bool,
     /// Under `--json`, the fields of the one object that [`Self::finish`] prints.
     report: Mutex<Option<Map<String, Value>>>,
+    /// Why a result could not be written.
+    lost_output: OnceLock<Error>,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +61,7 @@ impl Ui {
             quiet: flags.quiet,
             yes: flags.yes,
             report,
+            lost_output: OnceLock::new(),
         }
     }
 
@@ -82,8 +85,22 @@ impl Ui {
 
     pub fn result_in(&self, parts: &[(Tone, &dyn Display)]) {
         if !self.json {
-            // A closed pipe, as with `| head`, is not our failure.
-            let _ = io::stdout().write_all(paint(parts, false).as_bytes());
+            self.write(paint(parts, false).as_bytes());
+        }
+    }
+
+    fn write(&self, bytes: &[u8]) {
+        let mut stdout = io::stdout().lock();
+        self.note_failure(stdout.write_all(bytes).and_then(|()| stdout.flush()));
+    }
+
+    fn note_failure(&self, written: io::Result<()>) {
+        // A closed pipe, as with `| head`, is not our failure.
+        if let Err(cause) = written
+            && cause.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.lost_output
+                .get_or_init(|| Error::io("write to", "standard output".as_ref(), &cause));
         }
     }
 
@@ -113,12 +130,10 @@ impl Ui {
     /// Bytes for another program, such as a script or a document. They take the JSON object's place.
     pub fn raw(&self, bytes: &[u8]) {
         *self.report.lock().expect("no thread panics") = None;
-        let mut stdout = io::stdout();
-        let _ = match stdout.is_terminal() {
-            true => stdout.write_all(escape(&String::from_utf8_lossy(bytes)).as_bytes()),
-            false => stdout.write_all(bytes),
-        };
-        let _ = stdout.flush();
+        match io::stdout().is_terminal() {
+            true => self.write(escape(&String::from_utf8_lossy(bytes)).as_bytes()),
+            false => self.write(bytes),
+        }
     }
 
     /// What was done, in the past tense.
@@ -162,21 +177,25 @@ impl Ui {
             (Err(error), fields) if self.json => {
                 self.print_json(serde_json::json!(error), fields.unwrap_or_default());
             }
-            (Err(error), _) => {
-                self.message(&[
-                    (Tone::Bad, &"error: "),
-                    (Tone::Plain, &indent(&error.message, 7)),
-                ]);
-                self.message(&[
-                    (Tone::Strong, &"hint: "),
-                    (Tone::Plain, &indent(&error.suggestion, 6)),
-                ]);
-            }
+            (Err(error), _) => self.print_error(error),
         }
-        outcome.map_or_else(
-            |error| ExitCode::from(error.kind as u8),
-            |()| ExitCode::SUCCESS,
-        )
+        let lost = self
+            .lost_output
+            .get()
+            .inspect(|error| self.print_error(error));
+        let error = outcome.as_ref().err().or(lost);
+        error.map_or(ExitCode::SUCCESS, |error| ExitCode::from(error.kind as u8))
+    }
+
+    fn print_error(&self, error: &Error) {
+        self.message(&[
+            (Tone::Bad, &"error: "),
+            (Tone::Plain, &indent(&error.message, 7)),
+        ]);
+        self.message(&[
+            (Tone::Strong, &"hint: "),
+            (Tone::Plain, &indent(&error.suggestion, 6)),
+        ]);
     }
 
     fn print_json(&self, mut object: Value, fields: Map<String, Value>) {
@@ -208,7 +227,12 @@ pub fn report_usage(error: &clap::Error) -> ExitCode {
     // A value that one of our own parsers refused comes with a next step, which clap would drop.
     let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<Error>());
     let json = std::env::args_os().any(|argument| argument == "--json");
-    if !error.use_stderr() || (cause.is_none() && !json) {
+    if !error.use_stderr() {
+        let ui = Ui::new(&Flags::default());
+        ui.note_failure(error.print().and_then(|()| io::stdout().flush()));
+        return ui.finish(Ok(()));
+    }
+    if cause.is_none() && !json {
         let _ = error.print();
         return ExitCode::from(error.exit_code() as u8);
     }

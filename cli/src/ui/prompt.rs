@@ -1,8 +1,11 @@
 //! Questions. Without a terminal none is asked.
 
+use std::cell::RefCell;
+use std::fmt::Display;
 use std::io::{self, IsTerminal};
 
-use dialoguer::{Confirm, Input, MultiSelect, Password};
+use dialoguer::{Confirm, Input, Password};
+use inquire::MultiSelect;
 use skillpkg_formats::{Error, Result};
 
 use super::{Ui, escape, progress};
@@ -31,20 +34,54 @@ impl Ui {
         ))
     }
 
-    /// The indexes that the user ticks. Check [`Self::is_interactive`] first.
-    pub fn pick(&self, question: &str, choices: &[String]) -> Result<Vec<usize>> {
-        let width = usize::from(console::Term::stderr().size().1).saturating_sub(8);
-        let shown = choices.iter().map(|choice| {
-            console::truncate_str(&escape(&choice.replace('\n', " ")), width, "…").into_owned()
-        });
-        let prompt = format!("{question} (space selects, a selects all, enter confirms)");
-        by_keys(|| {
-            MultiSelect::new()
-                .with_prompt(prompt)
-                .items(shown)
-                .max_length(15)
-                .report(false)
-                .interact()
+    /// The indexes that the user ticks or, with none ticked, the only choice that matches what they typed.
+    /// Each choice is a name and a description. Check [`Self::is_interactive`] first.
+    pub fn pick(&self, question: &str, choices: &[(&str, &str)]) -> Result<Vec<usize>> {
+        let columns = usize::from(console::Term::stderr().size().1).saturating_sub(8);
+        let width = choices
+            .iter()
+            .map(|(name, _)| name.chars().count())
+            .max()
+            .unwrap_or_default();
+        let show = |(name, description): &(&str, &str)| {
+            let line = format!("{name:width$}  {}", description.replace('\n', " "));
+            console::truncate_str(&escape(&line), columns, "…").into_owned()
+        };
+        let rank = |typed: &str, index: usize| {
+            let (typed, (name, description)) = (typed.to_lowercase(), choices[index]);
+            let matches = [
+                description.to_lowercase().contains(&typed),
+                name.contains(&typed),
+                name == typed,
+            ];
+            matches.iter().rposition(|is_match| *is_match)
+        };
+        let last_typed = RefCell::new(String::new());
+        // The best matches come first, and equal ones keep their order.
+        let score = |typed: &str, _: &String, _: &str, index: usize| {
+            typed.clone_into(&mut last_typed.borrow_mut());
+            Some((rank(typed, index)? * choices.len()) as i64 - index as i64)
+        };
+        let picker = MultiSelect::new(question, choices.iter().map(show).collect())
+            .with_help_message("type to filter, space selects, → selects all shown, enter confirms")
+            .with_scorer(&score)
+            .with_formatter(&|_| String::new())
+            .with_page_size(15);
+        let ticked = by_keys(|| picker.raw_prompt())?;
+        let typed = last_typed.borrow();
+        if !ticked.is_empty() || typed.is_empty() {
+            return Ok(ticked.iter().map(|choice| choice.index).collect());
+        }
+        let best = (0..choices.len())
+            .filter_map(|index| rank(&typed, index))
+            .max();
+        let matches = Vec::from_iter(
+            (0..choices.len()).filter(|index| best.is_some() && rank(&typed, *index) == best),
+        );
+        Ok(if matches.len() == 1 {
+            matches
+        } else {
+            Vec::new()
         })
     }
 
@@ -60,12 +97,12 @@ impl Ui {
 }
 
 /// These prompts hide the cursor, so Ctrl-C must wait until it is shown again.
-fn by_keys<T>(ask: impl FnOnce() -> dialoguer::Result<T>) -> Result<T> {
+fn by_keys<T, E: Display>(ask: impl FnOnce() -> Result<T, E>) -> Result<T> {
     let _deferral = interrupt::defer();
     answer(ask)
 }
 
-fn answer<T>(ask: impl FnOnce() -> dialoguer::Result<T>) -> Result<T> {
+fn answer<T, E: Display>(ask: impl FnOnce() -> Result<T, E>) -> Result<T> {
     progress::suspend(ask).map_err(|cause| {
         let _ = console::Term::stderr().show_cursor();
         Error::new(

@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Level;
-use crate::Result;
 use crate::capabilities::{Kind, mechanisms};
 use crate::card::Type;
 use crate::files::SkillFiles;
 use crate::policy::Declared;
 use crate::skill::Skill;
+use crate::{FolderName, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
+    /// What agents and other skills call it.
+    folder: Option<FolderName>,
     /// Each as a phrase, such as "the host `api.example.org`".
     permissions: BTreeSet<String>,
     /// By a phrase such as "the input `text`": its type, and whether a caller must give it.
@@ -55,6 +57,7 @@ impl Interface {
             )
         });
         Ok(Self {
+            folder: skill.folder().ok(),
             permissions: effects
                 .chain(hosts)
                 .chain(variables)
@@ -94,6 +97,14 @@ impl Change {
         let mut found =
             Vec::from_iter(wider.map(|permission| (Level::Major, format!("it adds {permission}"))));
         found.extend(removed.map(|field| (Level::Major, format!("it removes {field}"))));
+        if let Some((old, new)) =
+            (old.folder.as_ref().zip(new.folder.as_ref())).filter(|(old, new)| old != new)
+        {
+            found.push((
+                Level::Major,
+                format!("it changes its name, and so its folder, from `{old}` to `{new}`"),
+            ));
+        }
         for (field, (kind, is_required)) in &new.fields {
             found.push(match old.fields.get(field) {
                 Some((old_kind, _)) if old_kind != kind => (

@@ -2,19 +2,16 @@
 
 use memchr::memmem;
 
-use super::Kind;
+use super::{Kind, side_files};
 use crate::files::SkillFiles;
 use crate::skill::{SKILL_MD, Skill};
-use crate::yaml::{self, Node, Value};
-
-const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
-const CODEX_FILE: &str = "agents/openai.yaml";
+use crate::yaml::Node;
 
 pub struct Mechanism {
     pub kind: Kind,
     /// The command, tool or file.
     pub detail: String,
-    pub file: &'static str,
+    pub file: String,
     pub place: Place,
 }
 
@@ -27,12 +24,12 @@ pub enum Place {
 
 pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Vec<Mechanism> {
     let mut found = Vec::new();
-    let mut add_in = |file, kind, place, detail: &str| {
+    let mut add_in = |file: &str, kind, place, detail: &str| {
         let detail = detail.trim().replace("\r\n", "\n");
         found.push(Mechanism {
             kind,
             detail,
-            file,
+            file: file.to_owned(),
             place,
         });
     };
@@ -47,41 +44,13 @@ pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Vec<Mechanism> {
             detail,
         );
     });
-    if files.get(PLUGIN_MANIFEST).is_some() {
-        let paths = files.files.iter().map(|file| &file.path);
-        for part in paths.filter(|path| is_plugin_part(path)) {
-            add_in(PLUGIN_MANIFEST, Kind::PluginParts, Place::Line(1), part);
-        }
-    }
-    // Agents ignore a side file that they cannot read.
-    for (file, key, kind) in [
-        (CODEX_FILE, "dependencies", Kind::McpServers),
-        (PLUGIN_MANIFEST, "mcpServers", Kind::McpServers),
-        (PLUGIN_MANIFEST, "hooks", Kind::Hooks),
-        (".mcp.json", "mcpServers", Kind::McpServers),
-        ("hooks/hooks.json", "hooks", Kind::Hooks),
-    ] {
-        if (file == CODEX_FILE || files.get(PLUGIN_MANIFEST).is_some())
-            && let Ok(Some(text)) = files.read_text(file)
-            && let Ok(root) = yaml::parse(&text, file)
-            && let Some(declared) = root.get(key)
-        {
-            actions(declared, &mut |node, action| {
-                add_in(file, kind, Place::Line(node.line), &action);
-            });
-        }
-    }
+    side_files::find(files, &mut |file, kind, line, detail| {
+        add_in(file, kind, Place::Line(line), detail)
+    });
     found
 }
 
-fn is_plugin_part(path: &str) -> bool {
-    matches!(path, PLUGIN_MANIFEST | ".mcp.json" | ".lsp.json")
-        || ["hooks/", "monitors/", "agents/", "bin/"]
-            .iter()
-            .any(|folder| path.starts_with(folder))
-}
-
-fn in_frontmatter(root: &Node, mut add: impl FnMut(Kind, &Node, &str)) {
+pub(super) fn in_frontmatter(root: &Node, mut add: impl FnMut(Kind, &Node, &str)) {
     if let Some(granted) = root.get("allowed-tools") {
         for node in granted.items().iter().chain([granted]) {
             for tool in split_tools(node.text().unwrap_or_default()) {
@@ -135,31 +104,29 @@ fn split_tools(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_separator).filter(|tool| !tool.is_empty())
 }
 
-/// Each command, URL or prompt at any depth of a hook's or server's declaration.
-fn actions(node: &Node, add: &mut dyn FnMut(&Node, String)) {
-    let keys = ["command", "url", "prompt", "value"];
-    let action = keys
+/// Each command, URL or prompt at any depth of a hook's or server's declaration, with the variables and
+/// headers that it is given. Which of several an agent takes is not ours to guess.
+pub(super) fn actions(node: &Node, add: &mut dyn FnMut(&Node, String)) {
+    let keys = ["command", "url", "prompt", "value", "headersHelper"];
+    let found = keys
         .iter()
-        .find_map(|key| node.get(key).filter(|value| value.text().is_some()));
-    match (action, &node.value) {
-        (Some(action), _) => {
-            let arguments = node.get("args").map_or(&[][..], Node::items);
-            let words: Vec<&str> = [action]
-                .into_iter()
-                .chain(arguments)
-                .filter_map(Node::text)
-                .collect();
-            add(action, words.join(" "));
+        .filter_map(|key| Some((*key, node.get(key).filter(|value| value.text().is_some())?)));
+    for (key, action) in found {
+        let arguments = node.get("args").map_or(&[][..], Node::items);
+        let words = [action].into_iter().chain(arguments).filter_map(Node::text);
+        let mut line = Vec::from_iter(words).join(" ");
+        let settings = if key == "url" { "headers" } else { "env" };
+        for (name, value) in node.get(settings).map_or(&[][..], Node::entries) {
+            let [name, value] = [name, value].map(|node| node.text().unwrap_or_default());
+            line += &format!(" ({name}={value})");
         }
-        (None, Value::List(items)) => items.iter().for_each(|item| actions(item, add)),
-        (None, _) => node
-            .entries()
-            .iter()
-            .for_each(|(_, value)| actions(value, add)),
+        add(action, line);
     }
+    let values = node.entries().iter().map(|(_, value)| value);
+    (node.items().iter().chain(values)).for_each(|inner| actions(inner, add));
 }
 
-fn in_body(body: &str, mut add: impl FnMut(Kind, usize, &str)) {
+pub(super) fn in_body(body: &str, mut add: impl FnMut(Kind, usize, &str)) {
     // `opens` sees the text on either side of a marker. Resuming after each find keeps it to one pass.
     let mut spans = |kind, open: &str, close: &str, opens: fn(&str, &str) -> bool| {
         let mut resume = 0;
@@ -183,7 +150,12 @@ fn in_body(body: &str, mut add: impl FnMut(Kind, usize, &str)) {
     });
     for fence in ["```", "~~~"] {
         spans(Kind::InlineCommands, fence, fence, |before, after| {
-            let info = || after.trim_start_matches(['`', '~', ' ']).strip_prefix('!');
+            let info = || {
+                after
+                    .trim_start_matches(['`', '~'])
+                    .trim_start_matches(' ')
+                    .strip_prefix('!')
+            };
             !before.ends_with(['`', '~'])
                 && info().is_some_and(|rest| rest.starts_with(char::is_whitespace))
         });

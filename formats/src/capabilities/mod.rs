@@ -5,6 +5,7 @@
 mod hosts;
 mod mechanisms;
 mod scripts;
+mod side_files;
 mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};

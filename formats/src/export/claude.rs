@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use zip::write::SimpleFileOptions;
 use zip::{DateTime, ZipWriter};
 
+use crate::files::EXPORT_MARK;
 use crate::files::SkillFiles;
 use crate::lint::{self, DESCRIPTION_CHARACTERS, Profile};
 use crate::skill::{SKILL_MD, Skill};
@@ -115,7 +116,8 @@ impl<'a> Upload<'a> {
                 .and_then(|()| io::copy(&mut content, &mut zip));
             copied.cannot("export", &file.origin)?;
         }
-        zip.finish()
+        zip.set_comment(EXPORT_MARK)
+            .and_then(|()| zip.finish())
             .map(drop)
             .map_err(io::Error::from)
             .cannot("export", &self.name)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use discover::{Found, discover};
 pub use folder::{Folder, create_file, is_executable};
-pub use select::{is_always_left_out, is_litter};
+pub use select::{EXPORT_MARK, is_always_left_out, is_installed_skills_folder, is_litter};
 
 use crate::tree::{Tree, TreeFile};
 use crate::{Digest, Error, IoContext, Result, limits, text};

@@ -1,5 +1,6 @@
 //! Decides which of a folder's files belong to the skill.
 
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use ignore::Match;
@@ -13,6 +14,8 @@ use crate::{Error, IoContext, Result, limits, lock};
 
 const GITIGNORE: &str = ".gitignore";
 const SKILLIGNORE: &str = ".skillignore";
+/// The comment, and so the last bytes, of a zip from `export`.
+pub const EXPORT_MARK: &str = "Exported by skillpkg";
 
 /// Files that systems and interpreters scatter, and that nobody misses.
 pub fn is_litter(name: &str) -> bool {
@@ -29,6 +32,11 @@ pub fn is_always_left_out(name: &str) -> bool {
             ".git" | "node_modules" | ".venv" | ".env" | ".skillpkg"
         )
         || (lower.starts_with(".env.") && !lower.split('.').any(is_sample))
+}
+
+/// Whether a path in a skill is an agent's hidden skills folder, which is left out if skillpkg wrote it.
+pub fn is_installed_skills_folder(path: &str) -> bool {
+    path.starts_with('.') && path.ends_with("skills")
 }
 
 impl SkillFiles {
@@ -177,7 +185,7 @@ impl Selector {
             let origin = path::join(origin, name);
             let reason = if is_always_left_out(name) {
                 Some("never packed")
-            } else if self.is_own_output(&path, has) {
+            } else if self.is_own_output(&path, has) || self.is_export(&origin, *kind) {
                 Some("written by skillpkg")
             } else if *kind == Kind::Submodule {
                 Some("git submodule")
@@ -210,11 +218,21 @@ impl Selector {
             && has_sibling(&format!("{archive}.sig"));
         let is_installed = || {
             let lock = path::join(&self.skill.folder, lock::FILE);
-            path.starts_with('.')
-                && name.ends_with("skills")
-                && self.skill.source.follow(&lock).is_some()
+            is_installed_skills_folder(path) && self.skill.source.follow(&lock).is_some()
         };
         path == lock::FILE || is_packed || is_installed()
+    }
+
+    fn is_export(&self, origin: &str, kind: Kind) -> bool {
+        let ends_with_mark = || {
+            let (size, mut content) = self.skill.source.open(origin).ok()?;
+            let start = size.checked_sub(EXPORT_MARK.len() as u64)?;
+            io::copy(&mut (&mut content).take(start), &mut io::sink()).ok()?;
+            Some(io::read_to_string(content).ok()? == EXPORT_MARK)
+        };
+        matches!(kind, Kind::File { .. })
+            && origin.to_ascii_lowercase().ends_with(".zip")
+            && ends_with_mark() == Some(true)
     }
 
     fn add(&mut self, path: String, origin: String, kind: Kind) -> Result<()> {

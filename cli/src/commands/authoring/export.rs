@@ -99,7 +99,7 @@ fn zip(context: &Context, arguments: Arguments) -> Result<()> {
     let mut bytes = Cursor::new(Vec::new());
     upload.write(&mut bytes)?;
     let size = bytes.get_ref().len() as u64;
-    disk::write(&out, bytes.into_inner(), worth)?;
+    disk::replace(&out, bytes.into_inner(), worth)?;
 
     let ui = context.ui;
     upload.warnings.iter().for_each(|warning| ui.warn(warning));
@@ -166,7 +166,7 @@ fn sbom(context: &Context, arguments: Arguments) -> Result<()> {
     match &arguments.out.map(|out| file_for(&out, "sbom.json")) {
         None => context.ui.raw(text.as_bytes()),
         Some(out) => {
-            disk::write(out, text, Worth::Disposable)?;
+            disk::replace(out, text, Worth::Disposable)?;
             context.ui.status(format!(
                 "Listed {} in `{}`",
                 words::count(components.len(), "skill"),

@@ -100,7 +100,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             ));
         }
     }
-    disk::write(out, text, worth)?;
+    disk::replace(out, text, worth)?;
     ui.status(format!("Wrote the {kind} `{name}` to `{}`", out.display()));
     if arguments.kind == Kind::Adapter && adapter.reviewed_tree().is_none() {
         ui.note(format!(
@@ -132,7 +132,7 @@ fn locate(context: &Context, source: &str) -> Result<(String, SkillFiles)> {
     }
     let project = project_with(context, source)?;
     let (id, _) = project.require(source)?;
-    let record = Record::load(&project, &Reach::new(context, &project)?)?;
+    let record = Record::load(context, &project, &Reach::new(context, &project)?)?;
     let (folder, copy) = record
         .copies()
         .find(|(folder, copy)| copy.id == *id && folder.exists())

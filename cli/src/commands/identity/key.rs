@@ -30,7 +30,7 @@ impl Command {
             Self::New { out } => {
                 let path = out.unwrap_or(own);
                 let key = signing_key::create(context, &path)?.ok_or_else(|| exists(&path))?;
-                disk::write(
+                disk::replace(
                     &path.with_added_extension("pub"),
                     key.member(Role::Owner).to_line() + "\n",
                     Worth::Disposable,

@@ -154,7 +154,7 @@ fn replace_in_locks(context: &Context, namespace: &Namespace, pin: Pin) -> Resul
     for global in [false, true] {
         let lock = Project::open(context, global)?.lock.unwrap_or_default();
         if (lock.namespaces.get(namespace)).is_some_and(|old| old.chain != pin.chain) {
-            let mut project = Project::open_exclusively(context, global)?;
+            let project = Project::open_exclusively(context, global)?;
             let mut lock = project.lock.clone().unwrap_or_default();
             lock.namespaces.insert(namespace.clone(), pin);
             project.save(&lock)?;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use skillpkg_formats::files::{FileSource, Folder, SkillFiles, read_document};
 use skillpkg_formats::lock::{LockedSkill, LockedSource};
 use skillpkg_formats::manifest::{GitRef, Source};
 use skillpkg_formats::tree::Tree;
-use skillpkg_formats::{Error, Result, SkillId, version};
+use skillpkg_formats::{Error, Result, SkillId, diff, version};
 
 use super::Scope;
 use crate::context::Context;
@@ -17,6 +18,9 @@ use crate::project::Project;
 use crate::resolve;
 use crate::source::Sources;
 use crate::ui::Tone;
+
+/// How long one file's shortest diff is looked for.
+const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -124,7 +128,10 @@ fn compare(context: &Context, old: &Side, new: &Side) -> Vec<Value> {
 }
 
 fn local_edits(sources: &Sources, project: &Project, name: Option<&str>) -> Result<Vec<Value>> {
-    let (context, record) = (sources.context, Record::load(project, &sources.reach)?);
+    let (context, record) = (
+        sources.context,
+        Record::load(sources.context, project, &sources.reach)?,
+    );
     let mut copies: Vec<_> = record
         .copies()
         .map(|(folder, installed)| {
@@ -243,12 +250,7 @@ fn show(context: &Context, path: &str, old: &Side, new: &Side) -> Value {
         ),
     };
     let mut patch = match text(old).zip(text(new)) {
-        Some((before, after)) => diffy::create_patch(&before, &after)
-            .to_string()
-            .splitn(3, '\n')
-            .nth(2)
-            .unwrap_or_default()
-            .to_owned(),
+        Some((before, after)) => diff::hunks(&before, &after, Instant::now() + SEARCH_TIME),
         None => "binary or very large content differs\n".to_owned(),
     };
     if let Some((before, after)) = before

@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::Serialize;
 use serde_json::json;
@@ -11,8 +12,9 @@ use crate::context::Context;
 use crate::executor::catalog;
 use crate::install::inventory::{Inventory, Present};
 use crate::install::roots::{self, Places};
-use crate::install::{Described, Edit};
+use crate::install::{Described, Edit, Snapshot};
 use crate::project::Project;
+use crate::source::Sources;
 use crate::trust::Reach;
 use crate::ui::words;
 
@@ -50,7 +52,10 @@ struct Row<'a> {
     /// Why agents cannot load it.
     problem: Option<String>,
     #[serde(skip)]
-    skill: Option<&'a LockedSkill>,
+    skill: Option<(&'a SkillId, &'a LockedSkill)>,
+    /// Its copies that the record does not vouch for.
+    #[serde(skip)]
+    unvouched: Vec<&'a Path>,
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
@@ -65,7 +70,8 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             dirs: arguments.dirs,
         },
     )?;
-    let rows = rows(context, &project, &reach, &inventory, &only);
+    let mut rows = rows(context, &project, &reach, &inventory, &only);
+    hide_unverified(context, &project, &mut rows)?;
     let (shadows, registered) = (inventory.shadows(), catalog::registered(context)?);
     let tokens: usize = rows.iter().map(|row| row.tokens).sum();
     let show = |path: &std::path::PathBuf| project.show(context, path);
@@ -143,19 +149,19 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
 }
 
 impl<'a> Row<'a> {
-    fn managed(id: &SkillId, skill: &'a LockedSkill) -> Self {
+    fn managed(id: &'a SkillId, skill: &'a LockedSkill) -> Self {
         Self {
             name: id.to_string(),
             locked: Some(Described::of(id, skill)),
             managed: true,
-            skill: Some(skill),
+            skill: Some((id, skill)),
             ..Self::default()
         }
     }
 
     /// Its version, source and signer, in short.
     fn origin(&self) -> [String; 3] {
-        let Some(skill) = self.skill else {
+        let (Some((_, skill)), Some(described)) = (self.skill, &self.locked) else {
             return ["-"; 3].map(str::to_owned);
         };
         let source = match &skill.source {
@@ -166,7 +172,15 @@ impl<'a> Row<'a> {
                 .to_owned(),
             other => other.to_string(),
         };
-        let signer = skill.signer.as_deref().map_or("unsigned", words::short_key);
+        let without = if described.unverified {
+            "unverified"
+        } else {
+            "unsigned"
+        };
+        let signer = described
+            .signer
+            .as_deref()
+            .map_or(without, words::short_key);
         [skill.revision(), source, signer.to_owned()]
     }
 
@@ -257,6 +271,14 @@ fn rows<'a>(
 
                     ..Row::default()
                 });
+            let entry = row
+                .skill
+                .and_then(|(_, skill)| inventory.record.roots.get(root)?.get(&skill.folder));
+            if !entry
+                .is_some_and(|entry| entry.verified && row.skill == Some((&entry.id, &entry.skill)))
+            {
+                row.unvouched.push(folder);
+            }
             row.paths.push(project.show(context, folder));
             row.agents.extend(readers.get(root).into_iter().flatten());
             let new_edits: Vec<Edit> = edits
@@ -277,6 +299,32 @@ fn rows<'a>(
     rows.into_values()
         .filter(|row| only.is_empty() || !row.paths.is_empty())
         .collect()
+}
+
+/// A signer is shown if the record vouches for each copy, or a cached signature and the files agree with the lock.
+fn hide_unverified(context: &Context, project: &Project, rows: &mut [Row]) -> Result<()> {
+    let is_claim = |row: &&mut Row| {
+        row.skill.is_some_and(|(_, skill)| skill.signer.is_some())
+            && (row.paths.is_empty() || !row.unvouched.is_empty())
+    };
+    let rows = Vec::from_iter(rows.iter_mut().filter(is_claim));
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let skills = Vec::from_iter(rows.iter().filter_map(|row| row.skill));
+    let confirmed = Sources::new(context, project)?.confirmed_offline(&skills);
+    for (row, (id, skill)) in rows.into_iter().zip(skills) {
+        let is_as_signed = |folder: &&Path| {
+            Snapshot::take(folder, None)
+                .is_ok_and(|found| found.is_some_and(|found| found.is_exactly(skill.tree)))
+        };
+        let is_verified = confirmed.contains(id) && row.unvouched.iter().all(is_as_signed);
+        row.locked = row
+            .locked
+            .take()
+            .map(|described| described.unless_verified(is_verified));
+    }
+    Ok(())
 }
 
 /// `indent` is `None` for the project's own dependencies.

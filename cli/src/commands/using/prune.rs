@@ -37,7 +37,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             kind: Kind::Prune,
             ..Intent::default()
         };
-        install::synchronize(&sources, &mut project, intent)?;
+        project.lock = Some(install::synchronize(&sources, &mut project, intent)?);
     }
     let other_locks = sources
         .cache

@@ -53,7 +53,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
     if !places.is_empty() {
         require_every_copy(&sources, &project, &places)?;
     }
-    let record = Record::load(&project, &sources.reach)?;
+    let record = Record::load(context, &project, &sources.reach)?;
     let working = &mut sources.reach.choices.dev;
     let mut removed: Vec<SkillId> = Vec::new();
     for name in &arguments.names {
@@ -103,14 +103,11 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         project.set_dependency(id, None);
     }
 
-    install::synchronize(
-        &sources,
-        &mut project,
-        Intent {
-            options,
-            ..Intent::default()
-        },
-    )?;
+    let intent = Intent {
+        options,
+        ..Intent::default()
+    };
+    project.lock = Some(install::synchronize(&sources, &mut project, intent)?);
     if drops_working_copy && !arguments.dry_run {
         sources
             .reach
@@ -151,12 +148,13 @@ fn give_up(
             ..Intent::default()
         },
     )
+    .map(drop)
 }
 
 /// Every agent of a project gets every skill, so a skill cannot leave only some of them.
 fn require_every_copy(sources: &Sources, project: &Project, places: &Places) -> Result<()> {
     let named = roots::named(sources.context, project, places)?;
-    match Record::load(project, &sources.reach)?
+    match Record::load(sources.context, project, &sources.reach)?
         .roots
         .keys()
         .find(|root| !named.contains(*root))

@@ -41,5 +41,5 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         unlocked,
         ..Intent::default()
     };
-    install::synchronize(&sources, &mut project, intent)
+    install::synchronize(&sources, &mut project, intent).map(drop)
 }

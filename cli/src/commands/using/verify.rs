@@ -41,11 +41,15 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         .iter()
         .filter(|(id, _)| chosen.contains(*id))
         .collect();
-    let recorded = Record::load(&project, &sources.reach)?.roots;
+    let recorded = Record::load(context, &project, &sources.reach)?.roots;
+    // A record from a clone must not steer the check away from the manifest's folders.
+    let is_proven = recorded
+        .values()
+        .flat_map(|skills| skills.values())
+        .any(|entry| !entry.unproven);
     let mut roots: BTreeSet<_> = recorded.into_keys().collect();
-    if roots.is_empty() {
-        roots = roots::choose(context, &project, &sources.reach, false)?;
-    }
+    let named = roots::choose(context, &project, &sources.reach, false)?;
+    roots.extend(named.into_iter().filter(|root| !is_proven || root.exists()));
 
     let originals = install::trees_as_installed(&sources, &skills)?;
     let check = |((id, skill), tree): (&(&SkillId, &LockedSkill), &Tree)| {
@@ -53,7 +57,14 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         let mut problems = Vec::new();
         for folder in roots.iter().map(|root| root.join(skill.folder.as_str())) {
             let path = project.show(context, &folder);
-            match Snapshot::take(&folder, None)?.map(|found| found.edits(tree)) {
+            let found = match install::source_path(&sources, &project, skill).as_ref()
+                == Some(&folder)
+                && folder.exists()
+            {
+                true => Some(Snapshot::of_source(&folder)?),
+                false => Snapshot::take(&folder, None)?,
+            };
+            match found.map(|found| found.edits(tree)) {
                 None => problems.push((
                     format!("`{id}` is missing from `{path}`"),
                     json!({ "path": path, "missing": true, "edits": [] }),

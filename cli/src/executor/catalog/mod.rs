@@ -1,12 +1,14 @@
 //! Finds the files of a skill that is to be run or served: by its name, its path or its source.
 
 mod names;
+mod permit;
 mod runnable;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub use names::{Entry, Registered, entries, look_up, registered, unregister};
+pub use permit::permit;
 pub use runnable::{Runnable, copied, in_place};
 use skillpkg_formats::card::is_card_file;
 use skillpkg_formats::files::{Folder, SkillFiles};
@@ -86,8 +88,14 @@ impl Entry {
     }
 }
 
-/// Like [`in_place`], but never with a whole project or home folder open as the skill's own.
+/// The skills at `path`, if policy allows them.
 pub fn at(context: &Context, path: &Path) -> Result<Vec<Runnable>> {
+    let skills = open(context, path)?;
+    permit(context, path, &skills).map(|()| skills)
+}
+
+/// Like [`in_place`], but never with a whole project or home folder open as the skill's own.
+fn open(context: &Context, path: &Path) -> Result<Vec<Runnable>> {
     if let Some(unsealed) = crate::license::unseal(context, path)? {
         return runnable::of_unsealed(unsealed);
     }
@@ -124,7 +132,7 @@ fn fetch(context: &Context, spec: &str) -> Result<Vec<Runnable>> {
         return Err(Error::usage(message, "Pick one by adding `@NAME` to it."));
     };
     let (gate, locked) = (&sources.index.gate, &skill.locked);
-    gate.check_signer(&skill.id, locked.signer.as_deref())?;
+    crate::install::check_origin(&sources, &project, &skill.id, locked)?;
     gate.check_rules(&skill.id, locked.tree, &skill.files)?;
     sources.commit()?;
     copied(&skill.files, None)

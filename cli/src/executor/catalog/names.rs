@@ -90,7 +90,7 @@ pub fn unregister(context: &Context, name: &str) -> Result<bool> {
 fn recorded(context: &Context, global: bool) -> Result<Vec<(String, Entry)>> {
     let project = Project::open(context, global)?;
     let reach = Reach::new(context, &project)?;
-    let record = Record::load(&project, &reach)?;
+    let record = Record::load(context, &project, &reach)?;
     let entries = record.copies().filter_map(|(path, installed)| {
         let name = path.file_name()?.to_str()?.to_owned();
         let path = path

@@ -15,7 +15,16 @@ const INTERPRETERS: &[&str] = &[
     "python3", "python", "node", "ruby", "perl", "uv", "bun", "deno",
 ];
 /// The parts of an installation, beside its `bin`.
-const PARTS: &[&str] = &["bin", "lib", "lib64", "libexec", "ssl", "pyvenv.cfg"];
+const PARTS: &[&str] = &[
+    "bin",
+    "lib",
+    "lib64",
+    "libexec",
+    "ssl/cacert.pem",
+    "ssl/cert.pem",
+    "ssl/openssl.cnf",
+    "pyvenv.cfg",
+];
 const UV_PYTHONS: &str = ".local/share/uv/python";
 const USUAL_PATH: &[&str] = &["/usr/local/bin", "/usr/bin", "/bin"];
 /// Settings that choose a version or a time zone, and what Windows programs need to start.
@@ -74,7 +83,16 @@ impl Toolchain {
 
     /// Says whether the script can use anything in this folder of PATH.
     fn open_programs(&mut self, folder: &Path, wanted: &str, grants: &Grants) -> bool {
+        let wanted = Some(wanted).filter(|name| !name.contains(['/', '\\']));
+        let names = INTERPRETERS.iter().copied().chain(wanted);
         if is_system(folder, grants) {
+            // A link there may lead to an installation elsewhere, as in `/opt`.
+            for link in names
+                .map(|name| folder.join(name))
+                .filter(|name| name.is_symlink())
+            {
+                self.open_interpreter(&link, grants);
+            }
             return true;
         }
         // A version manager's shims run its own scripts, which read its settings.
@@ -87,8 +105,6 @@ impl Toolchain {
         {
             return self.open(&manager);
         }
-        let wanted = Some(wanted).filter(|name| !name.contains(['/', '\\']));
-        let names = INTERPRETERS.iter().copied().chain(wanted);
         let opened = names.filter(|name| self.open_interpreter(&folder.join(name), grants));
         opened.count() > 0 || self.read.iter().any(|open| folder.starts_with(open))
     }
@@ -107,7 +123,9 @@ impl Toolchain {
             let Some(prefix) = bin.parent().filter(|_| bin.ends_with("bin")) else {
                 continue;
             };
-            let is_shared = prefix.ends_with(".local") || grants.would_expose(prefix);
+            let is_shared = prefix.ends_with(".local")
+                || prefix == Path::new("/opt")
+                || grants.would_expose(prefix);
             if !is_shared && !is_system(bin, grants) && !self.read.iter().any(|open| open == bin) {
                 for part in PARTS {
                     self.open(&prefix.join(part));

@@ -14,19 +14,39 @@ use skillpkg_formats::execution::Process;
 use super::Mode;
 use crate::executor::cannot_confine;
 
-/// Where programs are installed.
+/// Where programs are installed. Servers keep their settings and data elsewhere in `/usr`, and in `/opt`.
 pub const SYSTEM: &[&str] = &[
-    "/usr",
     "/bin",
     "/sbin",
     "/lib",
     "/lib32",
     "/lib64",
-    "/opt",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/include",
+    "/usr/lib",
+    "/usr/lib32",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/usr/share",
+    "/usr/local/bin",
+    "/usr/local/sbin",
+    "/usr/local/include",
+    "/usr/local/lib",
+    "/usr/local/lib64",
+    "/usr/local/libexec",
+    "/usr/local/share",
+    "/usr/local/texlive",
     "/snap",
     "/nix/store",
     "/gnu/store",
-    "/home/linuxbrew/.linuxbrew",
+    "/home/linuxbrew/.linuxbrew/Cellar",
+    "/home/linuxbrew/.linuxbrew/bin",
+    "/home/linuxbrew/.linuxbrew/lib",
+    "/home/linuxbrew/.linuxbrew/opt",
+    "/home/linuxbrew/.linuxbrew/share",
+    "/home/linuxbrew/.linuxbrew/etc/ca-certificates",
+    "/home/linuxbrew/.linuxbrew/etc/openssl@3/openssl.cnf",
 ];
 
 /// `/etc` also holds secrets, which root could read, so only these parts of it are open.
@@ -128,13 +148,8 @@ fn open_around(folder: PathBuf, closed: &[PathBuf], open: &mut Vec<PathBuf>) {
         return open.push(folder);
     }
     for path in entries(&folder).map(|entry| entry.path()) {
-        // Running from `/usr/bin` must not close it.
-        let is_programs = || {
-            let names = ["bin", "sbin", "lib", "lib64", "libexec", "share", "local"];
-            folder.starts_with("/usr") && names.iter().any(|name| path.ends_with(name))
-        };
         // A link may lead into the closed folder; what it leads to elsewhere has its own rule.
-        if !path.is_symlink() && (!closed.contains(&path) || is_programs()) {
+        if !path.is_symlink() && !closed.contains(&path) {
             open_around(path, closed, open);
         }
     }

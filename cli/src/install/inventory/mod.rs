@@ -51,7 +51,7 @@ impl<'a> Inventory<'a> {
     pub fn take(context: &'a Context, project: &'a Project, reach: &Reach) -> Result<Self> {
         let (scope, record) = (
             roots::scope(context, project),
-            Record::load(project, reach)?,
+            Record::load(context, project, reach)?,
         );
         let shared = scope.project.unwrap_or(scope.home).join(SHARED_FOLDER);
         let is_hidden = |folder: &Path| {
@@ -162,7 +162,10 @@ fn skills_in(root: &Path, record: &Record) -> Vec<Present> {
             return None;
         }
         let found = installed.map(|installed| {
-            let found = Snapshot::take(&folder, Some((&installed.files, record.written)));
+            let found = match installed.in_place {
+                true => Snapshot::of_source(&folder).map(Some),
+                false => Snapshot::take(&folder, Some((&installed.files, record.written))),
+            };
             (found.ok().flatten().unwrap_or_default(), installed.tree())
         });
         let digest = found

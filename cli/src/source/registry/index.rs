@@ -144,8 +144,8 @@ impl<'a> Index<'a> {
         self.known().ownerless.get(name).cloned()
     }
 
-    /// Exact releases, verified: from what is loaded, else the cache, else one request per registry.
-    pub fn releases(&self, wanted: &[(PackageName, Version)]) -> Result<Vec<Listed>> {
+    /// Exact releases, verified, from what is loaded or else cached.
+    pub fn releases_at_hand(&self, wanted: &[(PackageName, Version)]) -> Vec<Option<Listed>> {
         let verified = |listing: Option<Arc<Listing>>, version: &Version| {
             Listed::find(listing?, version).filter(|r| r.verified().is_ok())
         };
@@ -156,7 +156,12 @@ impl<'a> Index<'a> {
             let listing = loaded(name).or_else(|| cached.listings.get(name)?.clone().ok()?);
             verified(listing, version)
         };
-        let mut releases: Vec<Option<Listed>> = wanted.par_iter().map(at_hand).collect();
+        wanted.par_iter().map(at_hand).collect()
+    }
+
+    /// Like [`Self::releases_at_hand`], with one request per registry for the rest.
+    pub fn releases(&self, wanted: &[(PackageName, Version)]) -> Result<Vec<Listed>> {
+        let mut releases = self.releases_at_hand(wanted);
 
         let missing = wanted
             .iter()

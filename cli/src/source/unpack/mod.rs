@@ -3,6 +3,7 @@
 mod direct;
 mod releases;
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -17,6 +18,7 @@ use skillpkg_formats::{Error, IoContext, Result, SkillId, archive};
 use skillpkg_keys::{Identity, VerifiedRelease};
 
 use super::Sources;
+use super::registry::Listed;
 use super::scratch::Scratch;
 
 /// One skill to unpack into each of some folders, which are created.
@@ -53,30 +55,39 @@ impl Unpack<'_> {
         error.about(format!("`{}` {}", self.id, self.skill.revision()))
     }
 
-    /// The lock may say nothing about a release that its signature does not.
     fn check_against(&self, release: &VerifiedRelease) -> Result<()> {
-        let mut signed = release.locked(self.skill.source.clone());
-        if self.skill.renamed {
-            (signed.folder, signed.renamed) = (self.skill.folder.clone(), true);
-        }
-        let what = if signed == *self.skill {
-            return Ok(());
-        } else if signed.tree != self.skill.tree {
-            format!(
-                "content\n  locked: {}\n  signed: {}",
-                self.skill.tree, signed.tree
-            )
-        } else if signed.dependencies != self.skill.dependencies {
-            "dependencies".to_owned()
-        } else {
-            "archive, signer or folder".to_owned()
-        };
-        Err(self.about(Error::integrity(
-            "lock_mismatch",
-            format!("`{}` and the release's signature disagree on its {what}", lock::FILE),
-            "The lock was altered, or the release was replaced. Compare the lock with version control, and ask the publisher.",
-        )))
+        check_lock(self.id, self.skill, release)
     }
+}
+
+/// The lock may say nothing about a release that its signature does not.
+pub fn check_lock(id: &SkillId, skill: &LockedSkill, release: &VerifiedRelease) -> Result<()> {
+    let mut signed = release.locked(skill.source.clone());
+    if skill.renamed {
+        (signed.folder, signed.renamed) = (skill.folder.clone(), true);
+    }
+    let what = if signed == *skill {
+        return Ok(());
+    } else if signed.tree != skill.tree {
+        format!(
+            "content\n  locked: {}\n  signed: {}",
+            skill.tree, signed.tree
+        )
+    } else if signed.dependencies != skill.dependencies {
+        "dependencies".to_owned()
+    } else {
+        "archive, signer or folder".to_owned()
+    };
+    let message = format!(
+        "`{id}` {}: `{}` and the release's signature disagree on its {what}",
+        skill.revision(),
+        lock::FILE
+    );
+    Err(Error::integrity(
+        "lock_mismatch",
+        message,
+        "The lock was altered, or the release was replaced. Compare the lock with version control, and ask the publisher.",
+    ))
 }
 
 impl Sources<'_> {
@@ -96,6 +107,41 @@ impl Sources<'_> {
                 }
             })
             .collect())
+    }
+
+    /// Checks what the lock says of skills whose files are at hand. A release needs only its signature for that.
+    pub fn confirm(&self, skills: &[(&SkillId, &LockedSkill)]) -> Result<()> {
+        let jobs = Vec::from_iter(skills.iter().map(|(id, skill)| Unpack {
+            id,
+            skill,
+            destinations: Vec::new(),
+        }));
+        let (released, direct): (Vec<&Unpack>, Vec<_>) =
+            jobs.iter().partition(|job| job.skill.is_from_registry());
+        let listed = self.signatures_of(&released)?;
+        self.index.cache(&listed)?;
+        self.unpack_direct(&direct).map(drop)
+    }
+
+    /// Those of `skills` whose signatures are in the cache, and agree with the lock. It makes no request.
+    pub fn confirmed_offline<'s>(
+        &self,
+        skills: &[(&'s SkillId, &LockedSkill)],
+    ) -> BTreeSet<&'s SkillId> {
+        let released = skills.iter().filter(|(_, skill)| skill.is_from_registry());
+        let (skills, wanted): (Vec<_>, Vec<_>) = released
+            .filter_map(|(id, skill)| {
+                Some(((*id, *skill), (id.package().ok()?, skill.version.clone()?)))
+            })
+            .unzip();
+        let agrees = |((id, skill), listed): ((&'s SkillId, _), Option<Listed>)| {
+            check_lock(id, skill, listed?.verified().ok()?)
+                .ok()
+                .map(|()| id)
+        };
+        (skills.into_iter().zip(self.index.releases_at_hand(&wanted)))
+            .filter_map(agrees)
+            .collect()
     }
 
     /// Locked skills' files, each in a temporary folder.

@@ -56,6 +56,17 @@ impl Sources<'_> {
             .transpose()
     }
 
+    /// The jobs' releases, each verified and in agreement with the lock.
+    pub(super) fn signatures_of(&self, jobs: &[&Unpack]) -> Result<Vec<Listed>> {
+        let wanted = jobs.iter().map(|job| release_of(job));
+        let listed = self.index.releases(&wanted.collect::<Result<Vec<_>>>()?)?;
+        for (job, listed) in jobs.iter().zip(&listed) {
+            job.check_against(listed.verified()?)?;
+            self.accept(listed);
+        }
+        Ok(listed)
+    }
+
     pub(super) fn unpack_releases(&self, jobs: &[&Unpack]) -> Result<Vec<Tree>> {
         let wanted = jobs.iter().map(|job| release_of(job));
         let wanted = wanted.collect::<Result<Vec<_>>>()?;
@@ -71,7 +82,7 @@ impl Sources<'_> {
         let (listed, downloads) = thread::scope(|scope| {
             let start = |order| scope.spawn(move || self.start(order));
             let starting: Vec<_> = absent.iter().map(start).collect();
-            let listed = self.index.releases(&wanted);
+            let listed = self.signatures_of(jobs);
             let _waiting = (!absent.is_empty()).then(|| self.context.ui.spinner("Downloading"));
             let started = starting
                 .into_iter()
@@ -80,9 +91,7 @@ impl Sources<'_> {
         });
 
         let (listed, mut releases) = (listed?, Vec::new());
-        for (job, listed) in jobs.iter().zip(&listed) {
-            job.check_against(listed.verified()?)?;
-            self.accept(listed);
+        for listed in &listed {
             releases.push((listed.verified()?, self.key_to(listed)?));
         }
         let openers: Vec<Opener> = releases

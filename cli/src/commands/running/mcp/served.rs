@@ -8,7 +8,7 @@ use skillpkg_formats::{Error, Result};
 use crate::commands::Flags;
 use crate::context::Context;
 use crate::disk::{self, Stamp};
-use crate::executor::catalog::{Entry, Runnable};
+use crate::executor::catalog::{Entry, Runnable, permit};
 use crate::home::{Config, Home};
 use crate::ui::Ui;
 
@@ -42,26 +42,29 @@ pub struct Served {
     /// As it was loaded, for lists. A sealed skill's files are no longer there.
     pub listed: Runnable,
     pub place: Arc<Place>,
-    sealed: Option<Flags>,
+    is_sealed: bool,
+    flags: Flags,
 }
 
 impl Served {
     pub fn new(context: &Context, place: &Arc<Place>, skill: &Runnable) -> Self {
         let (mut listed, place) = (skill.clone(), place.clone());
-        let sealed = listed.reseal().then(|| context.flags.clone());
         Self {
+            is_sealed: listed.reseal(),
             listed,
             place,
-            sealed,
+            flags: context.flags.clone(),
         }
     }
 
-    /// The skill with its files, for one request. A sealed one has its licence checked, which blocks.
+    /// The skill with its files, for one request. Policy is checked again, and a sealed skill's licence, which blocks.
     pub fn open(&self) -> Result<Runnable> {
-        let Some(flags) = &self.sealed else {
-            return Ok(self.listed.clone());
-        };
-        let entry = &self.place.entry;
+        let (entry, flags) = (&self.place.entry, &self.flags);
+        if !self.is_sealed {
+            let skill = std::slice::from_ref(&self.listed);
+            return in_context(flags, |context| permit(context, &entry.path, skill))
+                .map(|()| self.listed.clone());
+        }
         let mut skills = in_context(flags, |context| entry.load(context))?.into_iter();
         let same = skills.find(|skill| skill.card_file == self.listed.card_file);
         same.ok_or_else(|| {

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use skillpkg_formats::Result;
+use skillpkg_formats::error::ErrorKind;
+use skillpkg_formats::{Error, Result};
 use tokio::sync::watch;
 
 use super::documents::{Document, Documents};
@@ -31,6 +32,8 @@ struct Loaded {
     place: Arc<Place>,
     skills: Vec<Arc<Served>>,
     document: Option<Arc<Document>>,
+    /// Why policy holds it back, which may change while its files do not.
+    refusal: Option<Error>,
 }
 
 impl Shelf {
@@ -69,7 +72,11 @@ impl Shelf {
             .map(|old| (&*old.place.entry.name, old))
             .collect();
         let keep_or_load = |entry: Entry| match by_name.get(&*entry.name) {
-            Some(&old) if old.place.entry.path == entry.path && old.place.is_unchanged() => {
+            Some(&old)
+                if old.place.entry.path == entry.path
+                    && old.place.is_unchanged()
+                    && (old.refusal.is_none() || old.refusal == entry.load(context).err()) =>
+            {
                 old.clone()
             }
             _ => Arc::new(Loaded::new(context, entry)),
@@ -100,6 +107,9 @@ impl Loaded {
             skills.extend(opened.iter().map(serve));
             Document::of(&opened[0], skills[0].clone())
         });
+        let refusal = (document.as_ref().err())
+            .filter(|error| error.kind == ErrorKind::Integrity)
+            .cloned();
         let document = document.unwrap_or_else(|error| {
             let name = &place.entry.name;
             (context.ui).warn(error.about(format!("`{name}` is not served")));
@@ -109,6 +119,7 @@ impl Loaded {
             place,
             skills,
             document: document.map(Arc::new),
+            refusal,
         }
     }
 }

@@ -110,6 +110,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         replaces: arguments.options.force,
     };
     let (named, skipped) = install::add(&sources, &mut project, &addition)?;
+    project.is_read_only = arguments.locked;
     let (kind, unlocked) = match (arguments.locked, specs.is_empty()) {
         (true, _) => (Kind::Locked, Default::default()),
         (false, true) => (Kind::Restore, named),
