@@ -5,7 +5,7 @@ use std::io::Read;
 use crate::files::{SelectedFile, SkillFiles};
 use crate::{IoContext, Result, limits, path};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Language {
     Shell,
     Python,

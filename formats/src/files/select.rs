@@ -68,6 +68,7 @@ impl SkillFiles {
         }
         let mut skill = selector.skill;
         skill.files.sort_by(|a, b| a.path.cmp(&b.path));
+        skill.left_out.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(skill)
     }
 }

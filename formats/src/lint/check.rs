@@ -13,7 +13,7 @@ use super::settings::Settings;
 use super::{
     Finding, Profile, Rule, commands, definition, gate, grants, hidden, links, scripts, secrets,
 };
-use crate::capabilities::{Language, Mechanism, mechanisms};
+use crate::capabilities::{Kind, Language, Mechanism, mechanisms};
 use crate::card::is_card_file;
 use crate::files::{SelectedFile, SkillFiles};
 use crate::skill::{SKILL_MD, Skill};
@@ -44,13 +44,13 @@ pub fn check(files: &SkillFiles, profile: Option<Profile>) -> Vec<Finding> {
             error,
         ));
     }
+    let mut found = Vec::from_iter(skill.iter().flat_map(|skill| mechanisms(skill, files)));
+    found.sort_by(|a, b| a.file.cmp(&b.file));
     let checker = Checker {
         files,
         profile: profile.or(settings.profile).unwrap_or_default(),
-        mechanisms: skill
-            .iter()
-            .flat_map(|skill| mechanisms(skill, files))
-            .collect(),
+        has_inline_command: found.iter().any(|found| found.kind == Kind::InlineCommands),
+        mechanisms: found,
         skill,
         provided: OnceLock::new(),
         imported: OnceLock::new(),
@@ -117,7 +117,9 @@ struct Checker<'a> {
     profile: Profile,
     /// `None` if it does not load.
     skill: Option<Skill>,
+    /// In order of their files.
     mechanisms: Vec<Mechanism>,
+    has_inline_command: bool,
     provided: OnceLock<Provided>,
     imported: OnceLock<BTreeSet<String>>,
 }
@@ -191,7 +193,11 @@ impl Checker<'_> {
         let language = Language::of(&file.path, text);
         let is_card = is_card_file(&file.path) && !file.path.contains('/');
         commands::check(document, language.is_some() || is_card);
-        grants::check(document, &self.mechanisms);
+        let own = &self.mechanisms[self
+            .mechanisms
+            .partition_point(|found| found.file < file.path)..];
+        let own = &own[..own.partition_point(|found| found.file == file.path)];
+        grants::check(document, own, self.has_inline_command);
         if let Some(language) = language {
             let imported = || {
                 self.imported

@@ -7,9 +7,10 @@ use crate::capabilities::{Kind, Mechanism, Place};
 /// Programs that reach other machines or run as root, however their arguments are narrowed.
 const FAR_REACHING: [&str; 6] = ["curl", "wget", "nc", "ssh", "scp", "sudo"];
 
-pub fn check(document: &mut Document, mechanisms: &[Mechanism]) {
+/// `mechanisms` are the document's own.
+pub fn check(document: &mut Document, mechanisms: &[Mechanism], has_inline_command: bool) {
     let of_kind = |kind| mechanisms.iter().filter(move |found| found.kind == kind);
-    let has_inline_command = of_kind(Kind::InlineCommands).next().is_some();
+
     let mut shell_grants = Vec::new();
     for Mechanism {
         kind,
@@ -17,8 +18,6 @@ pub fn check(document: &mut Document, mechanisms: &[Mechanism]) {
         place,
         ..
     } in mechanisms
-        .iter()
-        .filter(|found| found.file == document.file.path)
     {
         let (rule, message) = match kind {
             Kind::InlineCommands => (

@@ -1,11 +1,15 @@
 //! Packages that scripts import, and whether the skill declares them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::stdlib;
 use crate::capabilities::Language;
 use crate::files::SkillFiles;
 use crate::{needs, path};
+
+/// npm's limit, which is the highest.
+const LONGEST_NAME: usize = 214;
+const MOST_PARTS: usize = 8;
 
 /// Python modules whose package has an unrelated name.
 const PYTHON_PACKAGES: [(&str, &str); 12] = [
@@ -91,8 +95,8 @@ fn quoted(text: &str) -> Option<&str> {
 pub struct Provided {
     /// The names of its own files and folders.
     local: BTreeSet<String>,
-    /// The package names in its manifests, by language.
-    declared: Vec<(Language, BTreeSet<String>)>,
+    /// The [`keys`] of the package names in its manifests.
+    declared: BTreeMap<Language, BTreeSet<String>>,
 }
 
 impl Provided {
@@ -111,34 +115,33 @@ impl Provided {
             let text = files.read_text(&file.path).ok()??;
             Some((language, names(text.lines())))
         });
+        let mut declared = BTreeMap::<_, BTreeSet<_>>::new();
+        for (language, names) in manifests {
+            declared
+                .entry(language)
+                .or_default()
+                .extend(keys(&names, language));
+        }
         Self {
             local: segments
                 .filter_map(|name| name.split('.').next())
                 .map(str::to_owned)
                 .collect(),
-            declared: manifests.collect(),
+            declared,
         }
     }
 
     /// The packages that `code` needs and nothing provides, each once, with its offset.
     pub fn missing<'a>(&self, code: &'a str, language: Language) -> Vec<(usize, &'a str)> {
-        let inline = inline_names(code, language);
-        let manifests = self
-            .declared
-            .iter()
-            .filter(|(of, _)| *of == language)
-            .map(|(_, names)| names);
-        let declared: Vec<&String> = manifests.flatten().chain(&inline).collect();
+        let inline = keys(&inline_names(code, language), language);
+        let declared = || self.declared.get(&language).into_iter().chain([&inline]);
         let mut seen = BTreeSet::new();
         let packages = of(code, language)
             .into_iter()
             .filter_map(|(at, module)| Some((at, package(module, language)?)));
         let is_missing = |package: &&str| {
             let is_local = language != Language::JavaScript && self.local.contains(*package);
-            !is_local
-                && !declared
-                    .iter()
-                    .any(|name| provides(name, package, language))
+            !is_local && !declared().any(|keys| provides(keys, package, language))
         };
         packages
             .filter(|(_, package)| seen.insert(*package) && is_missing(package))
@@ -172,25 +175,43 @@ fn normal(name: &str) -> String {
     name.to_lowercase().replace('_', "-")
 }
 
-fn provides(declared: &str, package: &str, language: Language) -> bool {
+/// Declared names in a form in which one look-up finds any that provides a package.
+fn keys(names: &BTreeSet<String>, language: Language) -> BTreeSet<String> {
+    let mut keys = BTreeSet::new();
+    for name in names.iter().filter(|name| name.len() <= LONGEST_NAME) {
+        match language {
+            // Any run of its parts counts, as in `python-docx` and `google-cloud-storage`, and so does `PyYAML`.
+            Language::Python => {
+                let tails = name
+                    .match_indices('-')
+                    .map(|(at, _)| &name[at + 1..])
+                    .take(MOST_PARTS);
+                keys.extend(tails.chain([&**name]).map(|tail| format!("{tail}-")));
+                keys.extend(name.strip_prefix("py").map(str::to_owned));
+            }
+            Language::Ruby => drop(keys.insert(name.replace('-', ""))),
+            _ => drop(keys.insert(name.clone())),
+        }
+    }
+    keys
+}
+
+fn provides(keys: &BTreeSet<String>, package: &str, language: Language) -> bool {
     let package = normal(package);
+    let has_start = |start: String| {
+        (keys.range(start.clone()..).next()).is_some_and(|key| key.starts_with(&start))
+    };
     let renamed = PYTHON_PACKAGES
         .iter()
-        .find(|(module, _)| *module == package)
-        .map(|(_, name)| *name);
+        .find(|(module, _)| *module == package);
+    let mut names = renamed
+        .map(|(_, name)| *name)
+        .into_iter()
+        .chain([&*package]);
     match language {
-        // As `python-docx`, `google-cloud-storage` and `PyYAML` do.
-        Language::Python => [Some(&*package), renamed]
-            .into_iter()
-            .flatten()
-            .any(|name| {
-                format!("-{declared}-").contains(&format!("-{name}-"))
-                    || declared.strip_prefix("py") == Some(name)
-            }),
-        Language::Ruby => declared
-            .replace('-', "")
-            .starts_with(&package.replace('-', "")),
-        _ => declared == package,
+        Language::Python => names.any(|name| keys.contains(name) || has_start(format!("{name}-"))),
+        Language::Ruby => has_start(package.replace('-', "")),
+        _ => keys.contains(&package),
     }
 }
 

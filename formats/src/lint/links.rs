@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, LinkType, Options, Parser, Tag};
 use super::finding::Document;
 use super::{Rule, lines};
 use crate::files::SkillFiles;
-use crate::path;
+use crate::{limits, path};
 
 /// `start` is where the Markdown begins.
 pub fn check(document: &mut Document, files: &SkillFiles, start: usize) {
@@ -53,7 +53,9 @@ fn may_have_fault(markdown: &str, from: &str, files: &SkillFiles) -> bool {
             .split([')', ' '])
             .next()
             .unwrap_or_default();
-        target.starts_with('<') || fault(target, from, files).is_some()
+        target.starts_with('<')
+            || target.len() > limits::PATH_BYTES
+            || fault(target, from, files).is_some()
     })
 }
 
@@ -81,10 +83,17 @@ fn fault(target: &str, from: &str, files: &SkillFiles) -> Option<(Rule, String)>
     {
         return None;
     }
-    let holds = |left_out: &str| {
-        left_out == resolved || (left_out.ends_with('/') && resolved.starts_with(left_out))
+    let mut places = (resolved
+        .match_indices('/')
+        .map(|(end, _)| &resolved[..=end]))
+    .chain([&*resolved]);
+    let find = |place: &str| {
+        files
+            .left_out
+            .binary_search_by(|left_out| left_out.path.as_str().cmp(place))
+            .ok()
     };
-    let message = match files.left_out.iter().find(|left_out| holds(&left_out.path)) {
+    let message = match places.find_map(find).map(|index| &files.left_out[index]) {
         Some(left_out) => format!("`{target}` is not packed ({})", left_out.reason),
         None => format!("`{target}` does not exist"),
     };

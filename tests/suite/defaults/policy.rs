@@ -65,3 +65,59 @@ fn a_redirect_does_not_lead_past_policy() {
     configure(&user, "");
     user.run(&["install", &url]).succeeds();
 }
+
+const CARD: &str = "name: hello\ndescription: Greets. Use when asked.\nexecution:\n  script: |\n    #!/bin/sh\n    echo ran\n";
+
+fn served_tools(user: &User) -> String {
+    let initialize = r#"{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}"#;
+    let list = r#"{"jsonrpc":"2.0","id":2,"method":"tools/list"}"#;
+    user.run_with_input(&["mcp"], &format!("{initialize}\n{list}\n"))
+        .stdout
+}
+
+#[test]
+fn what_policy_denies_is_not_run_read_or_served() {
+    let user = User::new();
+    user.write("hello/skill.yaml", CARD);
+    user.run(&["install", "./hello"]).succeeds();
+    assert!(served_tools(&user).contains("hello"));
+    for (policy, reason) in [
+        ("[[policy.rules]]\neffect = \"deny\"", "policy_denied"),
+        ("[policy]\nrequire-signatures = true", "policy_unsigned"),
+        ("[policy]\nallowed-sources = []", "policy_source"),
+        (
+            "[[policy.rules]]\neffect = \"requireApproval\"",
+            "approval_needed",
+        ),
+    ] {
+        configure(&user, policy);
+        for arguments in [
+            ["run", "hello"],
+            ["run", "./hello"],
+            ["run", "./hello/skill.yaml"],
+            ["read", "hello"],
+            ["test", "hello"],
+        ] {
+            refused(&user, &arguments, reason).exits(3);
+        }
+        assert!(!served_tools(&user).contains("hello"));
+    }
+    user.run(&["trust", "approve", "hello"]).succeeds();
+    user.run(&["run", "hello", "--no-sandbox"])
+        .succeeds()
+        .says("ran");
+}
+
+#[test]
+fn a_signed_skill_runs_under_policy_only_as_it_was_signed() {
+    let user = User::new();
+    user.write("hello/skill.yaml", CARD);
+    user.run(&["publish", "./hello"]).succeeds();
+    configure(&user, "[policy]\nrequire-signatures = true");
+    user.run(&["install", "hello"]).succeeds();
+    user.run(&["run", "hello", "--no-sandbox"])
+        .succeeds()
+        .says("ran");
+    super::edit(&user, ".agents/skills/hello/skill.yaml", "ran", "other");
+    refused(&user, &["run", "hello", "--no-sandbox"], "policy_unsigned");
+}

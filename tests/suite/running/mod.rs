@@ -10,3 +10,5 @@ mod mcp;
 mod names;
 mod scripts;
 mod support;
+#[cfg(target_os = "linux")]
+mod system_folders;
