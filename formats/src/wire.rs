@@ -100,6 +100,9 @@ pub struct Upload {
     pub envelope: Envelope,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
+    /// An owner's signed request for that access, as in `POST /v1/changes`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Envelope>,
     /// A licensed release's key, wrapped to the owner chain and to each licence that covers it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Object>)]

@@ -15,6 +15,7 @@ use crate::db::downloads::Tally;
 use crate::db::{Db, SQLITE_FILE};
 use crate::mirror::Mirror;
 use crate::operations::publish::Queue;
+use crate::operations::sign_in;
 use crate::serve::Metrics;
 use crate::view::Views;
 
@@ -72,8 +73,24 @@ pub struct Oidc {
     pub issuer: String,
     pub client_id: String,
     pub client_secret: Option<String>,
-    /// If any are given, only a verified email address at one of them may sign in. `*` admits everyone.
+    /// If any are given, only a verified email address at one of them may sign in. `*` admits the rest as guests.
     pub domains: Vec<String>,
+}
+
+impl Oidc {
+    pub(crate) fn admits_everyone(&self) -> bool {
+        self.domains.iter().any(|domain| domain == "*")
+    }
+
+    pub(crate) fn lists(&self, domain: &str) -> bool {
+        (self.domains.iter()).any(|listed| listed != "*" && listed.eq_ignore_ascii_case(domain))
+    }
+
+    pub(crate) fn lists_address(&self, address: &str) -> bool {
+        address
+            .rsplit_once('@')
+            .is_some_and(|(_, domain)| self.lists(domain))
+    }
 }
 
 pub struct Upstream {
@@ -82,6 +99,8 @@ pub struct Upstream {
     pub token: Option<String>,
     /// How long a package's list of releases is served before the upstream is asked again.
     pub refresh: Duration,
+    /// A proxy would see the token.
+    pub avoids_proxy: bool,
 }
 
 impl Settings {
@@ -127,7 +146,7 @@ pub struct App {
 impl App {
     /// Creates the registry if it is new, and brings its database up to date.
     pub async fn open(storage: &Storage, mut settings: Settings) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+        let app = Arc::new(Self {
             blobs: Blobs::open(storage)?,
             db: Db::open(storage, settings.embedded).await?,
             views: Views::default(),
@@ -138,7 +157,8 @@ impl App {
             metrics: Metrics::default(),
             mirror: settings.upstream.take().map(Mirror::new).transpose()?,
             settings,
-        }))
+        });
+        sign_in::mark_guests(&app).await.map(|()| app)
     }
 
     /// Waits for the database's connections to end, which folds SQLite's log into its file.

@@ -6,13 +6,14 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use skillpkg_formats::hosting::Target;
-use skillpkg_formats::hosting::search::{Index, Ranked};
+use skillpkg_formats::hosting::search::{Index, QUERY_BYTES, Ranked};
 use skillpkg_formats::{PackageName, Result};
 use tokio::sync::RwLock;
 
 use crate::auth::{Caller, Visit};
 use crate::db::Db;
 use crate::db::listings::{self, Listing};
+use crate::error::over_limit;
 
 #[derive(Default)]
 pub struct Catalogue(RwLock<State>);
@@ -137,10 +138,14 @@ impl Visit {
         let Self {
             app, caller, view, ..
         } = self;
+        if query.text.len() > QUERY_BYTES {
+            return Err(over_limit("the search", format!("{QUERY_BYTES} bytes")));
+        }
         app.catalogue.catch_up(&app.db, view.revision).await?;
         let (total, names) = app.catalogue.0.read().await.find(caller, &query);
+        self.refreshed(&names).await?;
         let mut listings = listings::load(&mut *app.db.read().await?, &names).await?;
         listings.retain(|Listing { hit, .. }| caller.may_read(&hit.name, hit.public));
-        Ok((total, listings))
+        Ok((total - (names.len() - listings.len()), listings))
     }
 }

@@ -47,7 +47,7 @@ fn status(error: &Error) -> StatusCode {
         "purged" => StatusCode::GONE,
         "limit_exceeded" => StatusCode::PAYLOAD_TOO_LARGE,
         "rate_limited" => StatusCode::TOO_MANY_REQUESTS,
-        "io" | "database" | "storage" => StatusCode::INTERNAL_SERVER_ERROR,
+        "io" | "database" | "storage" | "internal" => StatusCode::INTERNAL_SERVER_ERROR,
         "upstream" => StatusCode::BAD_GATEWAY,
         "unavailable" => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::BAD_REQUEST,
@@ -57,7 +57,7 @@ fn status(error: &Error) -> StatusCode {
 /// What a client is told of an error whose message may name paths and hosts.
 pub fn discreet(error: &Error) -> Error {
     match status(error) {
-        StatusCode::INTERNAL_SERVER_ERROR => Error::new(
+        StatusCode::INTERNAL_SERVER_ERROR if error.reason != "internal" => Error::new(
             "storage",
             "the registry could not use its database or its storage",
             "Try again. If it persists, tell the registry's operator, whose log has the cause.",

@@ -37,6 +37,7 @@ pub struct View {
     db: Db,
     /// By the hash of their token.
     pub callers: Memo<Digest, Arc<Caller>>,
+    users: Memo<String, Option<Arc<Caller>>>,
     /// Finished replies with their ETags, by path. Access is checked before each use.
     pub documents: Memo<String, (Bytes, Bytes)>,
     packages: Arc<Packages>,
@@ -59,6 +60,7 @@ impl Views {
                 sweeps,
                 db: db.clone(),
                 callers: Memo::new(2 * MIB as usize),
+                users: Memo::new(MIB as usize),
                 documents: Memo::new(8 * MIB as usize),
                 packages: match earlier {
                     Some((_, view)) if view.revision < revision => view.packages.clone(),
@@ -126,6 +128,19 @@ impl View {
             }
         }
         Ok(found)
+    }
+
+    /// What a user may read now. `None` if they are disabled.
+    pub async fn user(&self, name: &String) -> Result<Option<Arc<Caller>>> {
+        if let Some(known) = self.users.get(name) {
+            return Ok(known);
+        }
+        let user = Caller::of_user(&mut *self.db.read().await?, name)
+            .await?
+            .map(Arc::new);
+        let bytes = user.as_ref().map_or(0, |user| 256 + 64 * user.roles.len());
+        self.users.insert(name.clone(), user.clone(), bytes);
+        Ok(user)
     }
 
     pub async fn namespace(&self, name: &Namespace) -> Result<Option<Arc<Ownership>>> {

@@ -2,6 +2,7 @@
 #![expect(clippy::print_stdout, reason = "the figures are this program's result")]
 
 mod api;
+mod costly;
 mod pages;
 #[path = "../suite/hosting/provider.rs"]
 mod provider;
@@ -21,6 +22,9 @@ const FEWEST_SAMPLES: usize = 10;
 const TIME_PER_ROW: Duration = Duration::from_millis(300);
 
 fn main() {
+    if std::env::args().any(|argument| argument == "--costly") {
+        return costly::run();
+    }
     let releases = std::env::var("SKILLPKG_TEST_RELEASES");
     let registry = Registry::fill(releases.map_or(100_000, |text| text.parse().unwrap()));
     println!("\n| Request | Samples | p50, ms | p99, ms |\n| --- | --- | --- | --- |");
@@ -30,7 +34,7 @@ fn main() {
     api::accounts(&registry);
     api::licensing(&registry);
     api::writes(&registry);
-    let memory = peak_memory(registry.server.process_id());
+    let memory = registry.server.peak_memory() as f64 / 1e6;
     println!("\npeak memory, publishing included: {memory:.0} MB");
     for command in [
         &["check"][..],
@@ -78,14 +82,4 @@ fn time_at_most(
         ms(50),
         ms(99)
     );
-}
-
-/// The most memory that a process has had resident, in MB.
-fn peak_memory(pid: u32) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let line = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmHWM:"))
-        .unwrap();
-    line.trim().trim_end_matches(" kB").parse::<f64>().unwrap() * 1024.0 / 1e6
 }

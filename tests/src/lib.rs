@@ -1,6 +1,7 @@
 //! The harness: the real binary, in throwaway homes, against the real server.
 
 mod binary;
+pub mod costly;
 mod git;
 pub mod http;
 mod outcome;

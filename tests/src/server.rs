@@ -171,6 +171,18 @@ impl Server {
         self.process.id()
     }
 
+    /// The most that the process has had resident, in bytes. Only on Linux.
+    pub fn peak_memory(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process_id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+        line.unwrap()
+            .trim_end_matches("kB")
+            .trim()
+            .parse::<u64>()
+            .unwrap()
+            * 1024
+    }
+
     /// Runs `skillpkg admin` on this registry's storage.
     pub fn admin(&self, arguments: &[&str]) -> Outcome {
         self.operator.run(

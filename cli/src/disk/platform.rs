@@ -131,3 +131,15 @@ pub fn private_folder() -> Result<tempfile::TempDir> {
         .and_then(|parent| builder.prefix("skillpkg-").tempdir_in(parent))
         .cannot("create a folder in", parent)
 }
+
+/// The usual soft limit of 1,024 open files is a few hundred connections.
+pub fn raise_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, getrlimit, setrlimit};
+        let mut limit = getrlimit(Resource::Nofile);
+        // macOS reports no hard limit, and refuses more than this.
+        limit.current = limit.maximum.or(limit.current.max(Some(10_240)));
+        let _stays_as_it_was = setrlimit(Resource::Nofile, limit);
+    }
+}

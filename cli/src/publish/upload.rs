@@ -6,11 +6,13 @@ use std::path::PathBuf;
 
 use axum::http::Method;
 use bytes::Bytes;
+use skillpkg_formats::hosting::{Change, PROOF_TYPE, Proof};
 use skillpkg_formats::wire::{self, Access, PublishReply, PublishRequest, Upload};
 use skillpkg_formats::{Result, SkillId, limits};
+use skillpkg_keys::dsse;
 
 use super::{Licensing, Release};
-use crate::license::{Books, Keyring};
+use crate::license::{Books, Keyring, now};
 use crate::net::Body;
 use crate::source::registry::{Listed, Registry};
 use crate::ui::{Progress, words};
@@ -153,11 +155,20 @@ impl Uploader<'_> {
                     current.is_none(),
                 )
             };
+            let access = self.access.or(release.draft.skill.manifest.package.access);
+            let proof = |access| Proof {
+                change: Change::Access {
+                    name: name.clone(),
+                    access,
+                },
+                time: now(),
+            };
             Ok(Upload {
                 name: name.clone(),
                 version: version.clone(),
                 envelope: release.envelope.clone(),
-                access: self.access.or(release.draft.skill.manifest.package.access),
+                access,
+                proof: access.map(|access| dsse::sign(PROOF_TYPE, &proof(access), self.books.key)),
                 licensing: release
                     .release_key
                     .as_ref()

@@ -44,11 +44,11 @@ pub fn in_instructions(markdown: &str) -> impl Iterator<Item = String> {
 /// The host of each URL for which `counts` accepts the text before it on its line.
 fn urls(text: &str, counts: fn(&str) -> bool) -> impl Iterator<Item = String> {
     memmem::find_iter(text.as_bytes(), "://").filter_map(move |at| {
-        let before = &text[lines::around(text, at).start..at];
         let is_web = ["http", "https", "ws", "wss", "ftp"]
             .iter()
-            .any(|s| before.ends_with(s));
-        (is_web && counts(before)).then(|| host(&text[at + "://".len()..]))?
+            .any(|s| text[..at].ends_with(s));
+        (is_web && counts(&text[lines::around(text, at).start..at]))
+            .then(|| host(&text[at + "://".len()..]))?
     })
 }
 

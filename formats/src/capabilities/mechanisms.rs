@@ -2,6 +2,7 @@
 
 use memchr::memmem;
 
+use super::bounds::{Overflow, abridge};
 use super::{Kind, side_files};
 use crate::files::SkillFiles;
 use crate::skill::{SKILL_MD, Skill};
@@ -23,9 +24,12 @@ pub enum Place {
 }
 
 pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Vec<Mechanism> {
-    let mut found = Vec::new();
+    let (mut found, mut overflow) = (Vec::new(), Overflow::default());
     let mut add_in = |file: &str, kind, place, detail: &str| {
-        let detail = detail.trim().replace("\r\n", "\n");
+        if !overflow.has_room(kind, detail) {
+            return;
+        }
+        let detail = abridge(&detail.trim().replace("\r\n", "\n"));
         found.push(Mechanism {
             kind,
             detail,
@@ -47,6 +51,13 @@ pub fn mechanisms(skill: &Skill, files: &SkillFiles) -> Vec<Mechanism> {
     side_files::find(files, &mut |file, kind, line, detail| {
         add_in(file, kind, Place::Line(line), detail)
     });
+    let summary = |(kind, detail)| Mechanism {
+        kind,
+        detail,
+        file: SKILL_MD.to_owned(),
+        place: Place::Line(1),
+    };
+    found.extend(overflow.summaries().map(summary));
     found
 }
 
@@ -59,7 +70,7 @@ pub(super) fn in_frontmatter(root: &Node, mut add: impl FnMut(Kind, &Node, &str)
         }
     }
     for (event, hooks) in root.get("hooks").map_or(&[][..], Node::entries) {
-        let event = event.text().unwrap_or_default();
+        let event = abridge(event.text().unwrap_or_default());
         let mut add_hook =
             |node: &Node, action: String| add(Kind::Hooks, node, &format!("{event} → {action}"));
         match hooks.text() {

@@ -2,6 +2,7 @@
 //!
 //! This is a review aid: prose alone can ask an agent to run any command.
 
+mod bounds;
 mod hosts;
 mod mechanisms;
 mod scripts;
@@ -67,16 +68,24 @@ impl Capabilities {
 
     pub fn of_loaded(skill: &Skill, files: &SkillFiles) -> Result<Self> {
         let mut found = Self::default();
+        let (mut hosts, mut overflow) = (BTreeSet::new(), bounds::Overflow::default());
+        let mut add_hosts = |more: &mut dyn Iterator<Item = String>| {
+            for host in more {
+                if !hosts.contains(&host) && overflow.has_room(Kind::Hosts, &host) {
+                    hosts.insert(bounds::abridge(&host));
+                }
+            }
+        };
         for Mechanism { kind, detail, .. } in mechanisms(skill, files) {
-            found.add(Kind::Hosts, hosts::in_code(&detail));
+            add_hosts(&mut hosts::in_code(&detail));
             found.add(kind, [detail]);
         }
-        found.add(Kind::Hosts, hosts::in_instructions(skill.body()));
+        add_hosts(&mut hosts::in_instructions(skill.body()));
         if let Some((file, card)) = &skill.card {
-            found.add(Kind::Hosts, card.hosts.iter().cloned());
+            add_hosts(&mut card.hosts.iter().cloned());
             found.add(Kind::RequestedVariables, card.env.iter().cloned());
             if let Execution::Script(code) = &card.execution {
-                found.add(Kind::Hosts, hosts::in_code(code));
+                add_hosts(&mut hosts::in_code(code));
                 found.add(Kind::Scripts, [file.clone()]);
             }
             found.add(Kind::Scripts, card.script_path());
@@ -84,10 +93,20 @@ impl Capabilities {
         for file in &files.files {
             if let Some(code) = scripts::read(files, file)? {
                 found.add(Kind::Scripts, [file.path.clone()]);
-                found.add(Kind::Hosts, hosts::in_code(&code));
+                add_hosts(&mut hosts::in_code(&code));
             }
         }
+        found.add(Kind::Hosts, hosts);
+        found.add(
+            Kind::Hosts,
+            overflow.summaries().map(|(_, summary)| summary),
+        );
         Ok(found)
+    }
+
+    /// Roughly its size in memory.
+    pub fn bytes(&self) -> usize {
+        self.0.values().flatten().map(|item| item.len() + 48).sum()
     }
 
     fn add(&mut self, kind: Kind, items: impl IntoIterator<Item = String>) {

@@ -12,6 +12,8 @@ use crate::{Digest, path};
 
 const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 const CODEX_FILE: &str = "agents/openai.yaml";
+/// A parsed file takes a hundred times its size, and real ones are far smaller.
+const MOST_BYTES: usize = 256 * 1024;
 
 /// A key of the plugin manifest, which holds declarations or the paths of files with them, and the usual file.
 const PLUGIN_DECLARATIONS: [(&str, &str, Kind); 4] = [
@@ -117,7 +119,8 @@ fn read(files: &Files, file: &str, kind: Kind, add: Add) -> Option<Node> {
             )
         }
     };
-    let root = files.read_text(file).ok().flatten().and_then(parse);
+    let root = files.read_text(file).ok().flatten();
+    let root = root.filter(|text| text.len() <= MOST_BYTES).and_then(parse);
     if root.is_none() {
         unreadable(files, file, kind, add);
     }

@@ -192,6 +192,9 @@ pub struct Token {
     /// Whether a browser holds it.
     pub session: bool,
     pub created: i64,
+    /// The id of the token or session that made it, whose revocation ends it too.
+    #[serde(default, rename = "madeBy")]
+    pub made_by: Option<String>,
     #[serde(flatten)]
     pub grant: Grant,
 }
@@ -204,6 +207,9 @@ pub struct Tokens {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Members {
     pub members: BTreeMap<UserName, ScopeRole>,
+    /// It has no members left, and is still closed to everyone else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emptied: bool,
 }
 
 /// One entry of the audit log.

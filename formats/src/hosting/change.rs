@@ -37,6 +37,10 @@ pub enum Change {
         user: UserName,
         role: Option<ScopeRole>,
     },
+    /// Removes every member, and lets every user in again.
+    Open {
+        namespace: Namespace,
+    },
     /// Without a range, every release. Without a reason, the range's advisory is withdrawn.
     Advisory {
         name: PackageName,
@@ -64,9 +68,9 @@ impl Change {
             | Self::Access { name, .. }
             | Self::Advisory { name, .. }
             | Self::Purge { name, .. } => name.namespace(),
-            Self::Member { namespace, .. } | Self::ResetChain { namespace, .. } => {
-                namespace.clone()
-            }
+            Self::Member { namespace, .. }
+            | Self::Open { namespace }
+            | Self::ResetChain { namespace, .. } => namespace.clone(),
         }
     }
 }

@@ -15,7 +15,8 @@ use crate::db::packages;
 use crate::db::sql::to_json;
 use crate::{App, Storage};
 
-const FORMAT: u32 = 1;
+/// Version 2 adds two tables, which a backup of version 1 leaves empty.
+const FORMAT: u32 = 2;
 const MANIFEST: &str = "backup.json";
 const ROWS: &str = "rows.jsonl";
 const COPIES_AT_ONCE: usize = 16;
@@ -127,7 +128,7 @@ fn read_manifest(folder: &Path) -> Result<Manifest> {
     let bytes = fs::read(folder.join(MANIFEST)).map_err(|why| invalid(&why))?;
     let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(|why| invalid(&why))?;
     match value["version"].as_i64() {
-        Some(found) if found != i64::from(FORMAT) => {
+        Some(found) if found > i64::from(FORMAT) => {
             Err(Error::newer_format("the backup", found, FORMAT))
         }
         _ => serde_json::from_value(value).map_err(|why| invalid(&why)),

@@ -10,7 +10,7 @@ pub use gc::{Collected, gc};
 use skillpkg_formats::Result;
 use skillpkg_formats::hosting::{Change, ChangeReply, CreatedToken, TokenRequest, UserName};
 
-use crate::auth::{Caller, OPERATOR};
+use crate::auth::{Caller, OPERATOR, forbidden};
 use crate::db::accounts;
 pub use crate::db::accounts::User;
 pub use crate::operations::accounts::Standing;
@@ -27,10 +27,17 @@ pub async fn token(
     accounts::add_user(&mut write, user).await?;
     let standing = Standing {
         admin: admin.then_some(true),
-        disabled: None,
+        ..Standing::default()
     };
-    operations::accounts::set_standing(&mut write, user, standing).await?;
-    let created = operations::accounts::issue(&mut write, user, request).await?;
+    if operations::accounts::set_standing(&mut write, user, standing)
+        .await?
+        .disabled
+    {
+        let advice =
+            format!("Enable them first, with `skillpkg admin user {user} --disabled false`.");
+        return Err(forbidden(format!("`{user}` is disabled"), advice));
+    }
+    let created = operations::accounts::issue(&mut write, user, None, request).await?;
     write.commit().await.map(|()| created)
 }
 

@@ -17,7 +17,7 @@ use skillpkg_formats::{Digest, PackageName, Result};
 use skillpkg_keys::Role;
 use skillpkg_keys::dsse::Payload;
 
-use super::{Caller, Visit, bearer};
+use super::{Caller, OPERATOR, Visit, bearer};
 use crate::App;
 use crate::db::licenses;
 use crate::error::Refusal;
@@ -132,6 +132,7 @@ async fn opened_by(
         for (name, dependency) in release.claims()?.dependencies {
             if let Some(needed) = view.package(&name).await?
                 && is_by_its_publisher(view, (&package, release), &needed, &dependency).await?
+                && is_still_shared(view, &package, &needed).await?
             {
                 pending.extend(matching(&needed, |release| {
                     dependency.range.matches(release.version()) && !release.is_licensed()
@@ -148,6 +149,22 @@ fn matching(
 ) -> impl Iterator<Item = (Arc<Package>, usize)> {
     let indexes = (0..package.releases.len()).filter(move |at| matches(&package.releases[*at]));
     indexes.map(|index| (package.clone(), index))
+}
+
+/// Whether someone who published a release that needs `needed` may still read it. What a user has
+/// lost, their licences lose too.
+async fn is_still_shared(view: &View, dependent: &Package, needed: &Package) -> Result<bool> {
+    let needing = (dependent.releases.iter())
+        .filter(|release| !release.disowned && release.requires.contains(&needed.name));
+    for publisher in BTreeSet::from_iter(needing.map(|release| &release.publisher)) {
+        if publisher == OPERATOR
+            || (view.user(publisher).await?)
+                .is_some_and(|user| user.may_read(&needed.name, needed.public))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Otherwise anyone could open a private package by naming it as a dependency of their own.

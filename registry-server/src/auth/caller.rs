@@ -1,13 +1,16 @@
 //! Every question of permission that does not need a signature.
 //!
-//! A namespace without members is open: any user reads it, and its owner chain alone decides who
-//! publishes. One with members is limited to them, and to the registry's administrators for reading.
+//! A new namespace is open: any user reads it, and its owner chain alone decides who
+//! publishes. One that has had members is limited to them, and to the registry's administrators for
+//! reading. A guest reads private packages only as a member.
 
 use std::collections::BTreeMap;
 
 use skillpkg_formats::hosting::{Grant, Right, ScopeRole, UserName};
 use skillpkg_formats::{Error, Namespace, PackageName, Result};
+use sqlx::AnyConnection;
 
+use crate::db::{accounts, namespaces};
 use crate::error::unauthorized;
 
 /// Who the audit log names for [`Caller::operator`]. No user can have this name.
@@ -23,7 +26,8 @@ pub struct Caller {
     pub(super) admin: bool,
     /// Came into a private registry on a licence alone, so not even public packages are theirs.
     pub(super) is_stranger: bool,
-    /// Every namespace that has members, with this user's role in it.
+    pub(super) is_guest: bool,
+    /// Every closed namespace, with this user's role in it.
     pub roles: BTreeMap<String, Option<ScopeRole>>,
 }
 
@@ -40,8 +44,26 @@ impl Caller {
             grant: Grant::unlimited(Right::Read),
             admin: false,
             is_stranger: false,
+            is_guest: false,
             roles: BTreeMap::new(),
         }
+    }
+
+    /// A user with no token, who may only read. `None` if they are disabled or unknown.
+    pub async fn of_user(connection: &mut AnyConnection, name: &str) -> Result<Option<Self>> {
+        let Some(user) = accounts::find_user(connection, name)
+            .await?
+            .filter(|user| !user.disabled)
+        else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            roles: namespaces::roles(connection, &user.name).await?,
+            user: Some(user.name),
+            admin: user.admin,
+            is_guest: user.guest && !user.admin,
+            ..Self::anonymous()
+        }))
     }
 
     pub fn stranger() -> Self {
@@ -69,6 +91,10 @@ impl Caller {
         }
     }
 
+    pub fn guest(&self) -> Option<&UserName> {
+        self.user.as_ref().filter(|_| self.is_guest)
+    }
+
     pub fn is_admin(&self) -> bool {
         self.admin && self.require_account().is_ok()
     }
@@ -79,19 +105,20 @@ impl Caller {
             .is_none_or(|role| *role >= Some(needed))
     }
 
-    fn covers(&self, name: &PackageName) -> bool {
+    pub fn covers(&self, name: &PackageName) -> bool {
         let targets = &self.grant.packages;
         targets.is_empty() || targets.iter().any(|target| target.covers(name))
     }
 
-    fn may_enter(&self, namespace: &str) -> bool {
-        self.user.is_some() && (self.admin || self.has_role(namespace, ScopeRole::Reader))
+    pub fn may_enter(&self, namespace: &str) -> bool {
+        let role = self.roles.get(namespace);
+        self.user.is_some() && (self.admin || role.map_or(!self.is_guest, Option::is_some))
     }
 
     pub fn may_read(&self, name: &PackageName, public: bool) -> bool {
         // Search asks this of every package, so the namespace is sliced out only if it can matter.
         let namespace = || name.as_str().split('/').next().unwrap_or_default();
-        let is_open = self.user.is_some() && self.roles.is_empty();
+        let is_open = self.user.is_some() && self.roles.is_empty() && !self.is_guest;
         (public && !self.is_stranger)
             || (self.covers(name) && (is_open || self.may_enter(namespace())))
     }
@@ -148,10 +175,15 @@ impl Caller {
     /// Whether the token and the scope let them write to a package. Its chain has the last word.
     pub fn require_publisher(&self, name: &PackageName) -> Result<()> {
         self.require(Right::Publish)?;
-        if !self.covers(name) {
-            return Err(self.not_covered(&format!("`{name}`")));
-        }
+        self.require_coverage(name)?;
         self.require_member(&name.namespace())
+    }
+
+    pub fn require_coverage(&self, name: &PackageName) -> Result<()> {
+        match self.covers(name) {
+            true => Ok(()),
+            false => Err(self.not_covered(&format!("`{name}`"))),
+        }
     }
 
     /// The same for a namespace as a whole.

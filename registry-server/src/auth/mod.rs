@@ -16,7 +16,7 @@ pub use caller::{Caller, OPERATOR, forbidden};
 use skillpkg_formats::{Digest, PackageName, Result};
 
 use crate::App;
-use crate::db::{accounts, namespaces};
+use crate::db::accounts::{self, Kind};
 use crate::error::{Refusal, not_found, unauthorized};
 use crate::package::Package;
 use crate::view::View;
@@ -86,16 +86,16 @@ async fn identify(app: &App, view: &View, hash: Digest) -> Result<Arc<Caller>> {
         Some(caller) => caller,
         None => {
             let mut connection = app.db.read().await?;
-            let holder = accounts::holder(&mut connection, hash).await?;
-            let holder = holder.ok_or_else(|| unauthorized("the token is unknown or revoked"))?;
+            let unknown = || unauthorized("the token is unknown or revoked");
+            let token = accounts::with_hash(&mut connection, hash)
+                .await?
+                .ok_or_else(unknown)?;
+            let user = Caller::of_user(&mut connection, token.user.as_str()).await?;
             let caller = Arc::new(Caller {
-                roles: namespaces::roles(&mut connection, &holder.user).await?,
-                user: Some(holder.user),
-                token: holder.token,
-                is_session: holder.is_session,
-                grant: holder.grant,
-                admin: holder.admin,
-                is_stranger: false,
+                token: token.id,
+                is_session: token.kind == Kind::Session,
+                grant: token.grant,
+                ..user.ok_or_else(unknown)?
             });
             view.callers
                 .insert(hash, caller.clone(), 256 + 64 * caller.roles.len());
@@ -121,7 +121,7 @@ impl FromRequestParts<Arc<App>> for Visit {
     }
 }
 
-fn bearer(headers: &HeaderMap) -> Option<&str> {
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let value = headers.get(header::AUTHORIZATION)?;
     match value.to_str().unwrap_or_default().split_once(' ') {
         Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => Some(secret.trim()),

@@ -4,6 +4,8 @@
 
 use std::time::{Duration, SystemTime};
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use openidconnect::core::CoreClientAuthMethod::{ClientSecretBasic, ClientSecretPost};
 use openidconnect::core::{
     CoreAuthenticationFlow, CoreClient, CoreIdToken, CoreIdTokenClaims, CoreProviderMetadata,
@@ -15,6 +17,8 @@ use openidconnect::{
     PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
 };
 use reqwest::redirect::Policy;
+use serde::Deserialize;
+use serde_json::Value;
 use skillpkg_formats::hosting::UserName;
 use skillpkg_formats::{Digest, Error, Result};
 use tokio::sync::OnceCell;
@@ -41,6 +45,40 @@ pub struct Identity {
     /// What to call them if they are new.
     pub name: UserName,
     pub is_verified_email: bool,
+    /// Only `--oidc-domain '*'` lets them in.
+    pub is_guest: bool,
+}
+
+/// What Google and Microsoft say beyond the standard claims.
+#[derive(Default, Deserialize)]
+struct Extras {
+    /// The Google Workspace domain that manages the account. A personal account has none.
+    hd: Option<String>,
+    /// Entra ID's word that the address's domain is verified, in place of `email_verified`.
+    xms_edov: Option<Value>,
+}
+
+impl Extras {
+    fn of(verified: &CoreIdToken) -> Self {
+        let token = verified.to_string();
+        let payload = token
+            .split('.')
+            .nth(1)
+            .and_then(|part| URL_SAFE_NO_PAD.decode(part).ok());
+        (payload.and_then(|json| serde_json::from_slice(&json).ok())).unwrap_or_default()
+    }
+
+    fn is_domain_verified(&self) -> Option<bool> {
+        let word = self.xms_edov.as_ref()?.to_string().to_lowercase();
+        Some(matches!(word.trim_matches('"'), "true" | "1"))
+    }
+
+    /// Google verifies any address once, and vouches only for those that it still hosts.
+    fn vouches_for(&self, issuer: &str, email: &str) -> bool {
+        let is_google =
+            Url::parse(issuer).is_ok_and(|url| url.host_str() == Some("accounts.google.com"));
+        !is_google || self.hd.is_some() || email.to_lowercase().ends_with("@gmail.com")
+    }
 }
 
 /// One sign-in. Its state, nonce and verifier all derive from a secret that only the browser keeps,
@@ -140,13 +178,13 @@ impl Attempt<'_> {
             .map_err(failure)?;
         let exchange = exchange.set_pkce_verifier(PkceCodeVerifier::new(self.derived("verifier")));
         let tokens = exchange.request_async(&send).await.map_err(failure)?;
-        let id_token = tokens.id_token();
-        let claims = self.verify(
-            &client,
-            id_token.ok_or_else(|| flawed("it sent no ID token"))?,
-        )?;
+        let id_token = tokens
+            .id_token()
+            .ok_or_else(|| flawed("it sent no ID token"))?;
+        let (claims, extras) = (self.verify(&client, id_token)?, Extras::of(id_token));
 
-        let mut email = claims.email().zip(claims.email_verified());
+        let mut email =
+            (claims.email()).zip(claims.email_verified().or(extras.is_domain_verified()));
         let mut chosen = claims.preferred_username();
         let info: CoreUserInfoClaims;
         // A provider may keep anything but the subject for its UserInfo endpoint.
@@ -162,7 +200,12 @@ impl Attempt<'_> {
         }
         let subject = format!("{} {}", claims.issuer().as_str(), claims.subject().as_str());
         let email = email.and_then(|(email, is_verified)| is_verified.then_some(email.as_str()));
-        self.identity(subject, email, chosen.map(|name| name.as_str()))
+        let email = email.filter(|email| extras.vouches_for(claims.issuer(), email));
+        self.identity(
+            subject,
+            (email, extras.hd),
+            chosen.map(|name| name.as_str()),
+        )
     }
 
     /// A token may have other audiences too, if it says that it was issued to us.
@@ -186,18 +229,14 @@ impl Attempt<'_> {
     fn identity(
         &self,
         subject: String,
-        email: Option<&str>,
+        (email, workspace): (Option<&str>, Option<String>),
         chosen: Option<&str>,
     ) -> Result<Identity> {
-        let domains = &self.settings.domains;
-        let domain = email
-            .and_then(|email| email.rsplit_once('@'))
-            .map_or("", |(_, domain)| domain);
-        if !domains.is_empty()
-            && !domains
-                .iter()
-                .any(|allowed| allowed == "*" || allowed.eq_ignore_ascii_case(domain))
-        {
+        let (settings, domains) = (self.settings, &self.settings.domains);
+        let is_listed = email.is_some_and(|email| settings.lists_address(email))
+            && workspace.is_none_or(|domain| settings.lists(&domain));
+        let is_guest = !domains.is_empty() && !is_listed;
+        if is_guest && !settings.admits_everyone() {
             return Err(forbidden(
                 format!(
                     "this registry needs a verified email address at {}",
@@ -217,6 +256,7 @@ impl Attempt<'_> {
             subject,
             name,
             is_verified_email,
+            is_guest,
         })
     }
 }

@@ -22,7 +22,7 @@ pub async fn mint(write: &mut Write, token: NewToken<'_>) -> Result<CreatedToken
             let detail = format!("{id} ({})", token.grant.right);
             write.log("token.create", None, token.user.as_str(), &detail);
         }
-        Kind::Session { .. } => write.log("sign-in", None, token.user.as_str(), token.label),
+        Kind::Session => write.log("sign-in", None, token.user.as_str(), token.label),
     }
     Ok(CreatedToken {
         id,

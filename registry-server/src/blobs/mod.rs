@@ -141,8 +141,11 @@ impl Blobs {
         .await
     }
 
-    /// Fails unless the folder or bucket is there.
+    /// Fails unless the folder or bucket is there, and the disk has room for an upload.
     pub async fn probe(&self) -> Result<()> {
+        let mut file = tokio::fs::File::from_std(self.scratch_file()?);
+        let written = file.write_all(&[1; CHUNK_BYTES]).await;
+        (written.and(file.flush().await)).cannot("write to", &self.scratch)?;
         match &self.place {
             Place::Bucket(bucket) => bucket.probe().await,
             Place::Folder(folder) => fs::read_dir(folder).map(drop).cannot("read", folder),

@@ -25,6 +25,8 @@ const TABLES: &[&str] = &[
     "licenses (id, name, holder, reference, expires, revoked, created, receipt, envelope)",
     "wraps (name, version, holder, wrap)",
     "seats (license, seat, seen)",
+    "emptied_namespaces (name)",
+    "guests (name)",
 ];
 
 const ROWS_AT_ONCE: usize = 500;

@@ -105,13 +105,14 @@ pub async fn members(
         .collect()
 }
 
-/// Every namespace that has members, with the role in it of `user`, if they are one.
+/// Every closed namespace, with the role in it of `user`, if they are one.
 pub async fn roles(
     connection: &mut AnyConnection,
     user: &UserName,
 ) -> Result<BTreeMap<String, Option<ScopeRole>>> {
     let query = sql!(
-        "SELECT namespace, MAX(CASE WHEN member = ? THEN role ELSE '' END) FROM members GROUP BY namespace",
+        "SELECT namespace, MAX(CASE WHEN member = ? THEN role ELSE '' END) FROM members GROUP BY namespace
+         UNION ALL SELECT name, '' FROM emptied_namespaces",
         user
     );
     let rows: Vec<(String, String)> = query.all(connection).await?;
@@ -119,6 +120,37 @@ pub async fn roles(
         .into_iter()
         .map(|(name, role)| (name, role.parse().ok()))
         .collect())
+}
+
+pub async fn is_emptied(connection: &mut AnyConnection, namespace: &Namespace) -> Result<bool> {
+    let query = sql!(
+        "SELECT name FROM emptied_namespaces WHERE name = ?",
+        namespace
+    );
+    Ok(query.first::<(String,)>(connection).await?.is_some())
+}
+
+pub async fn set_emptied(write: &mut Write, namespace: &Namespace, is_emptied: bool) -> Result<()> {
+    let statement = match is_emptied {
+        true => sql!(
+            "INSERT INTO emptied_namespaces (name) VALUES (?) ON CONFLICT (name) DO NOTHING",
+            namespace
+        ),
+        false => sql!("DELETE FROM emptied_namespaces WHERE name = ?", namespace),
+    };
+    statement.run(write).await.map(drop)
+}
+
+/// Who started the namespace's present owner chain.
+pub async fn claimant(
+    connection: &mut AnyConnection,
+    namespace: &Namespace,
+) -> Result<Option<String>> {
+    let query = sql!(
+        "SELECT actor FROM events WHERE namespace = ? AND action = 'claim' ORDER BY id DESC LIMIT 1",
+        namespace
+    );
+    Ok(query.first(connection).await?.map(|(user,)| user))
 }
 
 pub async fn set_member(

@@ -229,12 +229,36 @@ pub async fn using(
         .collect()
 }
 
+pub async fn is_any_purged(connection: &mut AnyConnection, blobs: &[Digest]) -> Result<bool> {
+    let text = "SELECT blob FROM releases WHERE purged <> '' AND blob IN";
+    Ok(!sql::for_keys::<(String,)>(connection, text, blobs)
+        .await?
+        .is_empty())
+}
+
 /// Tells publishes under way that blobs were deleted, so that they check for their own.
 pub async fn note_sweep(write: &mut Write) -> Result<()> {
     sql!("UPDATE registry SET sweeps = sweeps + 1")
         .run(write)
         .await
         .map(drop)
+}
+
+/// Like [`forget`], but keeps the record of purges, which must hold if the package comes back.
+pub async fn withdraw(write: &mut Write, name: &PackageName) -> Result<()> {
+    let revision = write.revision;
+    for statement in [
+        sql!("DELETE FROM releases WHERE name = ? AND purged = ''", name),
+        sql!("DELETE FROM dependencies WHERE name = ?", name),
+        sql!(
+            "UPDATE packages SET latest = '', public = 0, revision = ? WHERE name = ?",
+            revision,
+            name
+        ),
+    ] {
+        statement.run(write).await?;
+    }
+    Ok(())
 }
 
 /// Drops what was cached of a mirrored namespace.

@@ -21,7 +21,7 @@ struct News {
     releases: Vec<(PackageName, Release)>,
 }
 
-/// Takes only the `names` that were asked for. Those that are new here become `public` or not.
+/// Takes only the `names` that were asked for. They become `public` or not.
 pub async fn adopt(
     Visit { app, view, .. }: &Visit,
     names: &[PackageName],
@@ -44,7 +44,11 @@ pub async fn adopt(
         let chain = OwnerChain::verify(&namespace, envelopes).map_err(failure)?;
         let mut releases = Vec::new();
         for (name, listed) in packages {
-            let known = known.get(&name).map(|package| &**package);
+            // One whose access is not as it should be is taken again, whole.
+            let known = known
+                .get(&name)
+                .map(|package| &**package)
+                .filter(|known| known.public == public);
             let changed = listed
                 .into_iter()
                 .filter_map(|l| changed(&chain, &name, known, l));
@@ -90,6 +94,35 @@ pub async fn adopt(
         write.commit().await?;
     }
     refused
+}
+
+/// Stops serving packages that the upstream no longer shows to this mirror.
+pub async fn withdraw(Visit { app, view, .. }: &Visit, names: &[PackageName]) -> Result<()> {
+    let mut served = view.packages(names).await?;
+    served.retain(|_, package| {
+        package.public
+            || package
+                .releases
+                .iter()
+                .any(|release| release.purged.is_none())
+    });
+    if served.is_empty() {
+        return Ok(());
+    }
+    let mut write = app.db.write(ACTOR).await?;
+    for name in served.into_keys() {
+        let owners = namespaces::load_one(&mut write, &name.namespace()).await?;
+        if owners.is_some_and(|owners| owners.mirrored) {
+            packages::withdraw(&mut write, &name).await?;
+            write.log(
+                "mirror.withdraw",
+                Some(&name.namespace()),
+                name.as_str(),
+                "",
+            );
+        }
+    }
+    write.commit().await
 }
 
 /// The release with the upstream's hints, unless it does not verify or there is nothing to change.
@@ -143,6 +176,10 @@ async fn store(write: &mut Write, news: Vec<News>, public: bool) -> Result<()> {
                 created.push(Package::new(name.clone(), public));
                 Package::new(name.clone(), public)
             });
+            if package.public != public {
+                package.public = public;
+                created.push(package.clone());
+            }
             match package.release(release.version()) {
                 Some(kept) if is_final(kept) || kept.version() != release.version() => continue,
                 Some(_) => {}

@@ -44,7 +44,17 @@ impl Mirror {
     }
 
     async fn refresh(&self, visit: &Visit, names: &[PackageName]) -> Result<()> {
-        let reply = self.upstream.resolve(names).await?;
+        let reply = match self.upstream.resolve(names).await {
+            Err(error) if error.reason == "unauthorized" => {
+                adopt::withdraw(visit, names).await?;
+                return Err(upstream::as_failure(error));
+            }
+            reply => reply?,
+        };
+        let gone = names
+            .iter()
+            .filter(|name| !reply.packages.contains_key(name));
+        adopt::withdraw(visit, &Vec::from_iter(gone.cloned())).await?;
         let public = visit.app.settings.public && self.is_public();
         adopt::adopt(visit, names, reply, public).await
     }
@@ -100,6 +110,16 @@ impl Visit {
             self.view = self.app.views.current(&self.app.db).await?;
         }
         Ok(())
+    }
+
+    /// Like [`Self::pull`], but fetches no package that is new here.
+    pub async fn refreshed(&self, names: &[PackageName]) -> Result<Self> {
+        let mut visit = self.clone();
+        if self.app.mirror.is_some() {
+            let cached = self.view.packages(names).await?;
+            visit.pull(&Vec::from_iter(cached.into_keys())).await?;
+        }
+        Ok(visit)
     }
 
     /// On a mirror, fetches whichever of these releases' blobs are still only upstream.

@@ -8,6 +8,7 @@ use skillpkg_formats::wire::{ResolveReply, ResolveRequest, Wanted};
 use skillpkg_formats::{Error, IoContext, PackageName, Result};
 use tokio::io::AsyncWriteExt;
 
+use crate::error::unauthorized;
 use crate::{Upstream, outbound};
 
 const REPLY_BYTES: usize = 64 * MIB as usize;
@@ -25,13 +26,27 @@ pub fn failure(why: impl std::fmt::Display) -> Error {
     )
 }
 
+/// The upstream's 401 is not one for our own caller.
+pub fn as_failure(error: Error) -> Error {
+    match &*error.reason {
+        "unauthorized" => failure(error),
+        _ => error,
+    }
+}
+
 fn unreachable(cause: reqwest::Error) -> Error {
     failure(outbound::causes(&cause.without_url()))
 }
 
 impl Client {
     pub fn new(settings: Upstream) -> Result<Self> {
-        let http = outbound::client().build().map_err(unreachable)?;
+        let http = outbound::client();
+        let http = if settings.avoids_proxy {
+            http.no_proxy()
+        } else {
+            http
+        };
+        let http = http.build().map_err(unreachable)?;
         Ok(Self { settings, http })
     }
 
@@ -39,11 +54,11 @@ impl Client {
         if let Some(token) = &self.settings.token {
             request = request.bearer_auth(token);
         }
-        request
-            .send()
-            .await
-            .and_then(reqwest::Response::error_for_status)
-            .map_err(unreachable)
+        let reply = request.send().await.map_err(unreachable)?;
+        if reply.status() == reqwest::StatusCode::UNAUTHORIZED {
+            return Err(unauthorized("the upstream does not let this mirror in"));
+        }
+        reply.error_for_status().map_err(unreachable)
     }
 
     pub async fn resolve(&self, names: &[PackageName]) -> Result<ResolveReply> {
@@ -73,7 +88,10 @@ impl Client {
     pub async fn download(&self, claims: &ReleaseClaims, path: &Path) -> Result<()> {
         let (base, name, blob) = (&self.settings.url, &claims.name, claims.blob);
         let url = format!("{base}/v1/packages/{name}/blobs/{blob}");
-        let (mut reply, mut left) = (self.send(self.http.get(url)).await?, claims.size);
+        let (mut reply, mut left) = (
+            self.send(self.http.get(url)).await.map_err(as_failure)?,
+            claims.size,
+        );
         let mut file = tokio::fs::File::create(path).await.cannot("create", path)?;
         while let Some(chunk) = reply.chunk().await.map_err(unreachable)? {
             left = left

@@ -5,9 +5,9 @@ use skillpkg_formats::hosting::{
 };
 use skillpkg_formats::statement::Envelope;
 use skillpkg_formats::wire::Access;
-use skillpkg_formats::{Error, Namespace, PackageName, Range, Result, Version};
-use skillpkg_keys::Role;
+use skillpkg_formats::{Digest, Error, Namespace, PackageName, Range, Result, Version};
 use skillpkg_keys::dsse::Payload;
+use skillpkg_keys::{OwnerChain, Role};
 
 use super::{members, owners};
 use crate::App;
@@ -24,9 +24,9 @@ type Releases = Vec<(PackageName, Release)>;
 
 pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result<ChangeReply> {
     let (change, namespace) = (&request.change, request.change.namespace());
-    let signer_role = require_right(caller, change)?;
+    caller.require(least_right(change))?;
     let mut write = app.db.write(caller.name()).await?;
-    if let Some(role) = signer_role {
+    if let Some(role) = require_standing(&mut write, caller, change).await? {
         require_authority(&mut write, caller, &request, role).await?;
     }
     let mut purged = None;
@@ -65,6 +65,10 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
         }
         Change::Member { user, role, .. } => {
             members::set(&mut write, caller, &namespace, user, *role).await?;
+            (None, Vec::new())
+        }
+        Change::Open { .. } => {
+            members::open(&mut write, &namespace).await?;
             (None, Vec::new())
         }
         Change::Advisory {
@@ -106,24 +110,72 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
         }
         releases.push(subject);
     }
-    if let Some(blob) = purged {
+    if purged.is_some() {
         packages::note_sweep(&mut write).await?;
-        app.blobs.delete(blob).await?;
     }
     write.commit().await?;
+    if let Some(blob) = purged {
+        delete_purged(app, caller, blob).await.map_err(|error| {
+            tracing::error!(cause = error.message, "cannot delete a purged archive");
+            let message =
+                "the release is purged and no longer served, but its archive is still in storage";
+            Error::new(
+                "unavailable",
+                message,
+                "Purge it again, or run `skillpkg admin gc`.",
+            )
+        })?;
+    }
     Ok(ChangeReply { releases })
 }
 
-/// Checks the token, and gives the role of a key that may sign for the change.
-fn require_right(caller: &Caller, change: &Change) -> Result<Option<Role>> {
+/// After the purge has committed, so that no failure leaves a listed release without its archive.
+async fn delete_purged(app: &App, caller: &Caller, blob: Digest) -> Result<()> {
+    // It changes no row, and only keeps a publish of the same archive from committing meanwhile.
+    let mut write = app.db.write(caller.name()).await?;
+    if packages::using(&mut write, &[blob]).await?.is_empty() {
+        app.contents.forget(blob);
+        app.blobs.delete(blob).await?;
+    }
+    Ok(())
+}
+
+fn least_right(change: &Change) -> Right {
     match change {
-        Change::Yank { name, .. } | Change::Deprecate { name, .. } => {
-            caller.require_publisher(name).map(|()| Some(Role::Publish))
+        Change::Yank { .. } | Change::Deprecate { .. } | Change::Access { .. } => Right::Publish,
+        _ => Right::Manage,
+    }
+}
+
+/// Checks the token and the scope's members, and gives the role of a key that may sign for the change.
+async fn require_standing(
+    write: &mut Write,
+    caller: &Caller,
+    change: &Change,
+) -> Result<Option<Role>> {
+    match change {
+        Change::Yank { name, .. }
+        | Change::Deprecate { name, .. }
+        | Change::Access { name, .. } => {
+            caller.require_coverage(name)?;
+            if !caller.may_read(name, find(write, name).await?.public) {
+                return Err(not_found(format!("`{name}`")));
+            }
+            let is_access = matches!(change, Change::Access { .. });
+            (caller.require_publisher(name)).map(|()| {
+                Some(if is_access {
+                    Role::Owner
+                } else {
+                    Role::Publish
+                })
+            })
         }
-        Change::Access { name, .. } => caller.require_publisher(name).map(|()| Some(Role::Owner)),
-        Change::Member { namespace, .. } => caller
-            .require_for_namespace(namespace, Right::Manage)
-            .map(|()| Some(Role::Owner)),
+        Change::Member { namespace, .. } | Change::Open { namespace } => {
+            if !caller.may_enter(namespace.as_str()) {
+                return Err(needs_key(namespace, Role::Owner));
+            }
+            (caller.require_for_namespace(namespace, Right::Manage)).map(|()| Some(Role::Owner))
+        }
         Change::Advisory { .. } | Change::Purge { .. } | Change::ResetChain { .. } => {
             caller.require_admin().map(|()| None)
         }
@@ -141,31 +193,50 @@ async fn require_authority(
     if stored.as_ref().is_some_and(|stored| stored.mirrored) {
         owners::require_open_to(caller, &namespace, stored.as_ref())?;
     }
-    if caller.administers(&namespace) {
+    if needs_no_key(caller, &namespace, role) {
         return Ok(());
     }
-    let chain = stored
-        .unwrap_or_default()
-        .require_chain(&namespace, &namespace)?;
+    let chain = stored.unwrap_or_default().verified(&namespace)?;
+    let chain = chain.ok_or_else(|| needs_key(&namespace, role))?;
+    require_proof(&chain, role, &request.change, request.proof.as_ref())
+}
+
+/// What only an owner's key could do takes an admin's `manage` right, which a CI job's token lacks.
+pub fn needs_no_key(caller: &Caller, namespace: &Namespace, role: Role) -> bool {
+    caller.administers(namespace) && (role != Role::Owner || caller.grant.right == Right::Manage)
+}
+
+pub fn require_proof(
+    chain: &OwnerChain,
+    role: Role,
+    change: &Change,
+    proof: Option<&Envelope>,
+) -> Result<()> {
+    let namespace = chain.namespace();
     let signed = |envelope: &Envelope| {
         let payload = Payload::open(envelope, PROOF_TYPE).ok()?;
         payload.signer(chain.keys_for(role))?;
         payload
             .parse::<Proof>()
             .ok()
-            .filter(|proof| proof.change == request.change)
+            .filter(|proof| proof.change == *change)
     };
-    match request.proof.as_ref().and_then(signed) {
+    match proof.and_then(signed) {
         Some(proof) => require_fresh(proof.time),
-        None => Err(forbidden(
-            format!(
-                "this needs a key with the `{role}` role among the owners of `{namespace}`, or the `admin` role in it"
-            ),
-            format!(
-                "Run it where that key is, or ask an owner to run `skillpkg owner add {namespace} --key KEY --role {role}`."
-            ),
-        )),
+        None => Err(needs_key(namespace, role)),
     }
+}
+
+/// Also the answer for a namespace that is missing or closed to the caller, so that the two look alike.
+pub fn needs_key(namespace: &Namespace, role: Role) -> Error {
+    forbidden(
+        format!(
+            "this needs a key with the `{role}` role among the owners of `{namespace}`, or the `admin` role in it with a `manage` token"
+        ),
+        format!(
+            "Check the name. Run it where that key is, or ask an owner to run `skillpkg owner add {namespace} --key KEY --role {role}`."
+        ),
+    )
 }
 
 pub fn require_fresh(signed_at: i64) -> Result<()> {

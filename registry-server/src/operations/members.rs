@@ -9,11 +9,19 @@ use crate::error::not_found;
 
 pub async fn list(Visit { app, caller, .. }: &Visit, namespace: &Namespace) -> Result<Members> {
     caller.require(Right::Read)?;
-    if !caller.may_see(namespace) {
-        return Err(not_found(format!("`{namespace}`")));
+    let missing = || not_found(format!("`{namespace}`"));
+    caller
+        .may_see(namespace)
+        .then_some(())
+        .ok_or_else(missing)?;
+    let connection = &mut *app.db.read().await?;
+    let members = namespaces::members(connection, namespace).await?;
+    let emptied = namespaces::is_emptied(connection, namespace).await?;
+    // If a missing namespace had an answer, a closed one would stand out by having none.
+    if members.is_empty() && !caller.is_admin() {
+        (namespaces::load_one(connection, namespace).await?).ok_or_else(missing)?;
     }
-    let members = namespaces::members(&mut *app.db.read().await?, namespace).await?;
-    Ok(Members { members })
+    Ok(Members { members, emptied })
 }
 
 /// Without a role, removes the user. The caller's authority has been checked.
@@ -25,31 +33,83 @@ pub(super) async fn set(
     role: Option<ScopeRole>,
 ) -> Result<()> {
     accounts::user(write, user).await?;
-    let mut members = namespaces::members(write, namespace).await?;
-    let before = match role {
-        Some(role) => members.insert(user.clone(), role),
-        None => members.remove(user),
-    };
-    if role.is_none() && before.is_none() {
+    let before = namespaces::members(write, namespace).await?;
+    if role.is_none() && !before.contains_key(user) {
         return Err(
             not_found(format!("`{user}` among the members of `{namespace}`"))
                 .suggest(format!("`skillpkg member list {namespace}` shows them.")),
         );
     }
-    // The first member closes the scope, which must not lock out whoever adds them.
-    let is_first = before.is_none() && members.len() == 1;
-    if let Some(own) = caller
-        .user
-        .as_ref()
-        .filter(|own| is_first && *own != user && !caller.is_admin())
-    {
-        namespaces::set_member(write, namespace, own, Some(ScopeRole::Admin)).await?;
-    } else if !caller.is_admin() && !members.values().any(|role| *role == ScopeRole::Admin) {
+    let closes = before.is_empty() && !namespaces::is_emptied(write, namespace).await?;
+    namespaces::set_member(write, namespace, user, role).await?;
+    if closes {
+        keep_owner_in(write, caller, namespace, user).await?;
+    }
+    if !caller.is_admin() && !has_admin(write, namespace).await? {
         return Err(Error::new(
             "conflict",
             format!("`{namespace}` would have no admin left"),
-            "Make someone else an admin first. Only the registry's administrator can remove the last, which opens the scope to every user.",
+            "Make someone else an admin first. A disabled user does not count.",
         ));
     }
-    namespaces::set_member(write, namespace, user, role).await
+    let is_emptied = role.is_none() && before.len() == 1;
+    namespaces::set_emptied(write, namespace, is_emptied).await
+}
+
+/// The first member closes a namespace, which must not lock out whoever it belongs to: the caller
+/// or, if that is the registry's administrator, the user who claimed it.
+async fn keep_owner_in(
+    write: &mut Write,
+    caller: &Caller,
+    namespace: &Namespace,
+    first: &UserName,
+) -> Result<()> {
+    let claimant = namespaces::claimant(write, namespace)
+        .await?
+        .filter(|_| caller.is_admin());
+    for candidate in claimant.as_deref().into_iter().chain([caller.name()]) {
+        let is_needed = !caller.is_admin()
+            || claimant.as_deref() == Some(candidate)
+            || !has_admin(write, namespace).await?;
+        if let Some(user) = accounts::find_user(write, candidate).await?
+            && is_needed
+            && !user.disabled
+            && user.name != *first
+        {
+            return namespaces::set_member(write, namespace, &user.name, Some(ScopeRole::Admin))
+                .await;
+        }
+    }
+    Ok(())
+}
+
+async fn has_admin(write: &mut Write, namespace: &Namespace) -> Result<bool> {
+    for (member, role) in namespaces::members(write, namespace).await? {
+        if role == ScopeRole::Admin && !accounts::user(write, &member).await?.disabled {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Removes every member, and lets every user in again. The caller's authority has been checked.
+pub(super) async fn open(write: &mut Write, namespace: &Namespace) -> Result<()> {
+    for member in namespaces::members(write, namespace).await?.keys() {
+        namespaces::set_member(write, namespace, member, None).await?;
+    }
+    write.log("open", Some(namespace), namespace.as_str(), "");
+    namespaces::set_emptied(write, namespace, false).await
+}
+
+/// A guest could not read their own private packages in an open namespace, so theirs starts closed.
+pub(super) async fn admit_guest(
+    write: &mut Write,
+    guest: &UserName,
+    namespace: &Namespace,
+) -> Result<()> {
+    write.actor = guest.to_string();
+    if namespaces::members(write, namespace).await?.is_empty() {
+        namespaces::set_member(write, namespace, guest, Some(ScopeRole::Admin)).await?;
+    }
+    Ok(())
 }

@@ -8,6 +8,7 @@ use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result};
 use skillpkg_keys::dsse::Payload;
 use skillpkg_keys::{OwnerChain, Role, VerifiedRelease};
 
+use super::members;
 use crate::auth::{Caller, Visit, forbidden};
 use crate::blocking;
 use crate::db::namespaces::{self, Ownership};
@@ -53,12 +54,17 @@ pub async fn update(visit: &Visit, namespace: &Namespace, update: OwnersUpdate) 
     let stored = namespaces::load_one(&mut write, namespace).await?;
     require_open_to(&visit.caller, namespace, stored.as_ref())?;
     match stored.unwrap_or_default().verified(namespace)? {
-        None => write.log(
-            "claim",
-            Some(namespace),
-            namespace.as_str(),
-            &chain.id().to_string(),
-        ),
+        None => {
+            write.log(
+                "claim",
+                Some(namespace),
+                namespace.as_str(),
+                &chain.id().to_string(),
+            );
+            if let Some(guest) = visit.caller.guest() {
+                members::admit_guest(&mut write, guest, namespace).await?;
+            }
+        }
         Some(stored) if stored.id() != chain.id() => return Err(taken(namespace)),
         Some(stored) if stored.pin() == chain.pin() => return Ok(()),
         Some(stored) => {

@@ -3,16 +3,16 @@
 use skillpkg_formats::hosting::{Grant, Right, TokenRequest, UserName};
 use skillpkg_formats::{Digest, Error, Result};
 
-use super::accounts::issue;
+use super::accounts::{SIGN_ON_TOKEN_SECONDS, Standing, current, issue, set_standing};
 use crate::App;
 use crate::auth::oidc::Identity;
-use crate::auth::{Caller, Visit, forbidden, token};
+use crate::auth::{Caller, OPERATOR, Visit, forbidden, token};
 use crate::db::Write;
 use crate::db::accounts::{self, Kind, NewToken};
 use crate::db::downloads::DAY_SECONDS;
 
 pub const SESSION_SECONDS: i64 = 7 * DAY_SECONDS;
-const LOGIN_TOKEN_SECONDS: u32 = 90 * DAY_SECONDS as u32;
+
 const APPROVAL_SECONDS: i64 = 5 * 60;
 
 /// Gives the session's secret. It allows no more than its `parent`, and ends with that.
@@ -22,14 +22,19 @@ async fn start_session(
     parent: Option<&Caller>,
 ) -> Result<String> {
     let (mut grant, parent, label) = match parent {
-        Some(parent) => (parent.grant.clone(), &*parent.token, "with a token"),
-        None => (Grant::unlimited(Right::Manage), "", "with single sign-on"),
+        Some(parent) => (
+            current(&mut write, &parent.token).await?.grant,
+            Some(&*parent.token),
+            "with a token",
+        ),
+        None => (Grant::unlimited(Right::Manage), None, "with single sign-on"),
     };
     let end = crate::now() + SESSION_SECONDS;
     grant.expires = Some(grant.expires.map_or(end, |expires| expires.min(end)));
     let token = NewToken {
         user,
-        kind: Kind::Session { parent },
+        kind: Kind::Session,
+        parent,
         label,
         grant: &grant,
     };
@@ -51,25 +56,41 @@ pub async fn session_from_token(app: &App, caller: &Caller) -> Result<String> {
 /// Finds or creates the user that the provider vouches for. An existing user is taken over only by
 /// a verified email address, since many providers let people choose their own user name.
 pub async fn session_from_provider(app: &App, identity: Identity) -> Result<String> {
-    let known = accounts::user_with_subject(&mut *app.db.read().await?, &identity.subject).await?;
-    let name = known.map_or(identity.name, |user| user.name);
-    let mut write = app.db.write(name.as_str()).await?;
+    let mut write = app.db.write(identity.name.as_str()).await?;
+    let account = Digest::of(&identity.subject);
+    let linked = accounts::user_with_subject(&mut write, &account.to_string()).await?;
+    let known = accounts::user_with_subject(&mut write, &identity.subject).await?;
+    let name = (linked.as_ref().or(known.as_ref())).map_or(identity.name, |user| user.name.clone());
+    write.actor = name.to_string();
+    // An administrator has given the account to another user than the one that it made.
+    if let Some(mut former) = known.filter(|former| former.name != name) {
+        former.subject = None;
+        accounts::save_user(&mut write, &former).await?;
+    }
     let is_new = accounts::add_user(&mut write, &name).await?;
-    let mut user = accounts::user(&mut write, &name).await?;
-    match &user.subject {
-        Some(subject) if *subject == identity.subject => {}
-        None if is_new || identity.is_verified_email => {
-            user.subject = Some(identity.subject);
-            accounts::save_user(&mut write, &user).await?;
-        }
-        _ => {
-            let message = format!("the name `{name}` belongs to another account");
-            return Err(Error::new(
-                "name_taken",
-                message,
-                "Ask the registry's administrator.",
-            ));
-        }
+    let guest = (is_new && identity.is_guest).then_some(true);
+    let mut user = set_standing(
+        &mut write,
+        &name,
+        Standing {
+            guest,
+            ..Standing::default()
+        },
+    )
+    .await?;
+    let may_take =
+        linked.is_some() || (user.subject.is_none() && (is_new || identity.is_verified_email));
+    if may_take {
+        user.subject = Some(identity.subject);
+        accounts::save_user(&mut write, &user).await?;
+    } else if user.subject != Some(identity.subject) {
+        return Err(Error::new(
+            "name_taken",
+            format!("the name `{name}` belongs to another account"),
+            format!(
+                "If it is yours, ask the registry's administrator to run `skillpkg admin user {name} --link {account}`."
+            ),
+        ));
     }
     if user.disabled {
         return Err(forbidden(
@@ -80,30 +101,61 @@ pub async fn session_from_provider(app: &App, identity: Identity) -> Result<Stri
     start_session(write, &name, None).await
 }
 
+/// Makes guests of those whom `--oidc-domain '*'` let in before there were guests.
+pub async fn mark_guests(app: &App) -> Result<()> {
+    let Some(oidc) = (app.settings.oidc.as_ref()).filter(|oidc| oidc.admits_everyone()) else {
+        return Ok(());
+    };
+    let mut users = accounts::unvetted_users(&mut *app.db.read().await?).await?;
+    users.retain(|user| !oidc.lists_address(user.name.as_str()));
+    if users.is_empty() {
+        return Ok(());
+    }
+    let mut write = app.db.write(OPERATOR).await?;
+    for user in users {
+        let standing = Standing {
+            guest: Some(true),
+            ..Standing::default()
+        };
+        set_standing(&mut write, &user.name, standing).await?;
+    }
+    write.commit().await
+}
+
 /// Lets the terminal that knows the secret behind `code` collect a token.
 pub async fn approve_login(Visit { app, caller, .. }: &Visit, code: Digest) -> Result<()> {
-    let user = caller.require_account()?;
+    caller.require_account()?;
     let mut write = app.db.write(caller.name()).await?;
-    accounts::add_login(&mut write, code, user, crate::now() + APPROVAL_SECONDS).await?;
+    accounts::add_login(
+        &mut write,
+        code,
+        &caller.token,
+        crate::now() + APPROVAL_SECONDS,
+    )
+    .await?;
     write.commit().await
 }
 
 pub async fn collect_login(app: &App, secret: &str) -> Result<Option<String>> {
     let code = Digest::of(secret);
-    let Some(user) = accounts::login(&mut *app.db.read().await?, code).await? else {
-        return Ok(None);
-    };
-    let mut write = app.db.write(user.as_str()).await?;
-    if accounts::login(&mut write, code).await?.as_ref() != Some(&user) {
+    if accounts::login(&mut *app.db.read().await?, code)
+        .await?
+        .is_none()
+    {
         return Ok(None);
     }
+    let mut write = app.db.write("").await?;
+    let Some(session) = accounts::login(&mut write, code).await? else {
+        return Ok(None);
+    };
+    write.actor = session.user.to_string();
     accounts::remove_login(&mut write, code).await?;
     let request = TokenRequest {
         label: "skillpkg login".to_owned(),
         right: Right::Manage,
         packages: Vec::new(),
-        seconds: Some(LOGIN_TOKEN_SECONDS),
+        seconds: Some(SIGN_ON_TOKEN_SECONDS),
     };
-    let created = issue(&mut write, &user, request).await?;
+    let created = issue(&mut write, &session.user, Some(&session), request).await?;
     write.commit().await.map(|()| Some(created.token))
 }

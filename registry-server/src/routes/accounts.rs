@@ -51,10 +51,25 @@ pub async fn create_token(
     Ok(Json(accounts::create_token(&visit, request).await?))
 }
 
-/// Revokes a token. The id `current` is the one that this request carries.
-#[utoipa::path(delete, path = "/v1/tokens/{id}", params(("id" = String, Path)), responses((status = 200, body = Object)))]
-pub async fn revoke_token(visit: Visit, Path(id): Path<String>) -> Reply<Json<Value>> {
-    accounts::revoke(&visit, &id).await?;
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Ending {
+    /// With `current`: only signs out, and spares the tokens that this one made.
+    #[serde(default)]
+    logout: bool,
+}
+
+/// Revokes a token and all that it made. The id `current` is the one that this request carries.
+#[utoipa::path(delete, path = "/v1/tokens/{id}", params(("id" = String, Path), Ending), responses((status = 200, body = Object)))]
+pub async fn revoke_token(
+    visit: Visit,
+    Path(id): Path<String>,
+    Query(ending): Query<Ending>,
+) -> Reply<Json<Value>> {
+    match ending.logout && id == "current" {
+        true => accounts::sign_out(&visit).await?,
+        false => accounts::revoke(&visit, &id).await?,
+    }
     Ok(Json(json!({})))
 }
 
@@ -77,7 +92,7 @@ pub async fn collect_login(
     }))
 }
 
-/// A namespace's members. With none, it is open to every user.
+/// A namespace's members. With none, it is open to every user unless it is `emptied`.
 #[utoipa::path(get, path = "/v1/members/{namespace}", params(("namespace" = Namespace, Path)), responses((status = 200, body = Members)))]
 pub async fn members(visit: Visit, Path(namespace): Path<Namespace>) -> Reply<Json<Members>> {
     Ok(Json(members::list(&visit, &namespace).await?))

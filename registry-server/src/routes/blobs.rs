@@ -7,7 +7,6 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use skillpkg_formats::limits::MIB;
 use skillpkg_formats::wire::{BATCH_ITEMS, FetchRequest};
 use skillpkg_formats::{Digest, Error, PackageName, Result};
-use tokio_util::io::ReaderStream;
 
 use super::extract::Body;
 use crate::auth::{Admitted, Visit};
@@ -74,12 +73,13 @@ pub async fn blob(mut visit: Visit, name: PackageName, digest: Digest) -> Reply<
 /// A release as a Claude Code plugin.
 #[utoipa::path(get, path = "/v1/packages/{name}/plugins/{hex}.zip", params(("name" = PackageName, Path), ("hex" = String, Path, description = "The blob digest's digits")), responses((status = 200, content_type = "application/zip")))]
 pub async fn plugin(visit: Visit, name: PackageName, hex: &str) -> Reply<Response> {
+    let visit = visit.refreshed(std::slice::from_ref(&name)).await?;
     let package = visit.package(&name).await?;
     let zip = visit
         .plugin(&package, format!("sha256:{hex}").parse()?)
         .await?;
     visit.app.downloads.count(name);
-    let body = axum::body::Body::from_stream(ReaderStream::new(tokio::fs::File::from_std(zip)));
+    let body = axum::body::Body::from_stream(zip.stream());
     Ok(([(header::CONTENT_TYPE, "application/zip")], body).into_response())
 }
 

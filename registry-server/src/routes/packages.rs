@@ -166,6 +166,7 @@ pub async fn resolve(
 #[utoipa::path(get, path = "/v1/owners/{namespace}", params(("namespace" = Namespace, Path)), responses((status = 200, body = Owners)))]
 pub async fn owners(visit: Visit, Path(namespace): Path<Namespace>) -> Reply<Json<Owners>> {
     let names = packages::names_in(&mut *visit.app.db.read().await?, &namespace).await?;
+    let visit = visit.refreshed(&names).await?;
     let packages = visit.packages(&names).await?;
     let owners = visit.view.namespace(&namespace).await?;
     let owners = owners

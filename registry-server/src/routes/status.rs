@@ -30,7 +30,7 @@ pub async fn readiness(State(app): State<Arc<App>>) -> Reply<&'static str> {
         Err(_) => "no answer in time".to_owned(),
     };
     tracing::warn!(cause, "not ready");
-    let message = "the registry cannot reach its database or its storage";
+    let message = "the registry cannot reach its database or its storage, or its disk is full";
     Err(Error::new("unavailable", message, "Its log has the cause.").into())
 }
 

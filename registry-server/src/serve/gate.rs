@@ -1,18 +1,23 @@
 //! What every served request passes: the path prefix, rate limits, a time-out, metrics and the log.
 
-use std::net::IpAddr;
+use std::convert::Infallible;
+use std::net::{IpAddr, Ipv6Addr};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use skillpkg_formats::{Digest, Error};
+use futures_util::FutureExt;
+use skillpkg_formats::Error;
 use tower::ServiceExt;
 
 use super::rate::Rate;
+use crate::auth::{Visit, bearer};
 use crate::error::{Refusal, discreet};
+use crate::routes::extract::cookie;
 use crate::{App, routes, web};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -32,7 +37,8 @@ const API_ROUTES: &[&str] = &[
 /// Whose allowance a request is charged to.
 #[derive(PartialEq, Eq, Hash)]
 enum Client {
-    Credential(Digest),
+    /// The id of a token or session that has been verified.
+    Credential(String),
     Address(IpAddr),
 }
 
@@ -68,17 +74,11 @@ impl Gate {
         let is_write = !method.is_safe() && !matches!(route, "resolve" | "fetch" | "licensing");
         let credential = request.headers().get(header::AUTHORIZATION);
         let signs_in = credential.is_some() || (method == Method::POST && uri.path() == "/login");
-        let client = || {
-            credential.map_or(Client::Address(address), |c| {
-                Client::Credential(Digest::of(c))
-            })
+        let rate = if is_write { &self.writes } else { &self.reads };
+        let wait = match route != "health" && rate.is_limited() {
+            true => rate.charge(self.client(request.headers(), address).await),
+            false => None,
         };
-        let wait = match route {
-            "health" => None,
-            _ if is_write => self.writes.charge(client),
-            _ => self.reads.charge(client),
-        };
-
         let mut response = match wait {
             Some(wait) => {
                 routes::Incoming::new(request.into_body()).drain().await;
@@ -88,7 +88,7 @@ impl Gate {
         };
         if signs_in
             && response.status() == StatusCode::UNAUTHORIZED
-            && let Some(wait) = self.failed_sign_ins.charge(|| address)
+            && let Some(wait) = self.failed_sign_ins.charge(network_of(address))
         {
             response = too_many("failed sign-ins", wait);
         }
@@ -115,6 +115,16 @@ impl Gate {
         response
     }
 
+    /// A header that names no valid credential is charged to its sender's address.
+    async fn client(&self, headers: &HeaderMap, address: IpAddr) -> Client {
+        if let Some(secret) = bearer(headers).or_else(|| cookie(headers, web::SESSION))
+            && let Ok(visit) = Visit::new(&self.app, Some(secret)).await
+        {
+            return Client::Credential(visit.caller.token.clone());
+        }
+        Client::Address(network_of(address))
+    }
+
     /// An upload may take any time for as long as its bytes keep coming.
     async fn route(&self, request: Request, route: &str) -> Response {
         let limit = if route == "publish" {
@@ -122,15 +132,7 @@ impl Gate {
         } else {
             TIMEOUT
         };
-        match tokio::time::timeout(limit, self.router.clone().oneshot(request)).await {
-            Ok(Ok(response)) => response,
-            Err(_) => Refusal(Error::new(
-                "timeout",
-                "the request took over a minute",
-                "Try again.",
-            ))
-            .into_response(),
-        }
+        guarded(limit, self.router.clone().oneshot(request)).await
     }
 
     /// A proxy may pass the prefix on or take it off.
@@ -164,6 +166,31 @@ impl Gate {
             .trim()
             .parse()
             .ok()
+    }
+}
+
+/// Answers for a request that takes too long or panics, so that it fails alone.
+async fn guarded(
+    limit: Duration,
+    answer: impl Future<Output = Result<Response, Infallible>>,
+) -> Response {
+    let error = match tokio::time::timeout(limit, AssertUnwindSafe(answer).catch_unwind()).await {
+        Ok(Ok(Ok(response))) => return response,
+        Ok(Err(_)) => Error::new(
+            "internal",
+            "the registry failed on this request",
+            "Tell the registry's operator, whose log has the cause.",
+        ),
+        Err(_) => Error::new("timeout", "the request took over a minute", "Try again."),
+    };
+    Refusal(error).into_response()
+}
+
+/// One IPv6 client has a whole /64 to choose addresses from.
+fn network_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
     }
 }
 
@@ -224,4 +251,15 @@ fn too_many(what: &str, wait: Duration) -> Response {
         Refusal(error),
     )
         .into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_fails_only_its_request() {
+        let answer = guarded(TIMEOUT, crate::blocking(|| panic!("in a page")));
+        assert_eq!(answer.await.status(), StatusCode::INTERNAL_SERVER_ERROR);
+    }
 }

@@ -17,6 +17,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 pub use metrics::Metrics;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
+use tokio_io_timeout::TimeoutStream;
 
 use self::gate::Gate;
 use crate::App;
@@ -25,6 +26,8 @@ use crate::routes::extract::Listening;
 /// How long a connection may take to send a request's head, which also ends idle ones.
 /// It is longer than the minute after which common load balancers drop their own.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+/// How long a client may take none of a reply, which holds memory meanwhile.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const CHORES_EVERY: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_secs(25);
 
@@ -104,7 +107,10 @@ async fn converse(
     builder
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIMEOUT);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
+    let mut socket = TimeoutStream::new(socket);
+    socket.set_write_timeout(Some(WRITE_TIMEOUT));
+    let socket = TokioIo::new(Box::pin(socket));
+    let mut connection = pin!(builder.serve_connection(socket, service));
     tokio::select! {
         _ = &mut connection => return,
         _ = stopping.changed() => connection.as_mut().graceful_shutdown(),

@@ -23,8 +23,12 @@ impl<K: Eq + Hash> Rate<K> {
         }
     }
 
+    pub fn is_limited(&self) -> bool {
+        self.cost.is_some()
+    }
+
     /// Charges one request, or gives how long to wait.
-    pub fn charge(&self, client: impl FnOnce() -> K) -> Option<Duration> {
+    pub fn charge(&self, client: K) -> Option<Duration> {
         let (cost, now) = (self.cost?, Instant::now());
         let mut clients = self.restored.lock().expect("no thread panics");
         if clients.len() >= MOST_CLIENTS {
@@ -33,7 +37,7 @@ impl<K: Eq + Hash> Rate<K> {
                 clients.clear();
             }
         }
-        let restored = clients.entry(client()).or_insert(now);
+        let restored = clients.entry(client).or_insert(now);
         let next = now.max(*restored) + cost;
         let wait = next.duration_since(now + MINUTE);
         if wait.is_zero() {

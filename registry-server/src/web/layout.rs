@@ -174,3 +174,9 @@ pub fn encode(text: &str) -> String {
         .remove(b'@');
     utf8_percent_encode(text, ESCAPED).to_string()
 }
+
+/// At most `most` bytes of a publisher's text.
+pub fn abridged(text: &str, most: usize) -> String {
+    let end = if text.len() > most { "…" } else { "" };
+    format!("{}{end}", &text[..text.floor_char_boundary(most)])
+}

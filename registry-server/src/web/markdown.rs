@@ -4,12 +4,49 @@
 
 use std::collections::HashSet;
 
-use maud::{Markup, PreEscaped};
+use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use skillpkg_formats::path;
 
+/// Past any of these, a document costs far more than its length to render, and is shown as it is written.
+const MOST_INDENT: usize = 200;
+const MOST_CELLS: usize = 50_000;
+const MOST_DEPTH: usize = 64;
+const MOST_EVENTS: usize = 100_000;
+const MOST_BYTES: usize = 2 * 1024 * 1024;
+
 /// `folder` is where the document is in its skill, and `link` gives the URL of a `view` of a file.
 pub fn render(text: &str, folder: &str, link: impl Fn(&str, &str) -> String) -> Markup {
+    let rendered = is_cheap_to_parse(text).then(|| to_html(text, folder, link));
+    rendered.flatten().unwrap_or_else(|| html! {
+        p.muted { "It is too deeply nested or has too many parts to format, so it is shown as written." }
+        pre tabindex="0" { (text) }
+    })
+}
+
+/// The parser builds every block before it gives the first, and fills each row of a table to its header's width.
+fn is_cheap_to_parse(text: &str) -> bool {
+    let (mut widest, mut cells) = (0, 0);
+    text.split('\n').all(|line| {
+        let is_blank = line.trim_matches([' ', '\t', '\r']).is_empty();
+        widest = if is_blank {
+            0
+        } else {
+            widest.max(line.matches('|').count())
+        };
+        line.split('\r').all(|line| {
+            cells += widest;
+            let content =
+                line.trim_start_matches(|c: char| " \t>-+*.)".contains(c) || c.is_ascii_digit());
+            let start = &line[..line.len() - content.len()];
+            let nests = start.contains('>') || start.trim_start().contains([' ', '\t']);
+            cells <= MOST_CELLS
+                && !(nests && start.len() + 3 * start.matches('\t').count() > MOST_INDENT)
+        })
+    })
+}
+
+fn to_html(text: &str, folder: &str, link: impl Fn(&str, &str) -> String) -> Option<Markup> {
     let inside = |view, target: &str| {
         let target = target
             .split(['#', '?'])
@@ -65,15 +102,41 @@ pub fn render(text: &str, folder: &str, link: impl Fn(&str, &str) -> String) -> 
         }
         event
     });
+    let (mut depth, mut count, mut bytes) = (0, 0, 0);
+    let mut is_within_limits = true;
+    let events = events.take_while(|event| {
+        count += 1;
+        match event {
+            Event::Start(tag) => {
+                depth += 1;
+                if let Tag::Link {
+                    dest_url, title, ..
+                }
+                | Tag::Image {
+                    dest_url, title, ..
+                } = tag
+                {
+                    bytes += dest_url.len() + title.len();
+                }
+            }
+            Event::End(_) => depth -= 1,
+            _ => {}
+        }
+        is_within_limits = depth <= MOST_DEPTH && count <= MOST_EVENTS && bytes <= MOST_BYTES;
+        is_within_limits
+    });
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
+    if !is_within_limits {
+        return None;
+    }
     let mut sanitiser = ammonia::Builder::default();
     sanitiser
         .url_schemes(HashSet::from(["http", "https", "mailto"]))
         .link_rel(Some("nofollow noopener noreferrer"))
         .set_tag_attribute_value("pre", "tabindex", "0")
         .set_tag_attribute_value("table", "tabindex", "0");
-    PreEscaped(sanitiser.clean(&html).to_string())
+    Some(PreEscaped(sanitiser.clean(&html).to_string()))
 }
 
 #[cfg(test)]

@@ -25,6 +25,7 @@ use maud::html;
 use skillpkg_formats::Error;
 
 use self::browser::Browser;
+pub use self::browser::SESSION;
 use crate::App;
 use crate::error::{Refusal, discreet, not_found};
 

@@ -10,7 +10,7 @@ use super::browser::{Browser, Submitted};
 use super::home::{self, Search};
 use super::layout::{count, date, format_time, table};
 use crate::db;
-use crate::error::{Reply, not_found};
+use crate::error::Reply;
 use crate::operations::{accounts, change, members};
 use crate::routes::LogPage;
 use crate::routes::extract::{Path, Query};
@@ -23,10 +23,9 @@ pub async fn scope(
     let (visit, path) = (browser.visit()?, format!("/scopes/{namespace}"));
     let target: Target = namespace.as_str().parse()?;
     let (total, results) = home::results(&browser, &path, Some(&target), &search).await?;
-    let members = match visit.caller.may_see(&namespace) {
-        true => Some(members::list(visit, &namespace).await?),
-        false if total == 0 => return Err(not_found(format!("`{namespace}`")).into()),
-        false => None,
+    let members = match members::list(visit, &namespace).await {
+        Err(error) if error.reason == "not_found" && total > 0 => None,
+        members => Some(members?),
     };
     let administers = visit.caller.administers(&namespace);
     let content = html! {
@@ -44,7 +43,7 @@ pub async fn scope(
 fn members_section(
     browser: &Browser,
     namespace: &Namespace,
-    Members { members }: &Members,
+    Members { members, emptied }: &Members,
     administers: bool,
 ) -> Markup {
     let path = format!("/scopes/{namespace}");
@@ -61,7 +60,9 @@ fn members_section(
     };
     html! {
         h2 { "Members" }
-        @if members.is_empty() {
+        @if *emptied {
+            p.muted { "It has no members left, so only the registry's administrators can read its private packages." }
+        } @else if members.is_empty() {
             p.muted {
                 "It has no members, so every user can read it. An owner limits it with "
                 code { "skillpkg member add " (namespace) " USER" } "."
@@ -110,12 +111,14 @@ pub async fn users(browser: Browser) -> Reply<Response> {
                 td {
                     @if user.admin { span.badge.good { "administrator" } " " }
                     @if user.disabled { span.badge.bad { "disabled" } " " }
+                    @if user.guest { span.badge.warn { "guest" } " " }
                     @if user.subject.is_some() { span.badge { "single sign-on" } }
                 }
                 td { (date(user.created)) }
                 td { @if user.name.as_str() != caller.name() { (browser.form("/users", "inline", html! {
                     input type="hidden" name="name" value=(user.name);
                     button.quiet name="admin" value=(!user.admin) { @if user.admin { "Demote" } @else { "Make administrator" } }
+                    @if user.guest { button.quiet name="guest" value="false" { "Admit" } }
                     button.quiet.danger name="disabled" value=(!user.disabled) { @if user.disabled { "Enable" } @else { "Disable" } }
                 })) } }
             }
@@ -129,12 +132,15 @@ pub struct UserChange {
     name: UserName,
     admin: Option<bool>,
     disabled: Option<bool>,
+    guest: Option<bool>,
 }
 
 pub async fn update_user(Submitted(browser, change): Submitted<UserChange>) -> Reply<Response> {
     let standing = accounts::Standing {
         admin: change.admin,
         disabled: change.disabled,
+        guest: change.guest,
+        link: None,
     };
     accounts::update_user(
         &browser.app,

@@ -134,7 +134,7 @@ pub async fn callback(browser: Browser, Query(answer): Query<Answer>) -> Reply<R
 
 pub async fn sign_out(Submitted(browser, _): Submitted<Fields>) -> Reply<Response> {
     if browser.signed_in().is_some_and(|caller| caller.is_session) {
-        accounts::revoke(browser.visit()?, "current").await?;
+        accounts::sign_out(browser.visit()?).await?;
     }
     Ok((browser.set_cookie(SESSION, "", 0), browser.redirect("/")).into_response())
 }

@@ -164,3 +164,18 @@ fn kills_with_the_cache_and_a_skills_folder_on_other_file_systems() {
         ));
     }
 }
+
+#[test]
+#[ignore = "needs a mount namespace"]
+fn a_registry_with_a_full_disk_is_not_ready() {
+    let operator = User::new();
+    let disk = Tmpfs::mount(&operator.root.join("data"));
+    let server = skillpkg_tests::Server::start_as(operator, &[]);
+    let filler = disk.fill(1);
+    assert_eq!(
+        ["/healthz", "/readyz"].map(|path| server.get(path, "").status),
+        [200, 503]
+    );
+    drop(filler);
+    assert_eq!(server.get("/readyz", "").status, 200);
+}

@@ -100,7 +100,7 @@ fn an_expired_token_and_a_disabled_user_are_refused() {
     );
     std::thread::sleep(Duration::from_millis(1100));
     assert!(server.get("/v1/whoami", &brief).text().contains("expired"));
-    for (disabled, status) in [("false", 200), ("true", 401), ("false", 200)] {
+    for (disabled, status) in [("false", 200), ("true", 401), ("false", 401)] {
         server
             .admin(&["user", "bob", "--disabled", disabled])
             .succeeds();

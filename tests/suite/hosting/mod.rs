@@ -3,7 +3,11 @@
 mod accounts;
 mod bucket;
 mod clients;
+mod closed;
+mod costly;
+mod credentials;
 mod mirror;
+mod model;
 mod operations;
 mod provider;
 mod releases;

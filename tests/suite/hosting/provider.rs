@@ -14,6 +14,7 @@ use skillpkg_tests::http::{Response, Site};
 
 pub struct Provider {
     site: Site,
+    issuer: String,
     /// By path.
     documents: Arc<Mutex<Value>>,
 }
@@ -21,6 +22,11 @@ pub struct Provider {
 impl Provider {
     /// It takes the client's secret only as `method` says.
     pub fn start(method: &'static str) -> Self {
+        Self::start_as("", method)
+    }
+
+    /// With another's name as its issuer, which a registry reaches by having it as its proxy.
+    pub fn start_as(issuer: &'static str, method: &'static str) -> Self {
         let documents = Arc::new(Mutex::new(json!({})));
         let served = documents.clone();
         let site = Site::start(move |request| {
@@ -30,13 +36,13 @@ impl Provider {
                 }
                 _ => request.headers.contains_key("authorization"),
             };
-            let (status, body) = match &*request.target {
+            let (status, body) = match request.target.trim_start_matches(issuer) {
                 "/token" if !is_client => (401, json!({ "error": "invalid_client" })),
                 path => (200, served.lock().unwrap()[path].clone()),
             };
             Response::new(status, body.to_string()).with_header("content-type", "application/json")
         });
-        let url = &site.url;
+        let url = if issuer.is_empty() { &site.url } else { issuer }.to_owned();
         *documents.lock().unwrap() = json!({
             "/jwks": { "keys": [] },
             "/.well-known/openid-configuration": {
@@ -51,19 +57,35 @@ impl Provider {
                 "token_endpoint_auth_methods_supported": [method],
             },
         });
-        Self { site, documents }
+        Self {
+            site,
+            issuer: url,
+            documents,
+        }
     }
 
     /// A registry whose users sign in here.
     pub fn registry(&self, options: &[&str]) -> Server {
         let operator = Server::operator().with_env("SKILLPKG_OIDC_CLIENT_SECRET", "secret");
-        let ours = [
-            "--oidc-issuer",
-            &self.site.url,
-            "--oidc-client-id",
-            "registry",
-        ];
-        Server::start_as(operator, &[&ours, options].concat())
+        Server::start_as(
+            operator
+                .with_env("HTTP_PROXY", &self.site.url)
+                .with_env("NO_PROXY", "127.0.0.1"),
+            &self.options(options),
+        )
+    }
+
+    pub fn options<'a>(&'a self, more: &[&'a str]) -> Vec<&'a str> {
+        [
+            &[
+                "--oidc-issuer",
+                &self.issuer,
+                "--oidc-client-id",
+                "registry",
+            ],
+            more,
+        ]
+        .concat()
     }
 
     /// Starts a sign-in, and gives the request that finishes it. `claims` are laid over those of a
@@ -79,7 +101,7 @@ impl Provider {
                 .1
         };
         let mut all = json!({
-            "iss": self.site.url, "aud": "registry", "sub": "1", "nonce": field("nonce"), "iat": now(), "exp": now() + 300,
+            "iss": self.issuer, "aud": "registry", "sub": "1", "nonce": field("nonce"), "iat": now(), "exp": now() + 300,
         });
         all.as_object_mut()
             .unwrap()

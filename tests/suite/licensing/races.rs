@@ -64,7 +64,7 @@ fn an_owner_added_during_a_publish_can_serve_that_release() {
     let registry = interrupted(&shop, "/v1/publish", move |seller| {
         drop(
             seller
-                .run(&["owner", "add", PAID, "--key", &key])
+                .run(&["owner", "add", PAID, "--key", &key, "--role", "owner"])
                 .succeeds(),
         )
     });

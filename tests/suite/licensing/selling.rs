@@ -66,7 +66,7 @@ fn a_shops_key_serves_each_order_once_and_cannot_publish() {
 
     // Its buyers outlast it.
     shop.seller
-        .run(&["owner", "remove", PAID, "--key", &key])
+        .run(&["owner", "remove", PAID, "--key", &key, "-y"])
         .succeeds()
         .says("2 licences");
     hook.run(&["license", "revoke", &first.id]).exits(1);
@@ -83,7 +83,15 @@ fn a_later_owner_serves_earlier_releases_and_earlier_buyers() {
     let shop = Shop::open("--licensed");
     let (earlier, bob) = (shop.sell(&[]), shop.server.user("bob"));
     shop.seller
-        .run(&["owner", "add", PAID, "--key", &new_key(&bob)])
+        .run(&[
+            "owner",
+            "add",
+            PAID,
+            "--key",
+            &new_key(&bob),
+            "--role",
+            "owner",
+        ])
         .succeeds();
     let later = issue(&bob, PAID, &["--range", "1.0.0"]);
     release(&bob, PAID, "1.1.0", &[]).succeeds();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use serde_json::json;
 use skillpkg_formats::hosting::{Change, Right, UserName};
-use skillpkg_formats::{Error, Namespace, Result};
+use skillpkg_formats::{Digest, Error, Namespace, Result};
 use skillpkg_registry_server::{App, Settings, admin};
 
 use super::changes::{self, exact, ranged};
@@ -43,16 +43,22 @@ enum OnStorage {
     },
     /// List the users
     Users,
-    /// Promote, demote, disable or enable a user
+    /// Promote, demote, disable, enable or admit a user, or link them to a new sign-on account
     #[command(group(clap::ArgGroup::new("standing").required(true).multiple(true)))]
     User {
         user: UserName,
         /// Whether they administer the registry
         #[arg(long, value_name = "BOOL", group = "standing")]
         admin: Option<bool>,
-        /// Whether their tokens and sign-ins are refused
+        /// Whether they are shut out; this ends their tokens for good
         #[arg(long, value_name = "BOOL", group = "standing")]
         disabled: Option<bool>,
+        /// Whether they read private packages only where they are a member
+        #[arg(long, value_name = "BOOL", group = "standing")]
+        guest: Option<bool>,
+        /// Let this sign-on account, as its refused sign-in names it, be them from now on
+        #[arg(long, value_name = "ACCOUNT", group = "standing")]
+        link: Option<Digest>,
     },
     /// Copy the registry into a new folder, also while it runs
     Backup { folder: PathBuf },
@@ -228,8 +234,15 @@ impl OnStorage {
                 user,
                 admin,
                 disabled,
+                guest,
+                link,
             } => {
-                let standing = admin::Standing { admin, disabled };
+                let standing = admin::Standing {
+                    admin,
+                    disabled,
+                    guest,
+                    link,
+                };
                 show_users(context, &[admin::update_user(app, &user, standing).await?]);
             }
             Self::Backup { folder } => {
@@ -282,6 +295,7 @@ fn show_users(context: &Context, users: &[admin::User]) {
         let standing = match (user.disabled, user.admin) {
             (true, _) => "disabled",
             (false, true) => "administrator",
+            (false, false) if user.guest => "guest",
             (false, false) => "user",
         };
         vec![

@@ -67,8 +67,11 @@ fn users_default(registries: &Registries) -> Result<String> {
 /// Ends a token from a browser login, which nobody else has.
 fn revoke(context: &Context, registries: &Registries, url: &str, token: String) {
     let registry = registries.at(url, Some(token));
-    if let Err(error) = registry.send(Method::DELETE, "/v1/tokens/current", Body::Empty)
-        && error.reason != "unauthorized"
+    if let Err(error) = registry.send(
+        Method::DELETE,
+        "/v1/tokens/current?logout=true",
+        Body::Empty,
+    ) && error.reason != "unauthorized"
     {
         context.ui.warn(format!(
             "the token was not revoked; end it at {url}/tokens: {}",

@@ -18,8 +18,10 @@ pub enum Member {
         #[arg(long, default_value = "reader")]
         role: ScopeRole,
     },
-    /// Remove a member
+    /// Remove a member. The scope stays closed, even with none left
     Remove { scope: Namespace, user: UserName },
+    /// Remove every member, and let every user read the scope again
+    Open { scope: Namespace },
     /// List the members
     List { scope: Namespace },
 }
@@ -30,6 +32,18 @@ impl Member {
             Self::Add { scope, user, role } => (scope, Some((user, Some(role)))),
             Self::Remove { scope, user } => (scope, Some((user, None))),
             Self::List { scope } => (scope, None),
+            Self::Open { scope } => {
+                context.ui.consent(&format!(
+                    "This lets every user read the private packages of `{scope}`"
+                ))?;
+                changes::send(
+                    context,
+                    Change::Open {
+                        namespace: scope.clone(),
+                    },
+                )?;
+                (scope, None)
+            }
         };
         let registries = super::registries(context)?;
         let list = || {
@@ -61,7 +75,11 @@ impl Member {
             }
         };
         context.ui.report(&reply);
-        if reply.members.is_empty() {
+        if reply.emptied {
+            context.ui.result(format!(
+                "`{scope}` has no members left, so only the registry's administrators can read it"
+            ));
+        } else if reply.members.is_empty() {
             context.ui.result(format!(
                 "`{scope}` has no members, so every user can read it"
             ));

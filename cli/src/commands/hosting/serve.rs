@@ -76,7 +76,7 @@ struct SignIn {
     /// The client whose redirect URI is the public URL with `/login/callback`
     #[arg(long, value_name = "ID", requires = "oidc_issuer")]
     oidc_client_id: Option<String>,
-    /// Admit only verified email addresses at this domain, or with '*' everyone; may be repeated
+    /// Admit only verified email addresses at this domain, or with '*' anyone else as a guest; may be repeated
     #[arg(long, value_name = "DOMAIN", requires = "oidc_issuer")]
     oidc_domain: Vec<String>,
 }
@@ -100,7 +100,14 @@ struct LimitOptions {
 
 impl Serve {
     pub fn run(self, context: &Context) -> Result<()> {
-        let settings = self.settings()?;
+        let mut settings = self.settings()?;
+        if let Some(upstream) =
+            (settings.upstream.as_mut()).filter(|upstream| upstream.token.is_some())
+        {
+            let url = upstream.url.parse().expect("it was parsed before");
+            upstream.avoids_proxy = context.net.plain_http().check(&url)?;
+        }
+        crate::disk::raise_file_limit();
         super::allocator::limit_heaps();
         // Libraries' own events can hold queries and signed URLs.
         let own = Targets::new().with_target("skillpkg_registry_server", self.log_level);
@@ -132,7 +139,7 @@ impl Serve {
                 format!(
                     "anyone can make an account at {provider}, and would then read this registry's packages"
                 ),
-                "Pass `--oidc-domain example.com` to admit only your own people, or `--oidc-domain '*'` for everyone.",
+                "Pass `--oidc-domain example.com` to admit only your own people, or `--oidc-domain '*'` to admit anyone as a guest.",
             ));
         }
         Ok(Settings {
@@ -159,6 +166,7 @@ impl Serve {
                 url,
                 token: variable("SKILLPKG_UPSTREAM_TOKEN"),
                 refresh: Duration::from_secs(self.upstream_refresh),
+                avoids_proxy: false,
             }),
         })
     }
@@ -199,7 +207,11 @@ async fn run(
     let app = App::open(storage, settings).await?;
     let stop = stop_signal();
 
-    if !admin::users(&app).await?.iter().any(|user| user.admin) {
+    if !admin::users(&app)
+        .await?
+        .iter()
+        .any(|user| user.admin && !user.disabled)
+    {
         let options = match storage.database {
             Some(_) => "--database URL --storage URL".to_owned(),
             None => format!("--data {}", storage.data.display()),

@@ -11,6 +11,9 @@ use crate::context::Context;
 use crate::net::Body;
 use crate::ui::words;
 
+/// How far this clock may be from the registry's.
+const CLOCK_SECONDS: i64 = 60;
+
 #[derive(Subcommand)]
 pub enum Token {
     /// Make a token; by default it only reads, for 90 days
@@ -21,7 +24,7 @@ pub enum Token {
         #[arg(long)]
         all: bool,
     },
-    /// Revoke a token by its id, or the one in use as `current`
+    /// Revoke a token, and all that it made, by its id or the one in use as `current`
     Revoke { id: String },
 }
 
@@ -66,6 +69,7 @@ impl Token {
         }
         match self {
             Self::Create(options) => {
+                let is_chosen = options.expires.is_some();
                 let request = options.request(Right::Read, "90d")?;
                 let created: CreatedToken = registry.call(Method::POST, "/v1/tokens", &request)?;
                 let expires = created.expires.map_or("never expires".to_owned(), |at| {
@@ -75,6 +79,16 @@ impl Token {
                     "Created the {} token {}, which {expires}. It is shown only now",
                     request.right, created.id
                 ));
+                let asked = request
+                    .seconds
+                    .map(|seconds| crate::license::now() + i64::from(seconds) - CLOCK_SECONDS);
+                if is_chosen
+                    && created
+                        .expires
+                        .is_some_and(|given| asked.is_none_or(|asked| given < asked))
+                {
+                    ui.warn("it cannot outlast the token that made it; for a longer one, an operator runs `skillpkg admin token`");
+                }
                 ui.report(&created);
                 ui.result(created.token);
             }
@@ -92,6 +106,7 @@ impl Token {
                             words::list(&token.grant.packages, 3)
                         },
                         token.grant.expires.map_or("never".to_owned(), time),
+                        token.made_by.unwrap_or("-".to_owned()),
                         if token.session {
                             "(browser)".to_owned()
                         } else {
@@ -101,7 +116,9 @@ impl Token {
                 });
                 super::table(
                     context,
-                    &["Id", "User", "Right", "Packages", "Expires", "Label"],
+                    &[
+                        "Id", "User", "Right", "Packages", "Expires", "Made by", "Label",
+                    ],
                     rows,
                 );
             }

@@ -1,5 +1,8 @@
+use std::collections::BTreeSet;
+
 use axum::http::Method;
 use serde_json::json;
+use skillpkg_formats::license::{License, LicenseId, Standing};
 use skillpkg_formats::wire::{Owners, OwnersUpdate, Release};
 use skillpkg_formats::{Error, Namespace, PackageName, Result};
 use skillpkg_keys::{Member, OwnerChain, PublicKey, Role, VerifiedRelease, unverified_claims};
@@ -7,7 +10,7 @@ use skillpkg_keys::{Member, OwnerChain, PublicKey, Role, VerifiedRelease, unveri
 use super::key::read_member;
 use super::show_table;
 use crate::context::Context;
-use crate::license::Books;
+use crate::license::{Books, now};
 use crate::net::Body;
 use crate::project::Project;
 use crate::source::Sources;
@@ -28,9 +31,9 @@ pub enum Command {
         /// The line from its holder's `skillpkg key show`, an Ed25519 SSH public key, or a file with either
         #[arg(long)]
         key: String,
-        /// owner (may change the keys), publish or license
-        #[arg(long, default_value = "owner")]
-        role: Role,
+        /// owner (may change the keys), publish or license [default: publish, or the role that it has]
+        #[arg(long)]
+        role: Option<Role>,
     },
     /// Remove a key; the releases that it signed stay valid
     Remove {
@@ -39,9 +42,12 @@ pub enum Command {
         /// The public key, a file with it, or its fingerprint
         #[arg(long)]
         key: String,
-        /// Invalidate and yank this release of the key's, as after a theft
-        #[arg(long, value_name = "NAME@VERSION")]
+        /// Invalidate and yank this release of the key's, or revoke this licence, as after a theft
+        #[arg(long, value_name = "NAME@VERSION|LICENCE")]
         disown: Vec<String>,
+        /// Revoke every licence that the key signed, in place of taking them over
+        #[arg(long)]
+        revoke_licenses: bool,
     },
 }
 
@@ -93,8 +99,9 @@ impl Command {
                 sources: &sources,
                 key: &key,
             };
+            let kept = self.licenses_to_keep(&books, &owners, &chain, &longer)?;
             // Before, so that a crash strands no buyer; after, for what the key signed in between.
-            take_over_licenses(&books, &owners, &chain, &longer)?;
+            take_over_licenses(&books, &owners, (&chain, &longer), &kept)?;
             registry
                 .signed_in()?
                 .send(Method::PUT, &route, Body::json(&update))?;
@@ -102,7 +109,7 @@ impl Command {
                 .keys_for(Role::License)
                 .any(|holder| holder == key.public())
             {
-                take_over_licenses(&books, &owners, &chain, &longer)?;
+                take_over_licenses(&books, &owners, (&chain, &longer), &kept)?;
             }
             context
                 .ui
@@ -111,12 +118,71 @@ impl Command {
             sources.index.pins.remember([(registry.key(), &chain)])?;
         }
         if let Self::Add { key, role, .. } = &self {
-            let member = read_member(context, key, *role)?;
-            // Read again, since a release may have landed before the chain did.
+            let member = added_member(context, &chain, key, *role)?; // Read again, since a release may have landed before the chain did.
             share_releases(&sources, &registry.get(&route)?, &member)?;
         }
         show(context, &chain);
         Ok(())
+    }
+
+    /// Which licences of the keys that leave are taken over. The user must have seen those that are active.
+    fn licenses_to_keep(
+        &self,
+        books: &Books,
+        owners: &Owners,
+        old: &OwnerChain,
+        new: &OwnerChain,
+    ) -> Result<Kept> {
+        let (disown, revokes_all) = match self {
+            Self::Remove {
+                disown,
+                revoke_licenses,
+                ..
+            } => (&disown[..], *revoke_licenses),
+            _ => (&[][..], false),
+        };
+        let mut signed = Vec::new();
+        for key in leaving(old, new) {
+            for name in licensed(owners) {
+                signed.extend(books.signed_by(name, key, old)?);
+            }
+        }
+        let revoked = BTreeSet::from_iter(
+            disown
+                .iter()
+                .filter_map(|named| named.parse::<LicenseId>().ok()),
+        );
+        if let Some(unknown) = revoked
+            .iter()
+            .find(|id| signed.iter().all(|license| license.id != **id))
+        {
+            let message = format!("that key did not sign the licence {unknown}");
+            return Err(Error::new(
+                "not_found",
+                message,
+                "`skillpkg license list NAME` shows each licence's signer.",
+            ));
+        }
+        signed.retain(|license| !revokes_all && !revoked.contains(&license.id));
+        let active = Vec::from_iter(
+            signed
+                .iter()
+                .filter(|license| license.standing(now()) == Standing::Active),
+        );
+        if !active.is_empty() && revoked.is_empty() {
+            let ids = words::list(active.iter().map(|license| &license.id), 20);
+            let question = format!(
+                "the key signed {} that would stay valid under yours: {ids}",
+                words::count(active.len(), "licence")
+            );
+            books.sources.context.ui.consent(&question).map_err(|error| {
+            error.suggest("Pass `-y` to keep them. After a theft, revoke some with `--disown LICENCE`, or all with `--revoke-licenses`.")
+        })?;
+        }
+        Ok(Kept {
+            seen: signed.into_iter().map(|license| license.id).collect(),
+            latecomers: disown.is_empty() && !revokes_all,
+        })
     }
 
     /// The chain after this command, if it changes.
@@ -139,7 +205,7 @@ impl Command {
         let (longer, disowned) = match self {
             Self::List { .. } => return Ok(None),
             Self::Add { key, role, .. } => {
-                let member = read_member(context, key, *role)?;
+                let member = added_member(context, chain, key, *role)?;
                 if chain.members().contains(&member) && !owners.releases.is_empty() {
                     return Ok(None);
                 }
@@ -151,10 +217,10 @@ impl Command {
                 let signed = valid.filter(|release| release.signer() == key);
                 let (disowned, kept): (Vec<_>, Vec<_>) =
                     signed.partition(|release| disown.contains(&label(release)));
-                if let Some(unknown) = disown
-                    .iter()
-                    .find(|named| !disowned.iter().any(|release| label(release) == **named))
-                {
+                if let Some(unknown) = disown.iter().find(|named| {
+                    named.parse::<LicenseId>().is_err()
+                        && !disowned.iter().any(|release| label(release) == **named)
+                }) {
                     return Err(Error::new(
                         "not_found",
                         format!("that key did not sign `{unknown}`"),
@@ -215,26 +281,57 @@ fn licensed(owners: &Owners) -> impl Iterator<Item = &PackageName> {
         .map(|(name, _)| name)
 }
 
+/// The licences that stay valid when their signer leaves.
+struct Kept {
+    seen: BTreeSet<LicenseId>,
+    /// Also those that it signs while the command runs, unless it was stolen.
+    latecomers: bool,
+}
+
+fn leaving<'c>(old: &'c OwnerChain, new: &'c OwnerChain) -> impl Iterator<Item = PublicKey> {
+    (old.keys_for(Role::License)).filter(|key| new.keys_for(Role::License).all(|kept| kept != *key))
+}
+
 fn take_over_licenses(
     books: &Books,
     owners: &Owners,
-    old: &OwnerChain,
-    new: &OwnerChain,
+    (old, new): (&OwnerChain, &OwnerChain),
+    kept: &Kept,
 ) -> Result<()> {
-    for leaving in old
-        .keys_for(Role::License)
-        .filter(|key| new.keys_for(Role::License).all(|kept| kept != *key))
-    {
+    let keeps = |license: &License| kept.latecomers || kept.seen.contains(&license.id);
+    for key in leaving(old, new) {
         for name in licensed(owners) {
-            if let count @ 1.. = books.take_over(name, leaving, old)? {
-                books.sources.context.ui.status(format!(
-                    "Took over {} of `{name}` that the key had signed",
-                    words::count(count, "licence")
-                ));
+            let taken = books.take_over(name, key, old, &keeps)?;
+            let (valid, revoked): (Vec<_>, Vec<_>) =
+                taken.iter().partition(|license| keeps(license));
+            for (verb, count) in [("Took over", valid.len()), ("Revoked", revoked.len())] {
+                if count > 0 {
+                    let licenses = words::count(count, "licence");
+                    (books.sources.context.ui).status(format!(
+                        "{verb} {licenses} of `{name}` that the key had signed"
+                    ));
+                }
             }
         }
     }
     Ok(())
+}
+
+fn added_member(
+    context: &Context,
+    chain: &OwnerChain,
+    key: &str,
+    role: Option<Role>,
+) -> Result<Member> {
+    let member = read_member(context, key, Role::Publish)?;
+    let present = chain
+        .members()
+        .iter()
+        .find(|present| present.key == member.key);
+    let role = role
+        .or(present.map(|present| present.role))
+        .unwrap_or(member.role);
+    Ok(Member { role, ..member })
 }
 
 fn find_key(context: &Context, chain: &OwnerChain, argument: &str) -> Result<PublicKey> {

@@ -1,7 +1,7 @@
 //! Changes licences that exist: their terms, their seats and their signer.
 
 use rayon::prelude::*;
-use skillpkg_formats::license::{Entry, License, LicenseId, Which};
+use skillpkg_formats::license::{Entry, Ledger, License, LicenseId, Which};
 use skillpkg_formats::{Error, PackageName, Result};
 use skillpkg_keys::{OwnerChain, PublicKey, VerifiedLicense};
 
@@ -59,18 +59,32 @@ impl Books<'_> {
         })
     }
 
-    /// Signs again the licences of a key that leaves `chain`, so that their buyers stay served.
+    /// The licences whose latest revision `key` signed.
+    pub fn signed_by(
+        &self,
+        name: &PackageName,
+        key: PublicKey,
+        chain: &OwnerChain,
+    ) -> Result<Vec<License>> {
+        Ok(signed_by(&self.ledger(name, Which::All)?, key, chain).collect())
+    }
+
+    /// Signs again the licences of a key that leaves `chain`: those that it `keeps` so that their buyers
+    /// stay served, and the others as revoked. Gives them all.
     pub fn take_over(
         &self,
         name: &PackageName,
         leaving: PublicKey,
         chain: &OwnerChain,
-    ) -> Result<usize> {
-        let mut count = 0;
-        while let taken @ 1.. = Self::retrying(|| self.take_over_batch(name, leaving, chain))? {
-            count += taken;
+        keeps: &dyn Fn(&License) -> bool,
+    ) -> Result<Vec<License>> {
+        let mut all = Vec::new();
+        while let taken = Self::retrying(|| self.take_over_batch(name, leaving, chain, keeps))?
+            && !taken.is_empty()
+        {
+            all.extend(taken);
         }
-        Ok(count)
+        Ok(all)
     }
 
     fn take_over_batch(
@@ -78,16 +92,17 @@ impl Books<'_> {
         name: &PackageName,
         leaving: PublicKey,
         chain: &OwnerChain,
-    ) -> Result<usize> {
+        keeps: &dyn Fn(&License) -> bool,
+    ) -> Result<Vec<License>> {
         let page = self.page(name, Which::All)?;
-        let licenses: Vec<License> = (page.ledger.licenses.par_iter())
-            .filter_map(|entry| VerifiedLicense::verify(&entry.envelope, chain, name).ok())
-            .filter(|old| old.signer() == leaving)
-            .take_any(BATCH.div_ceil(page.listing.releases.len() + 2))
-            .map(|old| next_revision(old.license()))
-            .collect();
+        let batch = signed_by(&page.ledger, leaving, chain)
+            .take_any(BATCH.div_ceil(page.listing.releases.len() + 2));
+        let mut licenses: Vec<License> = batch.map(|old| next_revision(&old)).collect();
+        licenses
+            .iter_mut()
+            .for_each(|license| license.revoked |= !keeps(license));
         if licenses.is_empty() {
-            return Ok(0);
+            return Ok(licenses);
         }
         if leaving == self.key.public() {
             return Err(Error::new(
@@ -96,8 +111,20 @@ impl Books<'_> {
                 "Have another owner remove it, who takes them over.",
             ));
         }
-        self.record(&page, &licenses, None).map(|()| licenses.len())
+        self.record(&page, &licenses, None).map(|()| licenses)
     }
+}
+
+fn signed_by(
+    ledger: &Ledger,
+    key: PublicKey,
+    chain: &OwnerChain,
+) -> impl ParallelIterator<Item = License> {
+    let verified = (ledger.licenses.par_iter())
+        .filter_map(|entry| VerifiedLicense::verify(&entry.envelope, chain, &ledger.name).ok());
+    verified
+        .filter(move |one| one.signer() == key)
+        .map(|one| one.license().clone())
 }
 
 fn next_revision(license: &License) -> License {

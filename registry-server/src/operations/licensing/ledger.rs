@@ -7,7 +7,7 @@ use skillpkg_formats::license::{
     Commit, Entry, Ledger, LedgerRequest, License, LicenseId, ORDER_BYTES, ORDER_TYPE, Order, Which,
 };
 use skillpkg_formats::statement::Envelope;
-use skillpkg_formats::{Error, PackageName, Result};
+use skillpkg_formats::{Error, Namespace, PackageName, Result};
 use skillpkg_keys::dsse::Payload;
 use skillpkg_keys::{Member, OwnerChain, Recipient, Role, VerifiedLicense};
 use sqlx::AnyConnection;
@@ -121,24 +121,34 @@ async fn chain(
     visit: &Visit,
     name: &PackageName,
 ) -> Result<OwnerChain> {
-    visit.caller.require_publisher(name)?;
     let namespace = name.namespace();
+    visit.caller.require_coverage(name)?;
+    // A closed namespace and a missing one get the same answer.
+    if !visit.caller.may_enter(namespace.as_str()) {
+        return Err(not_an_owner(&namespace));
+    }
+    visit.caller.require_publisher(name)?;
     let stored = namespaces::load_one(connection, &namespace).await?;
     owners::require_open_to(&visit.caller, &namespace, stored.as_ref())?;
-    stored.unwrap_or_default().require_chain(&namespace, name)
+    (stored.unwrap_or_default().verified(&namespace)?).ok_or_else(|| not_an_owner(&namespace))
 }
 
 fn signer(order: &Payload, chain: &OwnerChain) -> Result<Member> {
     let mut members = chain.members().iter();
     let key = order.signer(members.clone().map(|member| member.key));
-    let namespace = chain.namespace();
     let member = members.find(|member| Some(member.key) == key);
-    member.cloned().ok_or_else(|| {
-        forbidden(
-            format!("this needs a key among the owners of `{namespace}`"),
-            format!("Run it where that key is, or ask an owner to run `skillpkg owner add {namespace} --key KEY --role license`."),
-        )
-    })
+    member
+        .cloned()
+        .ok_or_else(|| not_an_owner(chain.namespace()))
+}
+
+fn not_an_owner(namespace: &Namespace) -> Error {
+    forbidden(
+        format!("this needs a key among the owners of `{namespace}`"),
+        format!(
+            "Run it where that key is, or ask an owner to run `skillpkg owner add {namespace} --key KEY --role license`."
+        ),
+    )
 }
 
 fn verify(entry: Entry, chain: &OwnerChain, name: &PackageName) -> Result<(License, Entry)> {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use skillpkg_formats::hosting::Change;
 use skillpkg_formats::statement::Envelope;
 use skillpkg_formats::wire::{Access, PublishRequest, Upload};
 use skillpkg_formats::{Error, Namespace, PackageName, Result};
@@ -13,7 +14,7 @@ use skillpkg_keys::{OwnerChain, Role, VerifiedRelease};
 use crate::auth::Caller;
 use crate::db::namespaces::Ownership;
 use crate::error::bad_request;
-use crate::operations::{licensing, owners};
+use crate::operations::{change, licensing, owners};
 use crate::package::Package;
 
 /// Uploads whose signatures hold under `chains`.
@@ -109,14 +110,16 @@ impl Batch {
         let (created, mut counters) = (self.plan(&current.packages)?, BTreeMap::new());
         for ((upload, release), is_new) in self.releases.iter().zip(&created) {
             let (name, chain) = (&upload.name, &chains[&upload.name.namespace()]);
-            // Opening a package opens its earlier releases too, which is for an owner to decide.
-            let opens = upload.access == Some(Access::Public)
-                && current
-                    .packages
-                    .get(name)
-                    .is_some_and(|known| !known.public);
-            let role = if opens { Role::Owner } else { Role::Publish };
-            chain.require(release.signer(), role)?;
+            chain.require(release.signer(), Role::Publish)?;
+            if let Some((known, access)) = current.packages.get(name).zip(upload.access)
+                && known.public != (access == Access::Public)
+            {
+                if access == Access::Public {
+                    // That opens its earlier releases too.
+                    chain.require(release.signer(), Role::Owner)?;
+                }
+                self.require_right_to(access, (known, upload), chain, *is_new)?;
+            }
             if *is_new && let Some(wraps) = &upload.licensing {
                 let stored = current.counters.get(name).copied().unwrap_or_default();
                 let counter = counters.entry(name).or_insert(stored);
@@ -125,6 +128,31 @@ impl Batch {
             }
         }
         Ok(created)
+    }
+
+    /// A release's signature does not cover `access`, and anyone who has a release can send it again.
+    fn require_right_to(
+        &self,
+        access: Access,
+        (package, upload): (&Package, &Upload),
+        chain: &OwnerChain,
+        is_new: bool,
+    ) -> Result<()> {
+        let has_published = package
+            .releases
+            .iter()
+            .any(|release| release.publisher == self.caller.name());
+        let is_own_news = is_new && (has_published || access == Access::Private);
+        if is_own_news || change::needs_no_key(&self.caller, chain.namespace(), Role::Owner) {
+            return Ok(());
+        }
+        let name = package.name.clone();
+        change::require_proof(
+            chain,
+            Role::Owner,
+            &Change::Access { name, access },
+            upload.proof.as_ref(),
+        )
     }
 }
 

@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use skillpkg_formats::hosting::UserName;
 use skillpkg_formats::license::Wraps;
 use skillpkg_formats::wire::Access;
-use skillpkg_formats::{Digest, Error, PackageName, Result, Version};
+use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result, Version};
 use skillpkg_keys::OwnerChain;
 use tokio::sync::oneshot;
 
@@ -19,6 +20,7 @@ use crate::App;
 use crate::db::namespaces::{self, Ownership};
 use crate::db::{self, Write, licenses, listings, packages, wraps};
 use crate::operations::change::set_access;
+use crate::operations::members;
 use crate::package::{Package, Release};
 use crate::view::View;
 
@@ -46,6 +48,8 @@ pub struct Queue(Mutex<Vec<(Ready, oneshot::Sender<Outcome>)>>);
 #[derive(Default)]
 struct Additions {
     chains: Vec<OwnerChain>,
+    /// The namespaces that guests have claimed.
+    guests: Vec<(UserName, Namespace)>,
     packages: BTreeSet<PackageName>,
     releases: Vec<(PackageName, Release)>,
     wraps: Vec<(PackageName, Version, Wraps)>,
@@ -81,9 +85,11 @@ async fn take_turn(app: Arc<App>) {
 async fn commit(app: &App, mut write: Write, mut group: Vec<Ready>) -> Result<Vec<Outcome>> {
     let mut current = read(&mut write, &mut group).await?;
     let view = group[0].view.clone();
+    let blobs = Vec::from_iter(group.iter().flat_map(|ready| &ready.blobs).copied());
+    let has_purged = write.sweeps > 0 && packages::is_any_purged(&mut write, &blobs).await?;
     let (mut additions, mut outcomes) = (Additions::default(), Vec::new());
     for ready in group {
-        let kept = require_blobs(app, &ready, write.sweeps).await;
+        let kept = require_blobs(app, &ready, write.sweeps, has_purged).await;
         let outcome = kept.and_then(|()| ready.batch.confirm(&current));
         if let Ok(created) = &outcome {
             additions.accept(app, &mut write, &mut current, ready.batch, created);
@@ -119,9 +125,13 @@ async fn read(write: &mut Write, group: &mut [Ready]) -> Result<Current> {
     })
 }
 
-/// Looks only if blobs have been deleted since the publish began.
-async fn require_blobs(app: &App, ready: &Ready, sweeps: i64) -> Result<()> {
-    for blob in ready.blobs.iter().filter(|_| sweeps != ready.view.sweeps) {
+/// Looks only if blobs have been deleted since the publish began, or a purge may be deleting one.
+async fn require_blobs(app: &App, ready: &Ready, sweeps: i64, has_purged: bool) -> Result<()> {
+    for blob in ready
+        .blobs
+        .iter()
+        .filter(|_| has_purged || sweeps != ready.view.sweeps)
+    {
         if !app.blobs.contains(*blob).await? {
             let message = "the registry was cleaning up its storage during the upload";
             return Err(Error::new("unavailable", message, "Publish again."));
@@ -151,6 +161,8 @@ impl Additions {
                     ..Ownership::default()
                 };
                 self.chains.push(chain);
+                self.guests
+                    .extend(batch.caller.guest().map(|guest| (guest.clone(), namespace)));
             }
         }
         for ((upload, verified), is_new) in batch.releases.into_iter().zip(created) {
@@ -184,6 +196,9 @@ impl Additions {
     /// Gives the packages that changed.
     async fn save(self, write: &mut Write, current: Current) -> Result<Vec<Package>> {
         namespaces::save(write, &Vec::from_iter(&self.chains), false).await?;
+        for (guest, namespace) in &self.guests {
+            members::admit_guest(write, guest, namespace).await?;
+        }
         packages::save_releases(write, &self.releases).await?;
         let mut changed = Vec::from_iter(current.packages.into_values());
         changed.retain(|package| self.packages.contains(&package.name));

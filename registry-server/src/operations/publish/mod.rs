@@ -27,6 +27,8 @@ use crate::error::{bad_request, over_limit};
 
 /// Has room for a release's wraps to some 100,000 licences.
 const HEADER_BYTES: u64 = 256 * MIB;
+/// Every reader of a package pays for each of its statements.
+const STATEMENT_BYTES: usize = 512 * 1024;
 
 pub async fn publish(
     visit: &Visit,
@@ -57,6 +59,7 @@ pub async fn publish(
     })
     .await?;
 
+    require_readable_dependencies(visit, &batch).await?;
     // Nothing is stored for a release that is refused or already there.
     let wanted = files.into_iter().zip(batch.plan(&known)?);
     let files = Vec::from_iter(wanted.filter_map(|(file, is_new)| is_new.then_some(file)));
@@ -74,6 +77,16 @@ pub async fn publish(
     Ok(PublishReply { created })
 }
 
+/// A licence opens a release's dependencies, so a limited token must not name what it cannot read.
+async fn require_readable_dependencies(visit: &Visit, batch: &Batch) -> Result<()> {
+    let needed =
+        (batch.releases.iter()).flat_map(|(_, release)| release.claims().dependencies.keys());
+    let beyond = Vec::from_iter(needed.filter(|name| !visit.caller.covers(name)).cloned());
+    let public = visit.packages(&beyond).await?;
+    (beyond.iter().filter(|name| !public.contains_key(name)))
+        .try_for_each(|name| visit.caller.require_coverage(name))
+}
+
 async fn read_header(body: &mut (impl AsyncBufRead + Unpin)) -> Result<PublishRequest> {
     let length = body.read_u64().await.map_err(cut_short)?;
     if length > HEADER_BYTES {
@@ -89,7 +102,17 @@ async fn read_header(body: &mut (impl AsyncBufRead + Unpin)) -> Result<PublishRe
         return Err(over_limit("the number of releases", BATCH_ITEMS));
     }
     let mut seen = BTreeSet::new();
-    for Upload { name, version, .. } in &request.releases {
+    for Upload {
+        name,
+        version,
+        envelope,
+        ..
+    } in &request.releases
+    {
+        if envelope.payload.len() > STATEMENT_BYTES / 3 * 4 {
+            let error = over_limit(&format!("what is signed of `{name}`"), "512 KiB");
+            return Err(error.suggest("Shorten its description, tags or list of hosts."));
+        }
         if version.to_string().len() > KEY_BYTES {
             return Err(over_limit("a version", format!("{KEY_BYTES} bytes")));
         }

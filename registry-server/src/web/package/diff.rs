@@ -1,31 +1,33 @@
 //! What changed between two releases.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
-use diffy::Line;
 use maud::{Markup, html};
-use skillpkg_formats::tree::TreeFile;
-use skillpkg_formats::{Result, Version};
+use skillpkg_formats::{Result, Version, diff};
 
 use super::overview::abilities;
-use super::{Shown, as_text};
-use crate::blocking;
+use super::{Shown, as_text, more};
+use crate::contents::{SHOWN_BYTES, Unpacked};
 use crate::error::not_found;
-use crate::web::layout::count;
+use crate::web::layout::{count, encode};
 
-/// A diff takes time with the square of its lines, so larger changes are only named.
-const FILE_LINES: usize = 10_000;
-const PAGE_BYTES: u64 = 1024 * 1024;
+/// A page ends after this many files, or once it has read or written this much.
+const PAGE_FILES: usize = 300;
+const PAGE_INPUT_BYTES: u64 = 4 * 1024 * 1024;
+const PAGE_OUTPUT_BYTES: usize = 1024 * 1024;
+const FILE_LINES: usize = 50_000;
+/// How long a page looks for the shortest diffs.
+const SEARCH_TIME: Duration = Duration::from_millis(300);
 
-struct Changed {
-    path: String,
-    old: Option<TreeFile>,
-    new: Option<TreeFile>,
-    is_shown: bool,
+/// One of the two releases.
+struct Side<'a> {
+    files: &'a Unpacked,
+    link: &'a dyn Fn(&str, &str) -> String,
 }
 
 impl Shown<'_> {
-    pub(super) async fn diff(&self, from: Option<&Version>) -> Result<Markup> {
+    pub(super) async fn diff(&self, from: Option<&Version>, start: usize) -> Result<Markup> {
         let Self {
             visit,
             package,
@@ -40,45 +42,40 @@ impl Shown<'_> {
                 .rfind(|other| other.version() < release.version()),
         };
         let before = before.ok_or_else(|| not_found("a version to compare with"))?;
-        let (old, new) = (
-            visit.overview(package, before.blob).await?,
-            visit.overview(package, release.blob).await?,
-        );
-
-        let (mut changes, mut room) = (Vec::new(), PAGE_BYTES);
-        for path in BTreeSet::from_iter(old.tree.files.keys().chain(new.tree.files.keys())) {
-            let (old, new) = (
-                old.tree.files.get(path).copied(),
-                new.tree.files.get(path).copied(),
-            );
-            if old != new {
-                let left = room.checked_sub(old.iter().chain(&new).map(|file| file.size).sum());
-                room = left.unwrap_or(room);
-                changes.push(Changed {
-                    path: path.clone(),
-                    old,
-                    new,
-                    is_shown: left.is_some(),
-                });
-            }
-        }
-        let paths: Vec<String> = changes
-            .iter()
-            .filter(|c| c.is_shown)
-            .map(|c| c.path.clone())
-            .collect();
-        let old_files = visit
-            .read_files(package, before.blob, paths.clone())
-            .await?;
-        let new_files = visit.read_files(package, release.blob, paths).await?;
-        let summary = count(changes.len(), "file");
-        let files = blocking(move || {
-            html! { @for change in &changes { (file(change, old_files.get(&change.path), new_files.get(&change.path))) } }
-        });
+        let (old, new) = tokio::try_join!(
+            visit.overview(package, before.blob),
+            visit.overview(package, release.blob)
+        )?;
         let added = match (&old.skill, &new.skill) {
-            (Ok((_, old)), Ok((_, new))) => new.added_since(old),
+            (Ok(old), Ok(new)) => new.capabilities.added_since(&old.capabilities),
+            (Err(_), Ok(new)) => new.capabilities.clone(),
             _ => Default::default(),
         };
+        let url = format!(
+            "{}&from={}",
+            self.link("diff", ""),
+            encode(&before.version().to_string())
+        );
+        let (old_link, new_link) = (
+            self.links_to(before.version()),
+            self.links_to(release.version()),
+        );
+        let key = format!("diff {} {url} {start}", before.blob);
+        let files = self.rendered(key, move || {
+            let old = Side {
+                files: &old.files,
+                link: &old_link,
+            };
+            changes(
+                &old,
+                &Side {
+                    files: &new.files,
+                    link: &new_link,
+                },
+                &url,
+                start,
+            )
+        });
         let choose = |name, chosen: &Version| {
             html! {
                 select name=(name) { @for r in package.releases.iter().rev() { option selected[r.version() == chosen] { (r.version()) } } }
@@ -91,43 +88,79 @@ impl Shown<'_> {
                 button.quiet { "Compare" }
             }
             @if !added.is_empty() { .notice.warn { strong { "It can now do more" } (abilities(&added)) } }
-            h2 { (summary) " changed" }
-            (files.await)
+            (files.await?)
         })
     }
 }
 
-fn file(change: &Changed, old: Option<&Vec<u8>>, new: Option<&Vec<u8>>) -> Markup {
-    let [old, new] = [old, new].map(|bytes| {
-        let text = as_text(bytes.map_or(&[], Vec::as_slice));
-        text.filter(|text| change.is_shown && text.lines().count() <= FILE_LINES)
-    });
-    let is_executable = |file: Option<TreeFile>| file.is_some_and(|file| file.executable);
+fn changes(old: &Side, new: &Side, url: &str, start: usize) -> Markup {
+    let (before, after) = (&old.files.tree.files, &new.files.tree.files);
+    let paths = BTreeSet::from_iter(before.keys().chain(after.keys()));
+    let changed = Vec::from_iter(
+        paths
+            .into_iter()
+            .filter(|path| before.get(*path) != after.get(*path)),
+    );
+    let (deadline, mut shown, mut input, mut output) =
+        (Instant::now() + SEARCH_TIME, Vec::new(), 0, 0);
+    for path in changed.iter().skip(start).take(PAGE_FILES) {
+        let sizes = [before, after].map(|files| files.get(*path).map_or(0, |file| file.size));
+        input += sizes
+            .into_iter()
+            .filter(|size| *size <= SHOWN_BYTES)
+            .sum::<u64>();
+        let markup = file(path, old, new, deadline);
+        output += markup.0.len();
+        shown.push(markup);
+        if input > PAGE_INPUT_BYTES || output > PAGE_OUTPUT_BYTES {
+            break;
+        }
+    }
+    html! {
+        h2 { (count(changed.len(), "file")) " changed" }
+        @for markup in &shown { (markup) }
+        (more(url, start.saturating_add(shown.len()), changed.len()))
+    }
+}
+
+fn file(path: &str, old: &Side, new: &Side, deadline: Instant) -> Markup {
+    let text = |side: &Side| match side.files.part(path) {
+        None => Some(String::new()),
+        Some(part) if part.size() > SHOWN_BYTES => None,
+        Some(part) => (as_text(&part.bytes().ok()?))
+            .filter(|text| text.lines().count() <= FILE_LINES)
+            .map(str::to_owned),
+    };
+    let [was, is] =
+        [old, new].map(|side| side.files.tree.files.get(path).map(|file| file.executable));
     html! {
         section.file {
             .bar {
-                h3.path { (change.path) }
-                @if change.old.is_none() { span.badge.good { "added" } }
-                @if change.new.is_none() { span.badge.bad { "removed" } }
-                @else if is_executable(change.old) != is_executable(change.new) {
-                    span.badge.warn { @if is_executable(change.new) { "now executable" } @else { "no longer executable" } }
+                h3.path { (path) }
+                @if was.is_none() { span.badge.good { "added" } }
+                @match is {
+                    None => span.badge.bad { "removed" },
+                    Some(is) if is == was.unwrap_or(false) => {},
+                    Some(is) => span.badge.warn { @if is { "now executable" } @else { "no longer executable" } },
                 }
             }
-            @if let (Some(old), Some(new)) = (old, new) {
+            @if let (Some(old), Some(new)) = (text(old), text(new)) {
                 pre.diff tabindex="0" {
-                    @for hunk in diffy::create_patch(old, new).hunks() {
-                        span.hunk { "@@ -" (hunk.old_range()) " +" (hunk.new_range()) " @@\n" }
-                        @for line in hunk.lines() {
-                            @match line {
-                                Line::Context(text) => span { "  " (text) },
-                                Line::Delete(text) => del { "- " (text) },
-                                Line::Insert(text) => ins { "+ " (text) },
-                            }
+                    @for line in diff::hunks(&old, &new, deadline).split_inclusive('\n') {
+                        @match line.split_at_checked(1).unwrap_or(("", line)) {
+                            ("-", text) => del { "- " (text) },
+                            ("+", text) => ins { "+ " (text) },
+                            (" ", text) => span { "  " (text) },
+                            _ => span.hunk { (line) },
                         }
                     }
                 }
             } @else {
-                p.muted { "It is binary, or the change is too large to show here." }
+                p.muted {
+                    "It is binary, or too large to compare here."
+                    @if was.is_some() { " " a href=((old.link)("files", path)) { "Before" } }
+                    @if is.is_some() { " " a href=((new.link)("files", path)) { "After" } }
+                }
             }
         }
     }

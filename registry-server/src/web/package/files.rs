@@ -1,15 +1,22 @@
 //! The file browser.
 
+use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-use skillpkg_formats::Result;
 use skillpkg_formats::limits::DOCUMENT_BYTES;
-use skillpkg_formats::tree::TreeFile;
+use skillpkg_formats::{IoContext, Result};
+use std::io::Read;
 
-use super::{SHOWN_BYTES, Shown, as_text};
+use super::{Shown, as_text, more};
+use crate::blocking;
+use crate::contents::{Part, SHOWN_BYTES};
 use crate::error::{not_found, over_limit};
 use crate::web::layout::{size, table};
+
+const FILES_PER_PAGE: usize = 1000;
+/// A longer file is shown without line numbers, which would outweigh it.
+const NUMBERED_LINES: usize = 20_000;
 
 /// Formats that cannot hold a script, which rules out SVG.
 fn image_type(path: &str) -> Option<&'static str> {
@@ -23,12 +30,12 @@ fn image_type(path: &str) -> Option<&'static str> {
 }
 
 impl Shown<'_> {
-    pub(super) async fn file_list(&self) -> Result<Markup> {
+    pub(super) async fn file_list(&self, start: usize) -> Result<Markup> {
         let overview = self.visit.overview(self.package, self.release.blob).await?;
-        let mut files = Vec::from_iter(&overview.tree.files);
+        let mut files = Vec::from_iter(&overview.files.tree.files);
         files.sort_by_key(|(path, _)| path.contains('/'));
         let rows = html! {
-            @for (path, file) in files {
+            @for (path, file) in files.iter().skip(start).take(FILES_PER_PAGE) {
                 @let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
                 tr {
                     td {
@@ -39,56 +46,48 @@ impl Shown<'_> {
                 }
             }
         };
-        Ok(table("Files", &["File", "Size"], rows))
+        let more = more(
+            &self.link("files", ""),
+            start.saturating_add(FILES_PER_PAGE),
+            files.len(),
+        );
+        Ok(html! { (table("Files", &["File", "Size"], rows)) (more) })
     }
 
-    /// A file, with its content if it has at most `most` bytes.
-    async fn read(&self, path: &str, most: u64) -> Result<(TreeFile, Option<Vec<u8>>)> {
-        let (package, blob) = (self.package, self.release.blob);
-        let overview = self.visit.overview(package, blob).await?;
-        let file = *overview
-            .tree
-            .files
-            .get(path)
-            .ok_or_else(|| not_found(format!("the file `{path}`")))?;
-        if file.size > most {
-            return Ok((file, None));
-        }
-        let mut files = self
-            .visit
-            .read_files(package, blob, vec![path.to_owned()])
-            .await?;
-        Ok((file, files.remove(path)))
+    async fn part(&self, path: &str) -> Result<Part> {
+        let overview = self.visit.overview(self.package, self.release.blob).await?;
+        (overview.files.part(path)).ok_or_else(|| not_found(format!("the file `{path}`")))
     }
 
     pub(super) async fn file(&self, path: &str) -> Result<Markup> {
-        let is_image = image_type(path).is_some();
-        let (file, content) = self
-            .read(path, if is_image { 0 } else { SHOWN_BYTES })
-            .await?;
+        let (part, raw) = (self.part(path).await?, self.link("raw", path));
+        let bytes = part.size();
+        let content = match image_type(path) {
+            Some(_) => html! { img src=(raw) alt=(path); },
+            None => {
+                self.rendered(format!("file {path}"), || lines(part))
+                    .await?
+            }
+        };
         Ok(html! {
             section.file {
-                .bar { h2.path { (path) } span.muted { (size(file.size)) } a href=(self.link("raw", path)) { "Raw" } }
-                @if is_image {
-                    img src=(self.link("raw", path)) alt=(path);
-                } @else if let Some(text) = content.as_deref().and_then(as_text) {
-                    pre.lines tabindex="0" { @for (index, line) in text.lines().enumerate() { span id={ "L" (index + 1) } { (line) "\n" } } }
-                } @else {
-                    p.muted { "It is binary, or too long to show here." }
-                }
+                .bar { h2.path { (path) } span.muted { (size(bytes)) } a href=(raw) { "Raw" } }
+                (content)
             }
         })
     }
 
     /// Whatever the file holds, a browser shows it as text or a picture, or saves it.
     pub(super) async fn raw(&self, path: &str) -> Result<Response> {
-        let too_large = || over_limit("the file", "16 MiB").suggest("Install the skill to get it.");
-        let content = self
-            .read(path, DOCUMENT_BYTES)
-            .await?
-            .1
-            .ok_or_else(too_large)?;
-        let kind = image_type(path).or(as_text(&content).map(|_| "text/plain; charset=utf-8"));
+        let part = self.part(path).await?;
+        if part.size() > DOCUMENT_BYTES {
+            return Err(over_limit("the file", "16 MiB").suggest("Install the skill to get it."));
+        }
+        let content = part.clone();
+        let is_text = blocking(|| starts_as_text(content))
+            .await
+            .cannot("read", path)?;
+        let kind = image_type(path).or(is_text.then_some("text/plain; charset=utf-8"));
         let head = [
             (
                 header::CONTENT_TYPE,
@@ -103,6 +102,30 @@ impl Shown<'_> {
                 "default-src 'none'; sandbox",
             ),
         ];
-        Ok((head, content).into_response())
+        let length = [(header::CONTENT_LENGTH, part.size())];
+        Ok((head, length, Body::from_stream(part.stream())).into_response())
     }
+}
+
+fn lines(file: Part) -> Markup {
+    let bytes = (file.size() <= SHOWN_BYTES)
+        .then(|| file.bytes().ok())
+        .flatten();
+    html! {
+        @match bytes.as_deref().and_then(as_text) {
+            Some(text) if text.lines().count() > NUMBERED_LINES => pre tabindex="0" { (text) },
+            Some(text) => pre.lines tabindex="0" { @for (index, line) in text.lines().enumerate() { span id={ "L" (index + 1) } { (line) "\n" } } },
+            None => p.muted { "It is binary, or too long to show here." },
+        }
+    }
+}
+
+fn starts_as_text(file: Part) -> std::io::Result<bool> {
+    let mut start = Vec::new();
+    file.take(8192).read_to_end(&mut start)?;
+    // The last character may be cut short.
+    let is_utf8 = std::str::from_utf8(&start)
+        .err()
+        .is_none_or(|error| error.error_len().is_none());
+    Ok(is_utf8 && !start.contains(&0))
 }

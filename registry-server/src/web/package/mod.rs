@@ -5,28 +5,38 @@ mod files;
 mod overview;
 mod releases;
 
-use axum::response::Response;
-use maud::{Markup, html};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use maud::{Markup, PreEscaped, html};
 use serde::Deserialize;
 use skillpkg_formats::statement::ReleaseClaims;
-use skillpkg_formats::{Result, Version};
+use skillpkg_formats::{Digest, Result, Version};
 use skillpkg_keys::{OwnerChain, VerifiedRelease};
 
 use super::browser::Browser;
-use super::layout::encode;
+use super::layout::{abridged, encode};
 use crate::auth::Visit;
 use crate::error::{Reply, not_found};
 use crate::package::{Package, Release};
 use crate::routes::extract::{Path, Query, split_package};
 
-/// Longer text is offered raw.
-const SHOWN_BYTES: u64 = 512 * 1024;
+/// How long a page waits for a large release to be read, before it says so and reloads.
+/// An unoptimised build reads about ten times as slowly.
+const WAIT: Duration = Duration::from_millis(if cfg!(debug_assertions) { 7000 } else { 700 });
+const DESCRIPTION_BYTES: usize = 4000;
+const TAGS: usize = 32;
 
 #[derive(Deserialize)]
 pub struct Choice {
     version: Option<Version>,
     /// What a diff starts from.
     from: Option<Version>,
+    /// How many files a list or a diff skips.
+    #[serde(default)]
+    start: usize,
 }
 
 /// The release that a page is about.
@@ -43,8 +53,8 @@ pub async fn page(
     Path(path): Path<String>,
     Query(choice): Query<Choice>,
 ) -> Reply<Response> {
-    let visit = browser.visit()?;
-    let (name, rest) = split_package(&path)?;
+    let (visit, (name, rest)) = (browser.visit()?, split_package(&path)?);
+    let visit = &visit.refreshed(std::slice::from_ref(&name)).await?;
     let package = visit.package(&name).await?;
     let release = match &choice.version {
         Some(version) => package.release(version),
@@ -59,21 +69,36 @@ pub async fn page(
         claims: release.claims()?,
     };
     let (view, file) = rest.split_once('/').unwrap_or((rest, ""));
-    let content = match (view, file) {
-        ("", "") => shown.overview().await?,
-        ("versions", "") => shown.versions(),
-        ("dependencies", "") => shown.dependencies().await?,
-        ("diff", "") => shown.diff(choice.from.as_ref()).await?,
-        ("files", "") => shown.file_list().await?,
-        ("files", file) => shown.file(file).await?,
-        ("raw", file) => return Ok(shown.raw(file).await?),
-        _ => return Err(not_found("this page").into()),
+    let content = async {
+        match (view, file) {
+            ("", "") => shown.overview().await,
+            ("versions", "") => Ok(shown.versions()),
+            ("dependencies", "") => shown.dependencies().await,
+            ("diff", "") => shown.diff(choice.from.as_ref(), choice.start).await,
+            ("files", "") => shown.file_list(choice.start).await,
+            ("files", file) => shown.file(file).await,
+            _ => Err(not_found("this page")),
+        }
     };
-    let tab = if view == "diff" { "versions" } else { view };
-    Ok(browser.page(
-        &format!("{name} {}", release.version()),
-        html! { (shown.header(tab)) (content) },
-    ))
+    if view == "raw" {
+        return Ok(shown.raw(file).await?);
+    }
+    let (content, reload) = match tokio::time::timeout(WAIT, content).await {
+        Ok(content) => (content?, None),
+        Err(_) => (
+            html! { p.notice.warn role="status" { "The registry is still reading this release. This page reloads when it has." } },
+            Some([(header::REFRESH, "1")]),
+        ),
+    };
+    let (tab, title) = (
+        if view == "diff" { "versions" } else { view },
+        format!("{name} {}", release.version()),
+    );
+    Ok((
+        reload,
+        browser.page(&title, html! { (shown.header(tab)) (content) }),
+    )
+        .into_response())
 }
 
 impl Shown<'_> {
@@ -83,12 +108,40 @@ impl Shown<'_> {
     }
 
     fn link_to(&self, version: &Version, view: &str, file: &str) -> String {
-        let path = format!("/packages/{}/{view}/{}", self.package.name, encode(file));
-        self.browser.link(&format!(
-            "{}?version={}",
-            path.trim_end_matches('/'),
-            encode(&version.to_string())
-        ))
+        self.links_to(version)(view, file)
+    }
+
+    /// Gives the URL of a view, or of a view of a file.
+    fn links_to(&self, version: &Version) -> impl Fn(&str, &str) -> String + Send + use<> {
+        let package = self
+            .browser
+            .link(&format!("/packages/{}", self.package.name));
+        let version = encode(&version.to_string());
+        move |view, file| {
+            let path = format!("{package}/{view}/{}", encode(file));
+            format!("{}?version={version}", path.trim_end_matches('/'))
+        }
+    }
+
+    /// Renders a part of a page off the threads that serve requests, once for each `key` and release.
+    async fn rendered(
+        &self,
+        key: String,
+        render: impl FnOnce() -> Markup + Send + 'static,
+    ) -> Result<Markup> {
+        let key = Digest::of(format!("{} {} {key}", self.release.blob, self.link("", "")));
+        let app = self.visit.app.clone();
+        let work = move || {
+            let markup: Arc<str> = render().into_string().into();
+            Ok((markup.clone(), 256 + markup.len() as u64))
+        };
+        let task = tokio::spawn(async move {
+            app.contents
+                .markup
+                .get_or_make(key, async { Ok(work) })
+                .await
+        });
+        Ok(PreEscaped(task.await.expect("no task panics")?.to_string()))
     }
 
     fn is_latest(&self) -> bool {
@@ -151,9 +204,9 @@ impl Shown<'_> {
                     span.badge { @if package.public { "public" } @else { "private" } }
                     @if claims.licensed.is_some() { span.badge { "licensed" } }
                 }
-                p.description { (claims.description) }
+                p.description { (abridged(&claims.description, DESCRIPTION_BYTES)) }
                 @if !claims.tags.is_empty() {
-                    .facts { @for tag in &claims.tags { a.tag href=(browser.link(&format!("/search?q={}", encode(tag)))) { (tag) } } }
+                    .facts { @for tag in claims.tags.iter().take(TAGS).map(|tag| abridged(tag, 200)) { a.tag href=(browser.link(&format!("/search?q={}", encode(&tag)))) { (tag) } } }
                 }
                 @if let Some(reason) = &listed.advisory { p.notice.bad { strong { "Advisory: " } (reason) } }
                 @if let Some(message) = &listed.deprecated { p.notice.warn { strong { "Deprecated: " } (message) } }
@@ -175,4 +228,13 @@ fn as_text(bytes: &[u8]) -> Option<&str> {
         .ok()
         .filter(|text| !text.contains('\0'))?;
     Some(text.trim_start_matches('\u{feff}'))
+}
+
+/// The link to a list's next page.
+fn more(url: &str, start: usize, total: usize) -> Markup {
+    html! {
+        @if start < total {
+            nav.pages aria-label="Pages" { a rel="next" href={ (url) "&start=" (start) } { (total - start) " more →" } }
+        }
+    }
 }

@@ -5,11 +5,13 @@ use skillpkg_formats::Result;
 use skillpkg_formats::capabilities::Capabilities;
 use skillpkg_formats::skill::SKILL_MD;
 
-use super::{SHOWN_BYTES, Shown};
+use super::Shown;
+use crate::contents::Loaded;
 use crate::db::downloads;
-use crate::web::layout::{copyable, count, date, format_time, sentence, size};
+use crate::web::layout::{abridged, copyable, count, date, format_time, sentence, size};
 use crate::web::markdown;
 
+const ABILITY_BYTES: usize = 32 * 1024;
 const CHART_DAYS: i64 = 30;
 const CHART_HEIGHT: i64 = 56;
 
@@ -28,7 +30,7 @@ impl Shown<'_> {
         };
         let skill = overview.as_ref().map(|overview| &overview.skill);
         let capabilities = match (skill, &claims.licensed) {
-            (Some(Ok((_, capabilities))), _) => Some(capabilities),
+            (Some(Ok(skill)), _) => Some(&skill.capabilities),
             (_, licensed) => licensed.as_ref().map(|licensed| &licensed.capabilities),
         };
         let chain = self.chain().await?;
@@ -46,6 +48,34 @@ impl Shown<'_> {
             " --license CODE"
         } else {
             ""
+        };
+        let link = self.links_to(release.version());
+        let prose = match (
+            skill,
+            claims
+                .licensed
+                .as_ref()
+                .and_then(|listing| listing.readme.clone()),
+        ) {
+            (
+                Some(Ok(Loaded {
+                    body: Some(body), ..
+                })),
+                _,
+            ) => {
+                let body = body.clone();
+                self.rendered(SKILL_MD.to_owned(), move || {
+                    markdown::render(&body, "", link)
+                })
+                .await?
+            }
+            (_, Some(readme)) => {
+                self.rendered("readme".to_owned(), move || {
+                    markdown::render(&readme, "", |_, _| link("", ""))
+                })
+                .await?
+            }
+            _ => html! {},
         };
         Ok(html! {
             .columns {
@@ -83,7 +113,7 @@ impl Shown<'_> {
                             }
                             @if let Some(license) = &claims.license { dt { "Licence" } dd { (license) } }
                             @if let Some(overview) = &overview {
-                                dt { "Size" } dd { (count(overview.tree.files.len(), "file")) ", " (size(overview.tree.size())) }
+                                dt { "Size" } dd { (count(overview.files.tree.files.len(), "file")) ", " (size(overview.files.tree.size())) }
                             }
                         }
                     }
@@ -91,26 +121,26 @@ impl Shown<'_> {
                 article.prose {
                     @match skill {
                         None if release.purged.is_some() => p.muted { "This release's files were purged." },
-                        None => (self.public_listing()),
-                        Some(Err(error)) => p.notice.bad { (sentence(&error.message)) },
-                        Some(Ok((body, _))) if body.len() as u64 > SHOWN_BYTES => {
+                        None => { (self.license_notice()) (prose) },
+                        Some(Err(error)) => p.notice.bad { (sentence(&abridged(&error.message, 1000))) },
+                        Some(Ok(Loaded { body: None, .. })) => {
                             p { a href=(self.link("raw", SKILL_MD)) { (SKILL_MD) } " is too long to show here." }
                         },
-                        Some(Ok((body, _))) => (markdown::render(body, "", |view, file| self.link(view, file))),
+                        Some(Ok(_)) => (prose),
                     }
                 }
             }
         })
     }
 
-    fn public_listing(&self) -> Markup {
+    fn license_notice(&self) -> Markup {
         let listing = self.claims.licensed.clone().unwrap_or_default();
         html! {
             p.notice.good {
                 strong { "Licensed. " } "Its files are encrypted. To install it, get a licence from "
                 (listing.publisher.as_deref().unwrap_or("its publisher")) "."
             }
-            @if let Some(readme) = &listing.readme { (markdown::render(readme, "", |_, _| self.link("", ""))) }
+
         }
     }
 }
@@ -120,7 +150,7 @@ pub(super) fn abilities(capabilities: &Capabilities) -> Markup {
         dl.abilities {
             @for line in capabilities.lines() {
                 @let (kind, items) = line.split_once(": ").unwrap_or((&line, ""));
-                dt { (kind) } dd { code { (items) } }
+                dt { (kind) } dd { code { (abridged(items, ABILITY_BYTES)) } }
             }
         }
     }

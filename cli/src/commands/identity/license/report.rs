@@ -105,10 +105,13 @@ pub fn list_issued(books: &Books, name: &PackageName) -> Result<()> {
     let (mut rows, mut reports) = (Vec::new(), Vec::new());
     for entry in books.ledger(name, Which::All)?.licenses {
         let license = unverified_license(&entry.envelope)?;
-        let state = match VerifiedLicense::verify(&entry.envelope, &listing.chain, name) {
-            Ok(_) => license.standing(now()).to_string(),
-            Err(_) => "unverified".to_owned(),
-        };
+        let verified = VerifiedLicense::verify(&entry.envelope, &listing.chain, name);
+        let signer = verified
+            .ok()
+            .map(|verified| verified.signer().fingerprint());
+        let state = (signer.as_ref()).map_or("unverified".to_owned(), |_| {
+            license.standing(now()).to_string()
+        });
         let most = license.seats.map_or("any".to_owned(), |n| n.to_string());
         rows.push([
             license.id.to_string(),
@@ -117,10 +120,12 @@ pub fn list_issued(books: &Books, name: &PackageName) -> Result<()> {
             last_day(&license),
             format!("{}/{most}", entry.seats.len()),
             license.order.clone().unwrap_or_default(),
+            signer.as_deref().map_or("-", words::short_key).to_owned(),
             words::list(entry.seats.keys(), 3),
         ]);
         let mut report = describe(&license);
         report["state"] = state.into();
+        report["signer"] = signer.into();
         report["seatsInUse"] = (entry.seats.iter())
             .map(|(id, seen)| json!({ "id": id, "lastUsed": time(*seen) }))
             .collect();
@@ -133,6 +138,7 @@ pub fn list_issued(books: &Books, name: &PackageName) -> Result<()> {
         "EXPIRES",
         "SEATS",
         "ORDER",
+        "SIGNER",
         "SEATS IN USE",
     ];
     show_table(ui, heading, rows, &format!("`{name}` has no licences yet"));
