@@ -35,6 +35,9 @@ pub struct Release {
     /// Why an administrator warns against this release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub advisory: Option<String>,
+    /// Its archive was deleted, for the reason in `advisory`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub purged: bool,
 }
 
 /// The reply to `GET /v1/packages/{name}`.

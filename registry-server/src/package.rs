@@ -99,6 +99,7 @@ impl Release {
                 yanked: false,
                 deprecated: None,
                 advisory: None,
+                purged: false,
             },
             blob: claims.blob,
             size: claims.size,

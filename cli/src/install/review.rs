@@ -148,6 +148,7 @@ impl Review<'_> {
             self.check_rules(slots)?;
         }
         let by_skill = by_skill(slots);
+        self.check_ages(&by_skill)?;
         let outcomes = by_skill
             .par_iter()
             .map(|(id, slots)| self.outcome(id, slots));
@@ -155,6 +156,27 @@ impl Review<'_> {
         let has_installs = slots.iter().any(|slot| slot.proven().is_some());
         self.compare(&mut outcomes, &by_skill, has_installs);
         Ok(outcomes)
+    }
+
+    /// Resolution passes over young releases, but a lock may have been made without this policy.
+    fn check_ages(&self, by_skill: &BySkill) -> Result<()> {
+        let (index, mut wanted) = (&self.sources.index, Vec::new());
+        for (id, slots) in by_skill
+            .iter()
+            .filter(|_| !index.gate.minimum_release_age().is_zero())
+        {
+            if let Some((_, skill)) = slots
+                .iter()
+                .find_map(|slot| slot.wanted.filter(|_| slot.obstacle().is_none()))
+                && let Some(version) = skill.version.as_ref().filter(|_| skill.is_from_registry())
+                && (slots.iter().filter_map(|slot| slot.proven()))
+                    .all(|entry| entry.skill.tree != skill.tree)
+            {
+                wanted.push((id.package()?, version.clone()));
+            }
+        }
+        (index.releases(&wanted)?.iter())
+            .try_for_each(|listed| index.gate.check_age(&listed.listing.name, listed.hints()))
     }
 
     fn check_rules(&self, slots: &[Slot]) -> Result<()> {

@@ -14,7 +14,7 @@ use skillpkg_formats::manifest::{self, Manifest};
 use skillpkg_formats::policy::{Declared, Effect, Policy, UNKNOWN};
 use skillpkg_formats::remote::Remote;
 use skillpkg_formats::skill::Skill;
-use skillpkg_formats::{Error, Result, SkillId, TreeDigest};
+use skillpkg_formats::{Error, PackageName, Result, SkillId, TreeDigest, wire};
 use url::Url;
 
 use crate::context::Context;
@@ -108,6 +108,28 @@ impl<'a> Gate<'a> {
             .iter()
             .map(|(_, policy)| policy.minimum_release_age);
         ages.max().unwrap_or_default()
+    }
+
+    pub fn check_age(&self, name: &PackageName, release: &wire::Release) -> Result<()> {
+        let age = jiff::Timestamp::now()
+            .as_second()
+            .saturating_sub(release.published);
+        let age = Duration::from_secs(age.try_into().unwrap_or_default());
+        match self
+            .policies
+            .iter()
+            .find(|(_, policy)| age < policy.minimum_release_age)
+        {
+            None => Ok(()),
+            Some((file, _)) => Err(Error::integrity(
+                "policy_age",
+                format!(
+                    "the locked `{name}` {} is younger than the minimum release age in `{file}`",
+                    release.version
+                ),
+                "Wait, or lock an earlier version.",
+            )),
+        }
     }
 
     pub fn has_rules(&self) -> bool {

@@ -161,7 +161,7 @@ fn describe(unpacked: Unpacked) -> (Arc<Overview>, u64) {
         .tree
         .files
         .keys()
-        .map(|path| 2 * path.len() + 160)
+        .map(|path| path.len() + 160)
         .sum();
     let weight = weight((text + paths) as u64, unpacked.tree.size());
     (

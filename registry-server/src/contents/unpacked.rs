@@ -11,7 +11,7 @@ use futures_util::{Stream, stream};
 use skillpkg_formats::digest::{self, Hashing};
 use skillpkg_formats::files::{FileSource, Kind};
 use skillpkg_formats::tree::{Tree, TreeFile};
-use skillpkg_formats::{IoContext, Result, TreeDigest};
+use skillpkg_formats::{Digest, IoContext, Result, TreeDigest};
 
 use crate::blocking;
 
@@ -75,7 +75,8 @@ impl Read for Part {
 pub struct Unpacked {
     pub tree: Tree,
     file: Arc<SharedFile>,
-    starts: HashMap<String, u64>,
+    /// By content, which takes less memory than by path.
+    starts: HashMap<Digest, u64>,
 }
 
 impl Unpacked {
@@ -86,7 +87,7 @@ impl Unpacked {
             let mut hashing = Hashing::new(&mut writer);
             let size = io::copy(content, &mut hashing)?;
             let digest = hashing.finish().0;
-            starts.insert(path.clone(), end);
+            starts.insert(digest, end);
             tree.files.insert(
                 path,
                 TreeFile {
@@ -115,10 +116,8 @@ impl Unpacked {
     }
 
     pub fn part(&self, path: &str) -> Option<Part> {
-        Some(
-            self.file
-                .part(*self.starts.get(path)?, self.tree.files.get(path)?.size),
-        )
+        let file = self.tree.files.get(path)?;
+        Some(self.file.part(self.starts[&file.digest], file.size))
     }
 }
 

@@ -43,6 +43,7 @@ impl ReleaseRow {
                     .as_ref()
                     .map(|why| format!("purged: {why}"))
                     .or(upstream_advisory.clone()),
+                purged: purged.is_some(),
             },
             blob: parse(&self.blob)?,
             size: self.size as u64,

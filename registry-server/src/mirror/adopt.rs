@@ -12,7 +12,7 @@ use super::upstream::failure;
 use crate::auth::Visit;
 use crate::blocking;
 use crate::db::{KEY_BYTES, Write, listings, namespaces, packages};
-use crate::operations::owners;
+use crate::operations::{change, owners};
 use crate::package::{Package, Release};
 
 /// A namespace's verified chain, and its releases that are new or have new hints.
@@ -90,8 +90,18 @@ pub async fn adopt(
         accepted.push(news);
     }
     if !accepted.is_empty() {
+        let releases = accepted.iter().flat_map(|news| &news.releases);
+        let purged = Vec::from_iter(
+            releases.filter_map(|(_, release)| release.purged.as_ref().map(|_| release.blob)),
+        );
         store(&mut write, accepted, public).await?;
+        if !purged.is_empty() {
+            packages::note_sweep(&mut write).await?;
+        }
         write.commit().await?;
+        for blob in purged {
+            change::delete_purged(app, blob).await?;
+        }
     }
     refused
 }
@@ -134,7 +144,10 @@ fn changed(
 ) -> Option<Release> {
     let mut release = match known.and_then(|known| known.release(&listed.version)) {
         Some(known) if is_final(known) => return None,
-        Some(known) if hints(known) == (listed.yanked, &listed.deprecated, &listed.advisory) => {
+        Some(known)
+            if !listed.purged
+                && hints(known) == (listed.yanked, &listed.deprecated, &listed.advisory) =>
+        {
             return None;
         }
         Some(known) => known.clone(),
@@ -146,6 +159,12 @@ fn changed(
     };
     release.listed.published = listed.published;
     (release.listed.yanked, release.listed.deprecated) = (listed.yanked, listed.deprecated);
+    let why = listed
+        .advisory
+        .as_deref()
+        .unwrap_or_default()
+        .trim_start_matches("purged: ");
+    release.purged = listed.purged.then(|| format!("upstream: {why}"));
     release.upstream_advisory = listed.advisory;
     Some(release)
 }

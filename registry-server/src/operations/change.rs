@@ -115,7 +115,7 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
     }
     write.commit().await?;
     if let Some(blob) = purged {
-        delete_purged(app, caller, blob).await.map_err(|error| {
+        delete_purged(app, blob).await.map_err(|error| {
             tracing::error!(cause = error.message, "cannot delete a purged archive");
             let message =
                 "the release is purged and no longer served, but its archive is still in storage";
@@ -130,9 +130,9 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
 }
 
 /// After the purge has committed, so that no failure leaves a listed release without its archive.
-async fn delete_purged(app: &App, caller: &Caller, blob: Digest) -> Result<()> {
+pub async fn delete_purged(app: &App, blob: Digest) -> Result<()> {
     // It changes no row, and only keeps a publish of the same archive from committing meanwhile.
-    let mut write = app.db.write(caller.name()).await?;
+    let mut write = app.db.write("").await?;
     if packages::using(&mut write, &[blob]).await?.is_empty() {
         app.contents.forget(blob);
         app.blobs.delete(blob).await?;

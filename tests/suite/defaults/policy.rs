@@ -38,6 +38,17 @@ fn no_command_contacts_a_registry_that_policy_leaves_out() {
 }
 
 #[test]
+fn a_lock_does_not_bring_a_release_that_is_too_young() {
+    let server = Server::start(&[]);
+    let author = server.user("alice");
+    author.publish("a", "1.0.0", &[]).succeeds();
+    author.run(&["install", "a"]).succeeds();
+    let user = server.user("bob").clone_project(&author);
+    configure(&user, "[policy]\nminimum-release-age = \"7d\"");
+    refused(&user, &["install", "--locked"], "policy_age").exits(3);
+}
+
+#[test]
 fn a_redirect_does_not_lead_past_policy() {
     let elsewhere = Site::of_files([("/a/SKILL.md", skill_md("a", "").into_bytes())]);
     let target = elsewhere.url.clone();

@@ -247,6 +247,26 @@ fn a_mirror_stops_serving_what_its_upstream_made_private() {
 }
 
 #[test]
+fn a_mirror_follows_a_purge() {
+    let (upstream, [alice, ..]) = company(&["--public"]);
+    alice.run(&["access", "@acme/a", "public"]).succeeds();
+    let mirror = Server::start(&[
+        "--public",
+        "--upstream",
+        &upstream.url,
+        "--upstream-refresh",
+        "0",
+    ]);
+    let archive = format!(
+        "/v1/packages/@acme/a/blobs/{}",
+        blob(&upstream, "@acme/a", "")
+    );
+    assert_eq!(mirror.get(&archive, "").status, 200);
+    upstream.admin(&["purge", "@acme/a@0.1.0", "-y"]).succeeds();
+    assert_eq!(mirror.get(&archive, "").status, 410);
+}
+
+#[test]
 fn a_made_up_header_gets_no_allowance_of_its_own() {
     let server = Server::start(&[
         "--public",

@@ -41,6 +41,12 @@ struct Company {
     upload: Vec<u8>,
 }
 
+/// The outsider is not told that the package exists.
+fn hidden(mut statuses: [u16; 9]) -> [u16; 9] {
+    statuses[1] = 404;
+    statuses
+}
+
 fn company() -> Company {
     let (server, key) = (Server::start(&[]), SigningKey::generate());
     let tokens = [
@@ -191,12 +197,28 @@ fn every_api_route() {
             body(json!({ "chain": chain })),
             PUBLISHERS,
         ),
-        ("POST /v1/changes", signed(unyank.clone()), PUBLISHERS),
-        ("POST /v1/changes", unsigned(unyank), SCOPE_WRITERS),
-        ("POST /v1/changes", signed(deprecate.clone()), PUBLISHERS),
-        ("POST /v1/changes", unsigned(deprecate), SCOPE_WRITERS),
-        ("POST /v1/changes", signed(access.clone()), PUBLISHERS),
-        ("POST /v1/changes", unsigned(access), SCOPE_WRITERS),
+        (
+            "POST /v1/changes",
+            signed(unyank.clone()),
+            hidden(PUBLISHERS),
+        ),
+        ("POST /v1/changes", unsigned(unyank), hidden(SCOPE_WRITERS)),
+        (
+            "POST /v1/changes",
+            signed(deprecate.clone()),
+            hidden(PUBLISHERS),
+        ),
+        (
+            "POST /v1/changes",
+            unsigned(deprecate),
+            hidden(SCOPE_WRITERS),
+        ),
+        (
+            "POST /v1/changes",
+            signed(access.clone()),
+            hidden(PUBLISHERS),
+        ),
+        ("POST /v1/changes", unsigned(access), hidden(SCOPE_ADMINS)),
         ("POST /v1/changes", unsigned(member), SCOPE_ADMINS),
         (
             "POST /v1/changes",

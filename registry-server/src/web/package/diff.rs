@@ -42,10 +42,8 @@ impl Shown<'_> {
                 .rfind(|other| other.version() < release.version()),
         };
         let before = before.ok_or_else(|| not_found("a version to compare with"))?;
-        let (old, new) = tokio::try_join!(
-            visit.overview(package, before.blob),
-            visit.overview(package, release.blob)
-        )?;
+        let old = visit.overview(package, before.blob).await?;
+        let new = visit.overview(package, release.blob).await?;
         let added = match (&old.skill, &new.skill) {
             (Ok(old), Ok(new)) => new.capabilities.added_since(&old.capabilities),
             (Err(_), Ok(new)) => new.capabilities.clone(),
