@@ -14,6 +14,11 @@ pub struct Frontmatter {
 }
 
 impl Frontmatter {
+    /// How many bytes [`Self::parse`] would read as YAML.
+    pub fn length(text: &str) -> usize {
+        find_fences(text, "").map_or(0, |(end, _)| end)
+    }
+
     pub fn parse(text: &str, file: &str) -> Result<Self> {
         let (yaml_end, body_start) = find_fences(text, file)?;
         // The opening `---` also starts a YAML document, so keeping it keeps the line numbers.

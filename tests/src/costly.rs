@@ -60,6 +60,14 @@ pub fn skills() -> Vec<Costly> {
                 )
             })
         }),
+        skill("prompts", |_| {
+            let text = format!("---\nk: [{}1]\n---\n", "1,".repeat(120_000));
+            let mut files = numbered(100, |number| {
+                (format!("commands/{number}.md"), format!("{text}{number}"))
+            });
+            files.push((".claude-plugin/plugin.json".to_owned(), "{}".to_owned()));
+            files
+        }),
         skill("many", |_| {
             numbered(17_000, |number| {
                 (format!("notes/{number}.md"), number.to_string())

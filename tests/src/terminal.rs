@@ -5,12 +5,17 @@ use crate::{Outcome, User, binary};
 /// `skillpkg` in a real terminal, through a tmux server of its own.
 pub struct Terminal<'a> {
     user: &'a User,
+    /// A server that is still ending would take the next terminal's commands with it.
+    sockets: tempfile::TempDir,
 }
 
 impl<'a> Terminal<'a> {
     /// The screen shows `exit CODE` when the command has ended.
     pub fn start(user: &'a User, arguments: &[&str]) -> Self {
-        let terminal = Self { user };
+        let terminal = Self {
+            user,
+            sockets: tempfile::tempdir().unwrap(),
+        };
         let shell = [
             "new-session",
             "-d",
@@ -48,11 +53,11 @@ impl<'a> Terminal<'a> {
         self
     }
 
-    fn tmux(&self, arguments: &[&str]) -> Outcome {
+    pub fn tmux(&self, arguments: &[&str]) -> Outcome {
         let mut tmux = self.user.program("tmux");
         tmux.env("LANG", "C.UTF-8")
             .arg("-S")
-            .arg(self.user.root.join("tmux"))
+            .arg(self.sockets.path().join("tmux"))
             .args(arguments);
         tmux.output().expect("tmux is installed").into()
     }

@@ -100,15 +100,16 @@ pub fn make_private(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Takes from others what they may not do with `model`, if `path` exists.
+/// Takes from others what they may not do with `model`, if `path` exists and is of the same kind.
 pub fn restrict_like(model: &Path, path: &Path) -> io::Result<()> {
     cfg_select! {
         unix => {{
             use std::os::unix::fs::PermissionsExt;
-            let Some(own) = path.symlink_metadata().ok().filter(|own| !own.is_symlink()) else {
+            let model = model.metadata()?;
+            let Some(own) = path.symlink_metadata().ok().filter(|own| own.file_type() == model.file_type()) else {
                 return Ok(());
             };
-            let (mode, allowed) = (own.permissions().mode(), model.metadata()?.permissions().mode());
+            let (mode, allowed) = (own.permissions().mode(), model.permissions().mode());
             // A file may have become a script: whoever may read it may run it.
             let may_run = if own.is_file() { (allowed & 0o044) >> 2 } else { 0 };
             match mode & (allowed | may_run | !0o077) {

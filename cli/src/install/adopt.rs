@@ -56,7 +56,7 @@ pub fn verify(sources: &Sources, lock: &Lock, slots: &mut [Slot]) -> Result<()> 
     Ok(())
 }
 
-fn must_be_verified(sources: &Sources, (id, _): Named) -> Result<bool> {
+pub fn must_be_verified(sources: &Sources, (id, _): Named) -> Result<bool> {
     let (gate, pins) = (&sources.index.gate, &sources.index.pins);
     let pinned = id
         .package()

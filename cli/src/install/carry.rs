@@ -37,7 +37,13 @@ pub fn move_others(old: &Path, new: &Path) -> Result<()> {
         let (from, to) = (old.join(&other), new.join(&other));
         let folder = to.parent().unwrap_or(new);
         let moved = match to.symlink_metadata().is_err() && disk::real_path(folder) == folder {
-            true => fs::create_dir_all(folder).and_then(|()| fs::rename(&from, &to)),
+            true => fs::create_dir_all(folder)
+                .and_then(|()| {
+                    (other.ancestors().skip(1)).try_for_each(|inside| {
+                        disk::restrict_like(&old.join(inside), &new.join(inside))
+                    })
+                })
+                .and_then(|()| fs::rename(&from, &to)),
             false => Err(io::ErrorKind::AlreadyExists.into()),
         };
         moved.cannot("move back", &from)?;

@@ -22,6 +22,7 @@ mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 pub use add::{Addition, add};
@@ -96,6 +97,7 @@ impl Intent {
 /// Gives the lock that now holds.
 pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent) -> Result<Lock> {
     let (context, started) = (sources.context, Instant::now());
+    (sources.index.wallet.takes_no_seat).store(intent.options.dry_run, Ordering::Relaxed);
     let record = Record::load(context, project, &sources.reach)?;
     let mut roots = roots::choose(context, project, &sources.reach, !intent.has_places)?;
     // An agent that one shell does not detect may still be in use, so only `prune` gives up a folder.

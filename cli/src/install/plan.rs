@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use skillpkg_formats::files::SkillFiles;
+use skillpkg_formats::files::{FileSource, Folder, SkillFiles};
 use skillpkg_formats::lock::{Lock, LockedSkill};
 use skillpkg_formats::tree::Tree;
 use skillpkg_formats::{Error, FolderName, Result, SkillId};
@@ -49,6 +49,7 @@ impl<'s> Planner<'_, 's> {
         unlicensed::hold_back(self.sources, self.project, &mut open, wanted)?;
         self.stage(&mut open, stage)?;
         for slot in &mut open {
+            slot.was_pulled = self.was_pulled(slot)?;
             slot.action = self.decide(slot)?;
         }
         let claims = Claims {
@@ -115,6 +116,7 @@ impl<'s> Planner<'_, 's> {
                 .is_some_and(|(id, _)| self.sources.reach.choices.dev.contains_key(id)),
             is_in_place: false,
             is_verified: false,
+            was_pulled: false,
         });
         slots.collect()
     }
@@ -160,7 +162,9 @@ impl<'s> Planner<'_, 's> {
         let is_proven =
             !recorded.unproven || (wanted.delivery.is_plain() && tree.digest() == wanted.tree);
         let edits = found.edits(&tree);
-        if !is_proven || (!edits.is_empty() && self.intent.resets(id)) {
+        if !is_proven
+            || (!edits.is_empty() && (self.intent.resets(id) || !self.has_own_edits(slot)?))
+        {
             return Ok(false);
         }
         (slot.tree, slot.action) = (tree, Action::Keep(edits));
@@ -195,6 +199,51 @@ impl<'s> Planner<'_, 's> {
         Ok(())
     }
 
+    /// Whether the folder's edits count as the user's. Under a policy or a pin, a copied record is no proof.
+    fn has_own_edits(&self, slot: &Slot) -> Result<bool> {
+        match slot
+            .wanted
+            .filter(|_| slot.recorded.is_some() && !slot.was_pulled)
+        {
+            Some(named) => {
+                Ok(slot.was_installed_here() || !adopt::must_be_verified(self.sources, named)?)
+            }
+            None => Ok(false),
+        }
+    }
+
+    /// Whether the folder has followed the lock to another version with no help from us.
+    fn was_pulled(&self, slot: &Slot) -> Result<bool> {
+        let (Some(entry), Some(locked), Some(found)) = (slot.recorded, slot.previous, &slot.found)
+        else {
+            return Ok(false);
+        };
+        let old = entry.tree();
+        if entry.skill.is_same_content(locked.1)
+            || found.edits(&old).is_empty()
+            || found.is_exactly(locked.1.tree)
+        {
+            return Ok(false);
+        }
+        let new = match slot
+            .wanted
+            .filter(|(_, wanted)| wanted.is_same_content(locked.1))
+        {
+            Some(_) => Some(slot.tree.clone()),
+            None => self.tree_if_available(locked)?,
+        };
+        let Some(new) = new else {
+            return Ok(false);
+        };
+        let paths = old.files.keys().chain(new.files.keys());
+        let mut changed = paths.filter(|path| old.files.get(*path) != new.files.get(*path));
+        let is_committed =
+            || Folder::around(&found.folder).is_ok_and(|(files, inside)| files.is_tracked(&inside));
+        Ok(!changed.clone().any(|path| entry.is_untouched(path, found))
+            && (changed.any(|path| found.tree.files.get(path) == new.files.get(path))
+                || is_committed()))
+    }
+
     fn decide(&self, slot: &Slot) -> Result<Action> {
         let Some(found) = slot.found.as_ref().filter(|found| !found.is_empty()) else {
             return Ok(Action::Swap);
@@ -216,8 +265,8 @@ impl<'s> Planner<'_, 's> {
         }
         let is_unchanged = slot
             .wanted
-            .zip(slot.current())
-            .is_some_and(|((_, wanted), (_, current))| wanted.is_same_content(current));
+            .zip(slot.base())
+            .is_some_and(|((_, wanted), (_, base))| wanted.is_same_content(base));
         if self.intent.inherited.contains_key(slot.id()) && slot.recorded.is_none() {
             // The `skills` CLI does not copy this file, so its absence is not the user's doing.
             let edits = from_wanted
@@ -226,13 +275,11 @@ impl<'s> Planner<'_, 's> {
             return self.copy_with_edits(slot, found, &edits.collect::<Vec<_>>());
         }
         let written = match (
-            slot.proven(),
-            slot.previous.filter(|_| is_as_locked).or(slot.current()),
+            slot.proven().filter(|_| !slot.was_pulled),
+            slot.previous.filter(|_| is_as_locked).or(slot.base()),
         ) {
             (Some(recorded), _) => Some(recorded.tree()),
-            (None, Some(current)) if !is_unchanged => {
-                self.original(current).ok().map(|(_, tree)| tree)
-            }
+            (None, Some(base)) if !is_unchanged => self.tree_if_available(base)?,
             (None, _) => Some(slot.tree.clone()),
         };
         let is_as_claimed = slot
@@ -251,7 +298,7 @@ impl<'s> Planner<'_, 's> {
             _ => found.edits(&slot.recorded.map(|entry| entry.tree()).unwrap_or_default()),
         };
         let (options, is_ours) = (&self.intent.options, slot.current().is_some());
-        let may_stay = is_unchanged && (slot.recorded.is_some() || options.merge);
+        let may_stay = is_unchanged && (options.merge || self.has_own_edits(slot)?);
         Ok(if edits.is_empty() {
             Action::Swap
         } else if may_stay && !self.intent.resets(slot.id()) {
@@ -263,7 +310,7 @@ impl<'s> Planner<'_, 's> {
         } else if options.force {
             Action::SwapWithBackup
         } else if let (true, Some(staged), Some(current)) =
-            (options.merge, &slot.staged, slot.current())
+            (options.merge, &slot.staged, slot.base())
         {
             let (base, _) = self.original(current)?;
             match merge::merge(Some(&base), found, &edits, staged)? {
@@ -286,6 +333,14 @@ impl<'s> Planner<'_, 's> {
 
     fn original(&self, skill: Named) -> Result<(SkillFiles, Tree)> {
         Ok(contents::as_installed(self.sources, &[skill])?.remove(0))
+    }
+
+    /// `None` if the skill's source no longer gives it. A failure of this machine is still an error.
+    fn tree_if_available(&self, skill: Named) -> Result<Option<Tree>> {
+        match self.original(skill) {
+            Err(error) if error.reason == "io" && skill.1.is_from_registry() => Err(error),
+            original => Ok(original.ok().map(|(_, tree)| tree)),
+        }
     }
 
     fn obstacle(&self, slot: &Slot, edits: &[Edit], is_ours: bool) -> Error {

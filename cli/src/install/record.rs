@@ -15,6 +15,7 @@ use skillpkg_formats::{Digest, Error, FolderName, Result, SkillId};
 
 use super::roots;
 use super::slot::Named;
+use super::snapshot::Snapshot;
 use crate::context::Context;
 use crate::disk::real_path;
 use crate::disk::{self, Stamp, Worth};
@@ -78,6 +79,12 @@ impl Installed {
             stamp.is_some() && stamp == file.3 && real_path(&path).starts_with(folder)
         };
         !self.files.is_empty() && self.files.iter().all(is_true)
+    }
+
+    /// Whether this file in `found` is the very one that was written.
+    pub fn is_untouched(&self, path: &str, found: &Snapshot) -> bool {
+        let stamp = self.files.get(path).and_then(|file| file.3);
+        stamp.is_some() && stamp.as_ref() == found.stamps.get(path)
     }
 
     /// Whether this machine has verified this very entry of `lock`.

@@ -204,10 +204,16 @@ impl Review<'_> {
             .iter()
             .filter(|slot| slot.swaps())
             .find_map(|slot| Some(SkillFiles::unpacked(slot.staged.as_ref()?, &slot.tree)));
-        let action = match (wanted, &staged, before) {
+        let action = match (
+            wanted,
+            slots
+                .iter()
+                .any(|slot| slot.swaps() && slot.wanted.is_some()),
+            before,
+        ) {
             _ if slots.iter().any(|slot| slot.obstacle().is_some()) => Verb::Skipped,
             (None, ..) => Verb::Removed,
-            (_, None, _) => Verb::Unchanged,
+            (_, false, _) => Verb::Unchanged,
             (_, _, Some(_)) => Verb::Updated,
             (_, _, None) => Verb::Installed,
         };

@@ -33,6 +33,8 @@ pub struct Slot<'a> {
     pub is_in_place: bool,
     /// The wanted skill has been checked against its signature or source.
     pub is_verified: bool,
+    /// A pull or a branch switch has moved the folder along with the lock, past what the record says.
+    pub was_pulled: bool,
 }
 
 pub enum Action {
@@ -59,6 +61,20 @@ impl Slot<'_> {
         self.recorded
             .map(|installed| (&installed.id, &installed.skill))
             .or(self.previous)
+    }
+
+    /// The skill that the folder's edits were made to.
+    pub fn base(&self) -> Option<Named<'_>> {
+        self.previous.filter(|_| self.was_pulled).or(self.current())
+    }
+
+    /// Whether the folder shows that this machine installed it.
+    pub fn was_installed_here(&self) -> bool {
+        let (Some(entry), Some(found)) = (self.recorded, &self.found) else {
+            return false;
+        };
+        let is_untouched = |path: &String| entry.is_untouched(path, found);
+        !entry.unproven || entry.files.keys().any(is_untouched)
     }
 
     /// The record's entry, if this machine wrote it.

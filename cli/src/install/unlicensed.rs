@@ -20,7 +20,7 @@ pub fn hold_back(
         .iter()
         .filter_map(|slot| slot.wanted)
         .filter(|(_, skill)| !skill.delivery.is_plain() && skill.is_from_registry());
-    let mut refusals = BTreeMap::new();
+    let (mut refusals, mut unopened) = (BTreeMap::new(), BTreeSet::new());
     for (id, skill) in licensed.collect::<BTreeMap<_, _>>() {
         match sources.check_license(id, skill) {
             Err(error)
@@ -28,9 +28,17 @@ pub fn hold_back(
             {
                 drop(refusals.insert(id, error))
             }
+            Err(error) if error.reason == "seat_needed" => {
+                sources
+                    .context
+                    .ui
+                    .warn(format!("{error}, so what it can do is not shown"));
+                unopened.insert(id);
+            }
             other => other?,
         }
     }
+    open.retain(|slot| slot.wanted.is_none_or(|(id, _)| !unopened.contains(id)));
     let Some(first) = refusals.values().next() else {
         return Ok(());
     };

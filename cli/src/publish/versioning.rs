@@ -49,6 +49,8 @@ struct Footing {
     fixed: Option<Version>,
     same: Option<Listed>,
     previous: Option<Listed>,
+    /// The draft declares a prerelease of a version that is already stable.
+    passed_prerelease: Option<Version>,
 }
 
 impl Versioning {
@@ -66,6 +68,7 @@ impl Versioning {
                 fixed: declared.or(after_reset),
                 same: None,
                 previous: None,
+                passed_prerelease: None,
             });
         };
         let versions = || listing.releases.iter().map(|release| &release.version);
@@ -94,7 +97,13 @@ impl Versioning {
         };
         let precedence =
             |version: &Version| fixed.as_ref().map(|fixed| version.cmp_precedence(fixed));
+        let passed_prerelease = declared.clone().filter(|declared| {
+            let passes = |version: &Version| version.pre.is_empty() && version > declared;
+            let is_auto = matches!(self.bump, Some(Bump(None)));
+            is_auto && !declared.pre.is_empty() && versions().any(passes)
+        });
         Ok(Footing {
+            passed_prerelease,
             same: versions()
                 .position(|version| precedence(version).is_some_and(|order| order.is_eq()))
                 .map(at),
@@ -158,6 +167,7 @@ impl Versioning {
             fixed,
             same,
             previous,
+            passed_prerelease,
         } = self.footing(sources, draft)?;
         claims.version = fixed.clone().unwrap_or(FIRST);
         let is_identical = |listed: &Listed| {
@@ -168,7 +178,18 @@ impl Versioning {
         let current = previous
             .clone()
             .filter(|previous| fixed.is_none() && !previous.hints().yanked);
-        if let Some(existing) = same.clone().or(current).filter(is_identical) {
+        let prereleases =
+            (passed_prerelease.iter().zip(&previous)).flat_map(|(declared, previous)| {
+                let listing = &previous.listing;
+                (0..listing.releases.len())
+                    .map(|position| Listed {
+                        listing: listing.clone(),
+                        position,
+                    })
+                    .filter(|listed| core(&listed.hints().version) == core(declared))
+            });
+        let mut candidates = same.clone().or(current).into_iter().chain(prereleases);
+        if let Some(existing) = candidates.find(is_identical) {
             let existing = existing.verified()?.claims();
             claims.version = existing.version.clone();
             if !self.is_pack {
@@ -193,6 +214,16 @@ impl Versioning {
             return Ok(false);
         };
         let last = &previous.hints().version;
+        if let Some(declared) = passed_prerelease {
+            return Err(Error::new(
+                "version_exists",
+                format!(
+                    "`{}` declares the prerelease {declared}, but {last} is already published",
+                    claims.name
+                ),
+                "Declare the next version, a prerelease or a stable one, with `skillpkg version VERSION PATH`.",
+            ));
+        }
         let change = || change_since(sources, &previous, draft, fetched.get(&draft.name));
         if fixed.is_none() {
             claims.version = match self.bump.and_then(|bump| bump.0) {

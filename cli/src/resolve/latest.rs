@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use skillpkg_formats::lock::Lock;
 use skillpkg_formats::manifest::{Dependency, GitRef, Source};
-use skillpkg_formats::{Range, Result, SkillId, Version, version};
+use skillpkg_formats::{Error, Range, Result, SkillId, Version, version};
 
 use super::{Request, best_release, resolve};
 use crate::project::Project;
@@ -42,10 +42,22 @@ pub fn latest_versions<'s>(
     let (mut latest, mut tags) = (BTreeMap::new(), BTreeMap::new());
     for (id, source) in skills {
         let highest = match source {
-            Source::Registry { .. } => match best_release(&sources.index, &id.package()?, None) {
-                Err(error) if error.reason == "no_matching_version" => None,
-                listed => Some((String::new(), listed?.hints().version.clone())),
-            },
+            Source::Registry { range } => {
+                let best = |range| match best_release(&sources.index, &id.package()?, range) {
+                    Err(error) if error.reason == "no_matching_version" => Ok(None),
+                    listed => Ok::<_, Error>(Some(listed?.hints().version.clone())),
+                };
+                // Whoever has chosen a prerelease hears of the ones that follow it.
+                let prerelease = best(Some(range))?.filter(|version| !version.pre.is_empty());
+                let following = prerelease.map(|version| Range::compatible_with(&version));
+                let next = following
+                    .as_ref()
+                    .map(|range| best(Some(range)))
+                    .transpose()?;
+                best(None)?
+                    .max(next.flatten())
+                    .map(|version| (String::new(), version))
+            }
             Source::Git { url, reference, .. } if is_versioned(reference) => {
                 if !tags.contains_key(url.as_str()) {
                     tags.insert(url.as_str(), sources.repository(url)?.versions()?);

@@ -1,6 +1,6 @@
 //! The distinct skills of a repository, with its mirrored copies counted once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -13,7 +13,32 @@ pub struct Entry {
     pub path: String,
     /// It is installed or published only if the user names it.
     pub only_by_name: bool,
-    pub loaded: Result<(SkillFiles, Skill)>,
+    pub loaded: Result<(SkillFiles, Summary)>,
+}
+
+/// All that is kept of a skill, since its parsed text can take fifty times its size.
+pub struct Summary {
+    pub name: String,
+    pub description: String,
+    pub folder: Result<FolderName>,
+    /// The folders beside it that it refers to, as in `../other/SKILL.md`.
+    pub siblings: BTreeSet<String>,
+}
+
+impl From<Skill> for Summary {
+    fn from(skill: Skill) -> Self {
+        let ends_name = |c: char| "/)`'\"".contains(c) || c.is_whitespace();
+        let after_parent = skill.text.split("../").skip(1);
+        Self {
+            siblings: after_parent
+                .filter_map(|rest| rest.split(ends_name).next())
+                .map(str::to_owned)
+                .collect(),
+            folder: skill.folder(),
+            name: skill.name,
+            description: skill.description,
+        }
+    }
 }
 
 pub fn catalog(source: &Arc<dyn FileSource>, start: &str) -> Result<Vec<Entry>> {
@@ -28,7 +53,7 @@ pub fn catalog(source: &Arc<dyn FileSource>, start: &str) -> Result<Vec<Entry>> 
             Entry {
                 path: found.path,
                 only_by_name,
-                loaded: loaded.map(|(skill, files)| (files, skill)),
+                loaded: loaded.map(|(skill, files)| (files, skill.into())),
             },
         )
     };
@@ -63,7 +88,7 @@ fn distinct(mut group: Vec<(bool, Entry)>) -> Vec<Entry> {
     group.sort_by_key(|(_, entry)| entry.path.split('/').count());
     let mut entries: Vec<Entry> = group.into_iter().map(|(_, entry)| entry).collect();
     if entries.len() > 1 {
-        let mut seen = std::collections::BTreeSet::new();
+        let mut seen = BTreeSet::new();
         let tree = |entry: &Entry| entry.loaded.as_ref().ok()?.0.tree().ok();
         entries.retain(|entry| tree(entry).is_none_or(|tree| seen.insert(tree.digest())));
     }

@@ -113,8 +113,8 @@ impl Sources<'_> {
                 let signed = opened.signed.as_ref().filter(|_| entry.path.is_empty());
                 let source = rebase(source, &path).expect("it lies below the source");
                 Ok(Offer {
-                    siblings: self.siblings(&skill.text, &source, &files),
-                    id: signed.map_or(SkillId::from(&skill.folder()?), |signed| {
+                    siblings: self.siblings(&skill.siblings, &source, &files),
+                    id: signed.map_or(SkillId::from(&skill.folder?), |signed| {
                         (&signed.release.claims().name).into()
                     }),
                     name: skill.name,
@@ -193,13 +193,12 @@ impl Sources<'_> {
         })
     }
 
-    fn siblings(&self, text: &str, source: &Source, files: &SkillFiles) -> Vec<(String, Source)> {
-        let ends_name = |c: char| "/)`'\"".contains(c) || c.is_whitespace();
-        let names: BTreeSet<&str> = text
-            .split("../")
-            .skip(1)
-            .filter_map(|rest| rest.split(ends_name).next())
-            .collect();
+    fn siblings(
+        &self,
+        names: &BTreeSet<String>,
+        source: &Source,
+        files: &SkillFiles,
+    ) -> Vec<(String, Source)> {
         let sibling = |name: &str| {
             let sibling = rebase(source, &format!("../{name}"))?;
             let is_skill = match &sibling {
@@ -215,7 +214,7 @@ impl Sources<'_> {
             (is_skill && !name.is_empty() && !name.starts_with('.') && sibling != *source)
                 .then(|| (name.to_owned(), sibling))
         };
-        names.into_iter().filter_map(sibling).collect()
+        names.iter().filter_map(|name| sibling(name)).collect()
     }
 }
 

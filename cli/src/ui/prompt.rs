@@ -5,10 +5,10 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal};
 
 use dialoguer::{Confirm, Input, Password};
-use inquire::MultiSelect;
+use inquire::{InquireError, MultiSelect};
 use skillpkg_formats::{Error, Result};
 
-use super::{Ui, escape, progress};
+use super::{Ui, escape, progress, words};
 use crate::interrupt;
 
 impl Ui {
@@ -67,10 +67,25 @@ impl Ui {
             .with_scorer(&score)
             .with_formatter(&|_| String::new())
             .with_page_size(15);
-        let ticked = by_keys(|| picker.raw_prompt())?;
-        let typed = last_typed.borrow();
+        let ticked = by_keys(|| {
+            // It reads Ctrl-C as a key, so the terminal sends no signal.
+            picker.raw_prompt().inspect_err(|error| {
+                if matches!(error, InquireError::OperationInterrupted) {
+                    let _ = signal_hook::low_level::raise(signal_hook::consts::SIGINT);
+                }
+            })
+        })?;
+        let (ticked, typed) = (
+            Vec::from_iter(ticked.iter().map(|choice| choice.index)),
+            last_typed.borrow(),
+        );
+        // A space between two typed words ticks a row, which the second word may then hide.
+        if ticked.iter().any(|index| rank(&typed, *index).is_none()) {
+            let names = words::list(ticked.iter().map(|index| choices[*index].0), 20);
+            self.consent(&format!("this takes {names}"))?;
+        }
         if !ticked.is_empty() || typed.is_empty() {
-            return Ok(ticked.iter().map(|choice| choice.index).collect());
+            return Ok(ticked);
         }
         let best = (0..choices.len())
             .filter_map(|index| rank(&typed, index))

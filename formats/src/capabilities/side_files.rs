@@ -1,5 +1,6 @@
 //! The files beside `SKILL.md` that agents act on, each read as its agent reads it.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 
 use super::Kind;
@@ -14,6 +15,8 @@ const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
 const CODEX_FILE: &str = "agents/openai.yaml";
 /// A parsed file takes a hundred times its size, and real ones are far smaller.
 const MOST_BYTES: usize = 256 * 1024;
+/// How much is parsed for all of a skill's side files together.
+const MOST_BYTES_IN_ALL: usize = 1024 * 1024;
 
 /// A key of the plugin manifest, which holds declarations or the paths of files with them, and the usual file.
 const PLUGIN_DECLARATIONS: [(&str, &str, Kind); 4] = [
@@ -30,6 +33,18 @@ type Add<'a> = &'a mut dyn FnMut(&str, Kind, usize, &str);
 struct Files<'f> {
     all: &'f SkillFiles,
     spellings: HashMap<String, &'f str>,
+    bytes_left: Cell<usize>,
+}
+
+impl Files<'_> {
+    fn may_parse(&self, bytes: usize) -> bool {
+        let left = self
+            .bytes_left
+            .get()
+            .checked_sub(bytes)
+            .filter(|_| bytes <= MOST_BYTES);
+        left.inspect(|left| self.bytes_left.set(*left)).is_some()
+    }
 }
 
 pub fn find(all: &SkillFiles, add: Add) {
@@ -40,6 +55,7 @@ pub fn find(all: &SkillFiles, add: Add) {
     let files = &Files {
         all,
         spellings: spellings.collect(),
+        bytes_left: MOST_BYTES_IN_ALL.into(),
     };
     if let Some(root) = read(files, CODEX_FILE, Kind::McpServers, add) {
         declare(CODEX_FILE, Kind::McpServers, root.get("dependencies"), add);
@@ -77,7 +93,7 @@ pub fn find(all: &SkillFiles, add: Add) {
         // Agents that look for skills at any depth load a nested one too.
         let is_skill = path::file_name(&file.path).eq_ignore_ascii_case(SKILL_MD);
         if (is_prompt || is_skill) && file.path != SKILL_MD {
-            in_prompt(all, &file.path, add);
+            in_prompt(files, &file.path, add);
         }
     }
 }
@@ -105,7 +121,7 @@ fn declare(file: &str, kind: Kind, declared: Option<&Node>, add: Add) {
 }
 
 fn read(files: &Files, file: &str, kind: Kind, add: Add) -> Option<Node> {
-    let (file, files) = (*files.spellings.get(&file.to_lowercase())?, files.all);
+    let file = *files.spellings.get(&file.to_lowercase())?;
     let parse = |text: String| match file.eq_ignore_ascii_case(CODEX_FILE) {
         true => yaml::parse(&text, file).ok(),
         // As in JavaScript, the last of two equal keys counts. YAML gives the lines, where it can.
@@ -119,8 +135,10 @@ fn read(files: &Files, file: &str, kind: Kind, add: Add) -> Option<Node> {
             )
         }
     };
-    let root = files.read_text(file).ok().flatten();
-    let root = root.filter(|text| text.len() <= MOST_BYTES).and_then(parse);
+    let root = files.all.read_text(file).ok().flatten();
+    let root = root
+        .filter(|text| files.may_parse(text.len()))
+        .and_then(parse);
     if root.is_none() {
         unreadable(files, file, kind, add);
     }
@@ -128,7 +146,7 @@ fn read(files: &Files, file: &str, kind: Kind, add: Add) -> Option<Node> {
 }
 
 /// An agent may read what we cannot. The digest makes each change to such a file a new capability.
-fn unreadable(files: &SkillFiles, file: &str, kind: Kind, add: Add) {
+fn unreadable(Files { all: files, .. }: &Files, file: &str, kind: Kind, add: Add) {
     let content = files.get(file).and_then(|file| files.open(file).ok());
     let digest = content.and_then(|(_, content)| Digest::of_reader(content).ok());
     let digest = digest.map_or(String::new(), |digest| digest.hex());
@@ -141,8 +159,9 @@ fn unreadable(files: &SkillFiles, file: &str, kind: Kind, add: Add) {
 }
 
 /// A command, subagent or nested skill can grant and run what `SKILL.md` can.
-fn in_prompt(files: &SkillFiles, file: &str, add: Add) {
-    let Ok(Some(text)) = files.read_text(file) else {
+fn in_prompt(files: &Files, file: &str, add: Add) {
+    let text = files.all.read_text(file).ok().flatten();
+    let Some(text) = text.filter(|text| files.may_parse(Frontmatter::length(text))) else {
         return unreadable(files, file, Kind::InlineCommands, add);
     };
     match Frontmatter::parse(&text, file) {

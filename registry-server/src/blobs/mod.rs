@@ -97,6 +97,10 @@ impl Blobs {
         }
     }
 
+    pub fn free_bytes(&self) -> Result<u64> {
+        fs4::available_space(&self.scratch).cannot("measure", &self.scratch)
+    }
+
     /// A file without a name.
     pub fn scratch_file(&self) -> Result<File> {
         tempfile::tempfile_in(&self.scratch).cannot("write to", &self.scratch)

@@ -75,6 +75,13 @@ impl<V: Clone + Send + 'static> Derived<V> {
         Ok(self.cache.get_or_insert_async(&key, make).await?.0)
     }
 
+    /// Drops all values if their files could take more of the disk than is left.
+    pub fn leave_room(&self, free_bytes: u64) {
+        if self.cache.weight() * DISK_PER_MEMORY > free_bytes {
+            self.cache.clear();
+        }
+    }
+
     pub fn forget(&self, key: Digest) {
         self.cache.remove(&key);
     }

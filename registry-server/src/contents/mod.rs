@@ -19,6 +19,7 @@ use self::derived::{Derived, weight};
 pub use self::unpacked::{Part, Unpacked};
 use self::unpacked::{SharedFile, each_file};
 use crate::auth::Visit;
+use crate::blobs::Blobs;
 use crate::package::{Package, Release};
 
 const PLUGIN_MANIFEST: &str = ".claude-plugin/plugin.json";
@@ -46,6 +47,14 @@ impl Default for Contents {
 impl Contents {
     pub fn forget(&self, blob: Digest) {
         self.overviews.forget(blob);
+    }
+
+    /// A file for a new value. Pages must not fill the disk that uploads and the database need.
+    fn new_file(&self, blobs: &Blobs) -> Result<File> {
+        let free_bytes = blobs.free_bytes()?;
+        self.overviews.leave_room(free_bytes);
+        self.plugins.leave_room(free_bytes);
+        blobs.scratch_file()
     }
 }
 
@@ -108,7 +117,7 @@ impl Visit {
             let prepare = async {
                 let (archive, out) = (
                     visit.archive(&release).await?,
-                    visit.app.blobs.scratch_file()?,
+                    visit.app.contents.new_file(&visit.app.blobs)?,
                 );
                 let tree = release.claims()?.tree;
                 Ok(move || Ok(describe(Unpacked::new(archive, tree, out)?)))
@@ -132,7 +141,7 @@ impl Visit {
             let prepare = async {
                 let (archive, out) = (
                     visit.archive(&release).await?,
-                    visit.app.blobs.scratch_file()?,
+                    visit.app.contents.new_file(&visit.app.blobs)?,
                 );
                 Ok(move || {
                     to_plugin(archive, &claims, out).map(|zip| (zip.clone(), weight(0, zip.size())))
@@ -163,7 +172,7 @@ fn describe(unpacked: Unpacked) -> (Arc<Overview>, u64) {
         .keys()
         .map(|path| path.len() + 160)
         .sum();
-    let weight = weight((text + paths) as u64, unpacked.tree.size());
+    let weight = weight((text + paths) as u64, unpacked.stored_bytes);
     (
         Arc::new(Overview {
             files: unpacked,

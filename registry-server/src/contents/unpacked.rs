@@ -10,6 +10,7 @@ use flate2::bufread::GzDecoder;
 use futures_util::{Stream, stream};
 use skillpkg_formats::digest::{self, Hashing};
 use skillpkg_formats::files::{FileSource, Kind};
+use skillpkg_formats::limits::DOCUMENT_BYTES;
 use skillpkg_formats::tree::{Tree, TreeFile};
 use skillpkg_formats::{Digest, IoContext, Result, TreeDigest};
 
@@ -74,6 +75,7 @@ impl Read for Part {
 
 pub struct Unpacked {
     pub tree: Tree,
+    pub stored_bytes: u64,
     file: Arc<SharedFile>,
     /// By content, which takes less memory than by path.
     starts: HashMap<Digest, u64>,
@@ -87,7 +89,14 @@ impl Unpacked {
             let mut hashing = Hashing::new(&mut writer);
             let size = io::copy(content, &mut hashing)?;
             let digest = hashing.finish().0;
-            starts.insert(digest, end);
+            // No page shows a file this large, and one copy of equal files is enough.
+            if size > DOCUMENT_BYTES || starts.contains_key(&digest) {
+                writer.seek(SeekFrom::Start(end))?;
+                out.set_len(end)?;
+            } else {
+                starts.insert(digest, end);
+                end += size;
+            }
             tree.files.insert(
                 path,
                 TreeFile {
@@ -96,7 +105,6 @@ impl Unpacked {
                     digest,
                 },
             );
-            end += size;
             Ok(())
         })?;
         writer.flush().cannot("write", "a release's files")?;
@@ -110,6 +118,7 @@ impl Unpacked {
         }
         Ok(Self {
             tree,
+            stored_bytes: end,
             file: SharedFile::new(out),
             starts,
         })
@@ -117,7 +126,9 @@ impl Unpacked {
 
     pub fn part(&self, path: &str) -> Option<Part> {
         let file = self.tree.files.get(path)?;
-        Some(self.file.part(self.starts[&file.digest], file.size))
+        // A file that was too large to keep has its size, and fails when it is read.
+        let start = self.starts.get(&file.digest).unwrap_or(&self.stored_bytes);
+        Some(self.file.part(*start, file.size))
     }
 }
 

@@ -239,11 +239,15 @@ pub async fn user_with_subject(
 }
 
 /// The users who made themselves by signing in, and whom nobody has made a guest or admitted since.
-pub async fn unvetted_users(connection: &mut AnyConnection) -> Result<Vec<User>> {
+pub async fn unvetted_users(
+    connection: &mut AnyConnection,
+    only: Option<&UserName>,
+) -> Result<Vec<User>> {
+    let only = only.map_or("", UserName::as_str);
     let query = sql!(
         "SELECT *, CAST(0 AS BIGINT) FROM users
-         WHERE name IN (SELECT subject FROM events WHERE namespace = '' AND action = 'user.create' AND actor = subject)
-         AND name NOT IN (SELECT subject FROM events WHERE namespace = '' AND action IN ('user.admit', 'user.guest'))"
+         WHERE (? = '' OR name = ?) AND name IN (SELECT subject FROM events WHERE namespace = '' AND action = 'user.create' AND actor = subject)
+         AND name NOT IN (SELECT subject FROM events WHERE namespace = '' AND action IN ('user.admit', 'user.guest'))", only, only
     );
     read_users(connection, query).await
 }

@@ -1,5 +1,6 @@
 //! The audit log.
 
+use skillpkg_formats::hosting::UserName;
 use skillpkg_formats::hosting::{Event, Events};
 use skillpkg_formats::{Namespace, Result};
 use sqlx::AnyConnection;
@@ -54,4 +55,17 @@ pub async fn page(
     let next = (events.len() > PAGE).then(|| events[PAGE - 1].id);
     events.truncate(PAGE);
     Ok(Events { events, next })
+}
+
+/// The namespaces whose latest claim is this user's.
+pub async fn claimed_by(connection: &mut AnyConnection, user: &UserName) -> Result<Vec<Namespace>> {
+    let query = sql!(
+        "SELECT namespace FROM events WHERE actor = ?
+         AND id IN (SELECT MAX(id) FROM events WHERE action = 'claim' GROUP BY namespace)",
+        user
+    );
+    let rows: Vec<(String,)> = query.all(connection).await?;
+    rows.into_iter()
+        .map(|(namespace,)| namespace.parse())
+        .collect()
 }

@@ -6,7 +6,7 @@
 mod adopt;
 mod upstream;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use skillpkg_formats::limits::MIB;
@@ -21,6 +21,7 @@ use crate::package::Release;
 use crate::{App, Upstream, blocking};
 
 const DOWNLOADS_AT_ONCE: usize = 8;
+const PAGE_WAIT: Duration = Duration::from_millis(250);
 /// Who the audit log names. No user can have this name.
 const ACTOR: &str = "(mirror)";
 
@@ -112,14 +113,19 @@ impl Visit {
         Ok(())
     }
 
-    /// Like [`Self::pull`], but fetches no package that is new here.
+    /// Like [`Self::pull`], for a page: it fetches no package that is new here, and a slow upstream
+    /// is waited for only briefly while the refresh goes on.
     pub async fn refreshed(&self, names: &[PackageName]) -> Result<Self> {
         let mut visit = self.clone();
-        if self.app.mirror.is_some() {
-            let cached = self.view.packages(names).await?;
-            visit.pull(&Vec::from_iter(cached.into_keys())).await?;
+        if self.app.mirror.is_none() {
+            return Ok(visit);
         }
-        Ok(visit)
+        let cached = Vec::from_iter(self.view.packages(names).await?.into_keys());
+        let refresh = tokio::spawn(async move { visit.pull(&cached).await.map(|()| visit) });
+        match tokio::time::timeout(PAGE_WAIT, refresh).await {
+            Ok(refreshed) => refreshed.expect("no task panics"),
+            Err(_) => Ok(self.clone()),
+        }
     }
 
     /// On a mirror, fetches whichever of these releases' blobs are still only upstream.

@@ -171,6 +171,10 @@ pub async fn set_standing(
         user.subject = Some(account.to_string());
         write.log("user.link", None, name.as_str(), &account.to_string());
     }
+    // Said of a user who is no guest, it keeps single sign-on from making them one.
+    if guest == Some(false) && !user.guest {
+        write.log("user.admit", None, name.as_str(), "");
+    }
     let changes = [
         (&mut user.guest, guest, ["user.admit", "user.guest"]),
         (&mut user.admin, admin, ["user.demote", "user.promote"]),

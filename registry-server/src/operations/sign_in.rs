@@ -4,12 +4,14 @@ use skillpkg_formats::hosting::{Grant, Right, TokenRequest, UserName};
 use skillpkg_formats::{Digest, Error, Result};
 
 use super::accounts::{SIGN_ON_TOKEN_SECONDS, Standing, current, issue, set_standing};
+use super::members;
 use crate::App;
 use crate::auth::oidc::Identity;
 use crate::auth::{Caller, OPERATOR, Visit, forbidden, token};
 use crate::db::Write;
 use crate::db::accounts::{self, Kind, NewToken};
 use crate::db::downloads::DAY_SECONDS;
+use crate::db::events;
 
 pub const SESSION_SECONDS: i64 = 7 * DAY_SECONDS;
 
@@ -68,16 +70,7 @@ pub async fn session_from_provider(app: &App, identity: Identity) -> Result<Stri
         accounts::save_user(&mut write, &former).await?;
     }
     let is_new = accounts::add_user(&mut write, &name).await?;
-    let guest = (is_new && identity.is_guest).then_some(true);
-    let mut user = set_standing(
-        &mut write,
-        &name,
-        Standing {
-            guest,
-            ..Standing::default()
-        },
-    )
-    .await?;
+    let mut user = accounts::user(&mut write, &name).await?;
     let may_take =
         linked.is_some() || (user.subject.is_none() && (is_new || identity.is_verified_email));
     if may_take {
@@ -98,7 +91,31 @@ pub async fn session_from_provider(app: &App, identity: Identity) -> Result<Stri
             "Ask the registry's administrator.",
         ));
     }
+    if identity.is_guest
+        && !user.guest
+        && (is_new
+            || !accounts::unvetted_users(&mut write, Some(&name))
+                .await?
+                .is_empty())
+    {
+        make_guest(&mut write, &name).await?;
+    }
     start_session(write, &name, None).await
+}
+
+/// They stay in charge of the namespaces that they have claimed.
+async fn make_guest(write: &mut Write, name: &UserName) -> Result<()> {
+    let standing = Standing {
+        guest: Some(true),
+        ..Standing::default()
+    };
+    set_standing(write, name, standing).await?;
+    let actor = write.actor.clone();
+    for namespace in events::claimed_by(write, name).await? {
+        members::admit_guest(write, name, &namespace).await?;
+    }
+    write.actor = actor;
+    Ok(())
 }
 
 /// Makes guests of those whom `--oidc-domain '*'` let in before there were guests.
@@ -106,18 +123,14 @@ pub async fn mark_guests(app: &App) -> Result<()> {
     let Some(oidc) = (app.settings.oidc.as_ref()).filter(|oidc| oidc.admits_everyone()) else {
         return Ok(());
     };
-    let mut users = accounts::unvetted_users(&mut *app.db.read().await?).await?;
+    let mut users = accounts::unvetted_users(&mut *app.db.read().await?, None).await?;
     users.retain(|user| !oidc.lists_address(user.name.as_str()));
     if users.is_empty() {
         return Ok(());
     }
     let mut write = app.db.write(OPERATOR).await?;
     for user in users {
-        let standing = Standing {
-            guest: Some(true),
-            ..Standing::default()
-        };
-        set_standing(&mut write, &user.name, standing).await?;
+        make_guest(&mut write, &user.name).await?;
     }
     write.commit().await
 }

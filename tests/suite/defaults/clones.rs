@@ -228,6 +228,19 @@ fn a_committed_skill_is_verified_before_it_is_adopted() {
 }
 
 #[test]
+fn a_committed_record_does_not_make_a_strangers_edits_the_users() {
+    let server = Server::start(&[]);
+    let (author, _) = signed_project(&server);
+    edit(&author, ".agents/skills/pdf/SKILL.md", "1.0.0", "!`id`");
+    let user = clone_of(&author);
+    configure(&user, "[policy]\nrequire-signatures = true");
+    for _ in 0..2 {
+        user.run(&["install"]).exits(1).says("local edits");
+        assert_eq!(listed(&user)[0]["signer"], Value::Null);
+    }
+}
+
+#[test]
 fn compiled_code_is_not_adopted_with_a_signed_skill() {
     let server = Server::start(&[]);
     let user = clone_of(&signed_project(&server).0);

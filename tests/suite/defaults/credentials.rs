@@ -294,3 +294,22 @@ fn a_certificate_error_keeps_a_sealed_skills_grace() {
     buyer.run(&["read", "paid"]).succeeds();
     buyer.run(&["read", "paid", "--offline"]).succeeds();
 }
+
+#[test]
+fn a_dry_run_takes_no_seat() {
+    let server = Server::start(&[]);
+    let (seller, buyer) = (server.user("alice"), User::new());
+    let (_, link) = sell(&seller, "@acme/paid", "");
+    let licenses = || {
+        seller
+            .run(&["license", "list", "@acme/paid", "--json"])
+            .succeeds()
+            .json()
+    };
+    let before = licenses();
+    let preview = buyer.run_without_change(&["install", &link, "--dry-run"]);
+    preview.succeeds().says("+ @acme/paid").says("takes a seat");
+    assert_eq!(licenses(), before);
+    buyer.run(&["install", &link]).succeeds();
+    assert_ne!(licenses(), before);
+}

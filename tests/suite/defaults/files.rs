@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
-use skillpkg_tests::{User, skill_md};
+use skillpkg_tests::{Server, User, skill_md};
 
 use super::{edit, refused, with_local_skill};
 
@@ -158,8 +158,9 @@ fn a_merge_keeps_all_that_is_in_the_folder() {
     user.write(".agents/skills/a/private/key", "");
     fs::create_dir_all(folder.join("empty/inside")).unwrap();
     fs::write(&latin, "latin").unwrap();
+    user.write(".agents/skills/a/work/.git/HEAD", "");
     symlink("SKILL.md", folder.join("link")).unwrap();
-    for private in [&folder, &folder.join("private")] {
+    for private in [&folder, &folder.join("private"), &folder.join("work")] {
         fs::set_permissions(private, PermissionsExt::from_mode(0o700)).unwrap();
     }
     let repository = folder.join(".git").metadata().unwrap().ino();
@@ -171,7 +172,7 @@ fn a_merge_keeps_all_that_is_in_the_folder() {
     assert_eq!(folder.join(".git").metadata().unwrap().ino(), repository);
     assert!(folder.join("empty/inside").is_dir() && folder.join("link").is_symlink());
     assert_eq!(fs::read(latin).unwrap(), b"latin");
-    for private in [&folder, &folder.join("private")] {
+    for private in [&folder, &folder.join("private"), &folder.join("work")] {
         assert_eq!(private.metadata().unwrap().mode() & 0o777, 0o700);
     }
     assert!(!user.has(".skillpkg/stage"));
@@ -221,4 +222,51 @@ fn an_export_neither_ships_nor_follows_a_link() {
     user.run(&["export", "--format", "cyclonedx", "--out", "."])
         .succeeds();
     assert_eq!(user.read("../home/notes"), "mine");
+}
+
+#[test]
+fn a_folder_that_replaces_a_file_can_be_entered() {
+    let user = with_local_skill();
+    user.write("src/a/ref", "");
+    user.run(&["update"]).succeeds();
+    fs::remove_file(user.project.join("src/a/ref")).unwrap();
+    user.write("src/a/ref/one.md", "");
+    user.run(&["update"]).succeeds();
+    let mode = |path| user.project.join(path).metadata().unwrap().mode();
+    assert_eq!(mode(".agents/skills/a/ref"), mode("src/a/ref"));
+}
+
+#[test]
+fn edits_to_a_pulled_folder_are_edits_to_the_pulled_version() {
+    let server = Server::start(&[]);
+    let author = server.user("alice");
+    let release = |version: &str, body: &str, extra: &[(&str, &str)]| {
+        let text = skill_md("a", body);
+        let folder = author.skill("a", &[&[("SKILL.md", &*text)], extra].concat());
+        author
+            .run(&["publish", &folder, "--version", version])
+            .succeeds();
+    };
+    release("1.0.0", "one\n", &[]);
+    author.run(&["install", "a"]).succeeds();
+    let user = super::clone_of(&author);
+    user.run(&["install"]).succeeds();
+    release("1.1.0", "one\nunwanted\n", &[("extra.md", "")]);
+    author.run(&["update"]).succeeds();
+
+    // What a pull writes, less the line and the file that the user then deletes.
+    user.write("skillpkg.lock", author.read("skillpkg.lock"));
+    user.write(".agents/skills/a/SKILL.md", skill_md("a", "mine\n"));
+    for arguments in [&["init", "-q"][..], &["add", ".agents"]] {
+        assert!(
+            user.program("git")
+                .args(arguments)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    user.run(&["install"]).exits(1).says("extra.md (deleted)");
+    user.run(&["install", "--merge"]).succeeds();
+    assert!(!user.has(".agents/skills/a/extra.md") && !user.installed("a").contains("unwanted"));
 }

@@ -142,6 +142,10 @@ fn typing_in_the_picker_filters() {
             expected.iter().map(|name| name.to_string()).collect()
         );
     }
+    Terminal::start(&User::new(), &["install", &repository.url()])
+        .wait_for("semgrep-rules")
+        .press(&["a", "Space", "rif", "Enter"])
+        .wait_for("this takes audit. Continue?");
 }
 
 #[test]

@@ -58,6 +58,15 @@ fn stable_releases_and_prereleases_each_follow_their_own() {
             publish(&user, "a", Some("2.0.0"), "newer", AUTO),
             "published 2.0.0"
         );
+        assert_eq!(
+            publish(&user, "a", Some("2.0.0-beta.1"), "beta", AUTO),
+            "unchanged 2.0.0-beta.1"
+        );
+        let manifest = "[package]\nname = \"a\"\nversion = \"2.0.0-beta.1\"";
+        let changed = user.skill("a", &[("skillpkg.toml", manifest), ("new.md", "")]);
+        user.run(&["publish", &changed, "--bump", "auto"])
+            .exits(1)
+            .says("Declare the next version");
     }
 }
 
@@ -78,4 +87,16 @@ fn a_new_name_is_a_major_change() {
         publish(&user, "renamed", Some("1.0.0"), "", AUTO),
         "published 2.0.0"
     );
+}
+
+#[test]
+fn a_pinned_prerelease_hears_of_the_next() {
+    let user = User::new();
+    for version in ["1.0.0", "2.0.0-beta.1", "2.0.0-beta.2"] {
+        publish(&user, "a", Some(version), version, &[]);
+    }
+    user.run(&["install", "a@=2.0.0-beta.1"]).succeeds();
+    user.run(&["outdated"]).says("2.0.0-beta.2");
+    user.run(&["update", "--latest"]).succeeds();
+    assert!(user.installed("a").contains("2.0.0-beta.2"));
 }

@@ -137,7 +137,11 @@ impl Scenario {
             let is_temporary = is_stray(path)
                 && path.contains(".skillpkg-")
                 && !now[path].contains_key("SKILL.md");
-            let is_whole = found == self.after.get(path)
+            // An update holds back only the skill that failed. The next command shows that the lock is sound.
+            let is_partial =
+                path == "skillpkg.lock" && self.arguments[0] == "update" && outcome.code == Some(1);
+            let is_whole = is_partial
+                || found == self.after.get(path)
                 || (outcome.code != Some(0) && found == self.before.get(path));
             require(
                 is_whole || is_temporary,

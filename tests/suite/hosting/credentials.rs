@@ -112,6 +112,12 @@ fn whoever_only_the_star_admits_is_a_guest() {
         .succeeds();
     let earlier = sign_on(&provider, &before, verified("0", "old@elsewhere.org")).unwrap();
 
+    let founder = sign_on(&provider, &before, verified("3", "flo@elsewhere.org")).unwrap();
+    let user = User::new()
+        .with_env("SKILLPKG_REGISTRY", &before.url)
+        .with_env("SKILLPKG_TOKEN", &founder);
+    user.publish("@flo/own", "1.0.0", &[]).succeeds();
+
     let options = ["--oidc-domain", "*", "--oidc-domain", "example.com"];
     let server = before.replica(&provider.options(&options));
     let reads =
@@ -119,6 +125,7 @@ fn whoever_only_the_star_admits_is_a_guest() {
     let colleague = sign_on(&provider, &server, verified("1", "ann@example.com")).unwrap();
     let stranger = sign_on(&provider, &server, verified("2", "eve@elsewhere.org")).unwrap();
     assert!(reads(&colleague, "@acme/secret"));
+    assert!(reads(&founder, "@flo/own") && !reads(&founder, "@acme/secret"));
     assert!(!reads(&stranger, "@acme/secret") && !reads(&earlier, "@acme/secret"));
     assert_eq!(
         server.get("/v1/search?q=secret", &stranger).json()["total"],
@@ -136,7 +143,14 @@ fn whoever_only_the_star_admits_is_a_guest() {
         .admin(&["user", "eve@elsewhere.org", "--guest", "false"])
         .succeeds();
     let _restarted = server.replica(&provider.options(&options));
+    sign_on(&provider, &server, verified("2", "eve@elsewhere.org")).unwrap();
     assert!(reads(&stranger, "@acme/secret"));
+
+    // An address that looks like a colleague's, whose account the provider no longer counts as one.
+    let mut personal = verified("1", "ann@example.com");
+    personal["hd"] = "elsewhere.org".into();
+    sign_on(&provider, &server, personal).unwrap();
+    assert!(!reads(&colleague, "@acme/secret"));
 }
 
 #[test]

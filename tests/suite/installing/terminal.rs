@@ -66,8 +66,6 @@ fn leaving_the_picker_with_ctrl_c_shows_the_cursor_again() {
         .wait_for("Tidies")
         .press(&["C-c"])
         .wait_for("exit 130");
-    let mut tmux = user.program("tmux");
-    tmux.arg("-S").arg(user.root.join("tmux"));
-    let shown = tmux.args(["display", "-p", "#{cursor_flag}"]).output();
-    assert_eq!(shown.unwrap().stdout, b"1\n");
+    let shown = terminal.tmux(&["display", "-p", "#{cursor_flag}"]);
+    assert_eq!(shown.stdout, "1\n");
 }

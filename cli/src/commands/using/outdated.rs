@@ -33,7 +33,14 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     };
     let origins = chosen.clone().map(|(id, skill)| match &skill.source {
         LockedSource::Direct(source) => (id, source),
-        _ => (id, &registry),
+        _ => (
+            id,
+            project
+                .manifest
+                .dependencies
+                .get(id)
+                .map_or(&registry, |listed| &listed.source),
+        ),
     });
     let latest = resolve::latest_versions(&sources, origins)?;
 

@@ -4,6 +4,7 @@ mod release_keys;
 mod secret;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard};
 
 use axum::http::Method;
@@ -29,6 +30,8 @@ pub struct Wallet<'a> {
     pub links: Vec<Link>,
     /// The project's licensed packages, whose licences also open their dependencies.
     pub locked: BTreeSet<PackageName>,
+    /// Set for a dry run.
+    pub takes_no_seat: AtomicBool,
     sessions: Mutex<Sessions>,
     /// By blob.
     keys: Mutex<BTreeMap<Digest, Result<Identity>>>,
@@ -51,6 +54,7 @@ impl<'a> Wallet<'a> {
             typed: Vec::new(),
             links: Vec::new(),
             locked: BTreeSet::new(),
+            takes_no_seat: AtomicBool::default(),
             sessions: Mutex::default(),
             keys: Mutex::default(),
         }

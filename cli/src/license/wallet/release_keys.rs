@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use axum::http::Method;
 use serde::{Deserialize, Serialize};
@@ -58,7 +59,7 @@ impl Wallet<'_> {
                 return Err(error);
             }
             match &*error.reason {
-                "policy_source" => Err(error),
+                "policy_source" | "seat_needed" => Err(error),
                 _ => self.cached_key(registry, claims, error),
             }
         });
@@ -95,6 +96,15 @@ impl Wallet<'_> {
                 return Err(why.unwrap_or_else(|| needed(name)));
             }
         };
+        if secret.origin != Origin::Keyring && self.takes_no_seat.load(Ordering::Relaxed) {
+            return Err(Error::new(
+                "seat_needed",
+                format!(
+                    "opening `{name}` takes a seat of its licence, which a dry run does not do"
+                ),
+                "Run the command without `--dry-run`.",
+            ));
+        }
         let seat = self.keep(registry.key(), &secret, licenses, claims)?;
         let (key, wrap) = ask(&secret.identity, &seat)?;
         let usable_until = (now() + GRACE_SECONDS).min(license.expires.unwrap_or(i64::MAX));
