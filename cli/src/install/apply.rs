@@ -223,6 +223,8 @@ fn back_up(slot: &Slot, project: &Project) -> Result<PathBuf> {
     let mut names = (1..).map(|number| folder.join(format!("{}-{number}", slot.folder)));
     let backup =
         (names.find(|name| name.symlink_metadata().is_err())).expect("numbers do not run out");
-    disk::copy_durably(&slot.path(), &backup).cannot("back up", slot.path())?;
+    disk::copy_durably(&slot.path(), &backup)
+        .inspect_err(|_| drop(fs::remove_dir_all(&backup)))
+        .cannot("back up", slot.path())?;
     Ok(backup)
 }

@@ -307,7 +307,7 @@ impl<'s> Planner<'_, 's> {
             } else {
                 Action::Keep(from_wanted)
             }
-        } else if options.force {
+        } else if options.force && (!is_unchanged || self.intent.resets(slot.id())) {
             Action::SwapWithBackup
         } else if let (true, Some(staged), Some(current)) =
             (options.merge, &slot.staged, slot.base())
