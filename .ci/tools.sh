@@ -45,8 +45,14 @@ make_venv() {
   "$TOOLS/$1/bin/pip" install -q "${@:2}"
 }
 
-# run_ignored FILTER...: runs the tests that need what the caller has provided.
+# run_ignored FILTER...: runs the tests that need what the caller has provided. Each filter must match one.
 run_ignored() {
+  local filter listed
+  listed=$(cargo test --quiet --workspace --locked --test suite -- --ignored --list)
+  for filter; do
+    [[ $filter == -* ]] && break
+    [[ $listed == *"$filter"* ]] || { echo "no ignored test matches $filter" >&2 && return 1; }
+  done
   cargo test --workspace --locked --test suite -- --ignored "$@"
 }
 
@@ -54,4 +60,9 @@ run_ignored() {
 only_loopback() {
   export -f run_ignored
   unshare --net --map-root-user bash -c 'ip link set lo up && "$@"' bash "$@"
+}
+
+# has_corpus: whether there are real skills to test on. It says so if not.
+has_corpus() {
+  [ -n "${SKILLPKG_CORPUS:-}" ] || { echo "SKIPPED: the tests on real skills, since SKILLPKG_CORPUS is not set" >&2 && return 1; }
 }

@@ -10,3 +10,4 @@ mod installing;
 mod licensing;
 mod publishing;
 mod running;
+mod snapshots;
