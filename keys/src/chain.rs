@@ -1,106 +1,17 @@
 //! Owner chains: who may sign for a namespace, as a list of documents that only an owner can extend.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use skillpkg_formats::lock::Pin;
-use skillpkg_formats::statement::Envelope;
-use skillpkg_formats::{Digest, Error, Namespace, Result, serde_as_text};
+use skillpkg_formats::project::Pin;
+use skillpkg_formats::protocol::Envelope;
+use skillpkg_formats::{Digest, Error, Namespace, Reason, Result};
 
 use crate::dsse::{self, Payload};
-use crate::{PublicKey, SigningKey, VerifiedRelease};
+use crate::{ListedKey, Member, PublicKey, Role, SigningKey, VerifiedRelease};
 
 const PAYLOAD_TYPE: &str = "application/vnd.skillpkg.owners.v1+json";
 const MOST_KEYS: usize = 256;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Changes the keys, and does all that the other roles do.
-    Owner,
-    Publish,
-    License,
-}
-
-impl Role {
-    pub fn permits(self, needed: Self) -> bool {
-        self == Self::Owner || self == needed
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Owner => "owner",
-            Self::Publish => "publish",
-            Self::License => "license",
-        })
-    }
-}
-
-impl FromStr for Role {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let mut roles = [Self::Owner, Self::Publish, Self::License].into_iter();
-        roles.find(|role| role.to_string() == text).ok_or_else(|| {
-            Error::usage(
-                format!("`{text}` is not a role"),
-                "Use `owner`, `publish` or `license`.",
-            )
-        })
-    }
-}
-
-serde_as_text!(Role);
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Member {
-    pub key: PublicKey,
-    pub role: Role,
-    /// The age recipient that licensed releases' keys are wrapped to.
-    pub recipient: String,
-}
-
-impl Member {
-    /// Reads a public key line. `skillpkg key show` puts the age recipient in its comment;
-    /// without one, the SSH key is its own recipient.
-    pub fn from_line(line: &str, role: Role) -> Result<Self> {
-        let key: PublicKey = line.trim_start_matches('\u{feff}').parse()?;
-        let recipient = match line
-            .split_whitespace()
-            .find(|word| word.starts_with("age1pq1"))
-        {
-            Some(word) => word
-                .parse::<age::pq::Recipient>()
-                .map(|_| word.to_owned())
-                .map_err(|_| {
-                    Error::new(
-                        "invalid_key",
-                        "the key's line was cut short or altered",
-                        "Pass the whole line, or a file that holds it.",
-                    )
-                })?,
-            None => key.to_string(),
-        };
-        Ok(Self {
-            key,
-            role,
-            recipient,
-        })
-    }
-
-    /// What the registry files this key's wraps under.
-    pub fn holder(&self) -> Digest {
-        Digest::of(&self.recipient)
-    }
-
-    /// The line that its holder hands to an owner.
-    pub fn to_line(&self) -> String {
-        format!("{} {}", self.key, self.recipient)
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Document {
@@ -108,7 +19,7 @@ struct Document {
     sequence: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     previous: Option<Digest>,
-    keys: Vec<Member>,
+    keys: Vec<ListedKey>,
     /// For each key that loses the right to publish here, the statements of its that stay valid.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     retained: BTreeMap<PublicKey, BTreeSet<Digest>>,
@@ -120,6 +31,7 @@ pub struct OwnerChain {
     namespace: Namespace,
     envelopes: Vec<Envelope>,
     digests: Vec<Digest>,
+    listed: Vec<ListedKey>,
     members: Vec<Member>,
     retained: BTreeMap<PublicKey, BTreeSet<Digest>>,
 }
@@ -127,7 +39,7 @@ pub struct OwnerChain {
 impl OwnerChain {
     /// Starts a chain. One key and namespace always give the same id, on any registry.
     pub fn start(namespace: Namespace, owner: &SigningKey) -> Self {
-        let keys = vec![owner.member(Role::Owner)];
+        let keys = vec![owner.member(Role::Owner).into()];
         let document = Document {
             namespace: namespace.clone(),
             sequence: 0,
@@ -160,6 +72,7 @@ impl OwnerChain {
             namespace,
             envelopes: Vec::new(),
             digests: Vec::new(),
+            listed: Vec::new(),
             members: Vec::new(),
             retained: BTreeMap::new(),
         }
@@ -172,7 +85,7 @@ impl OwnerChain {
         let signers = if sequence == 0 {
             &document.keys
         } else {
-            &self.members
+            &self.listed
         };
         let distinct: BTreeSet<PublicKey> = document.keys.iter().map(|member| member.key).collect();
         let why = if document.namespace != self.namespace {
@@ -196,7 +109,7 @@ impl OwnerChain {
 
     fn record(&mut self, envelope: Envelope, digest: Digest, mut document: Document) {
         // Only the latest loss of the right to publish says what a key keeps.
-        for key in holders(&self.members, Role::Publish) {
+        for key in holders(&self.listed, Role::Publish) {
             if !holders(&document.keys, Role::Publish).any(|kept| kept == key) {
                 self.retained
                     .insert(key, document.retained.remove(&key).unwrap_or_default());
@@ -204,12 +117,12 @@ impl OwnerChain {
         }
         self.envelopes.push(envelope);
         self.digests.push(digest);
-        self.members = document.keys;
+        self.members = document.keys.iter().filter_map(ListedKey::member).collect();
+        self.listed = document.keys;
     }
 
     fn broken(&self, what: &str) -> Error {
-        Error::integrity(
-            "invalid_chain",
+        Reason::InvalidChain.error(
             format!("the owner chain of `{}` {what}", self.namespace),
             "It was damaged or altered. Tell the publisher or the registry's operator.",
         )
@@ -235,13 +148,22 @@ impl OwnerChain {
         &self.envelopes
     }
 
+    /// Every key, whatever its role.
+    pub fn listed_keys(&self) -> &[ListedKey] {
+        &self.listed
+    }
+
+    /// The keys whose roles this build knows.
     pub fn members(&self) -> &[Member] {
         &self.members
     }
 
     /// The keys that may now act in `role`.
     pub fn keys_for(&self, role: Role) -> impl Iterator<Item = PublicKey> {
-        holders(&self.members, role)
+        let members = self.members.iter();
+        members
+            .filter(move |member| member.role.permits(role))
+            .map(|member| member.key)
     }
 
     /// The keys whose signature on this statement counts.
@@ -258,9 +180,7 @@ impl OwnerChain {
     pub fn satisfies(&self, pin: &Pin) -> Result<()> {
         let namespace = &self.namespace;
         if pin.chain != self.id() {
-            return Err(Error::integrity(
-                "chain_replaced",
-                format!(
+            return Err(Reason::ChainReplaced.error(format!(
                     "the owner chain of `{namespace}` was replaced\n  expected: {}\n  found:    {}",
                     pin.chain,
                     self.id()
@@ -273,9 +193,7 @@ impl OwnerChain {
             ));
         }
         if !self.digests.contains(&pin.head) {
-            return Err(Error::integrity(
-                "chain_diverged",
-                format!(
+            return Err(Reason::ChainDiverged.error(format!(
                     "the owner chain of `{namespace}` was rolled back or forked\n  pinned head: {}\n  found head:  {}",
                     pin.head,
                     self.pin().head
@@ -301,9 +219,7 @@ impl OwnerChain {
             return Ok(());
         }
         let namespace = &self.namespace;
-        Err(Error::integrity(
-            "not_an_owner",
-            format!(
+        Err(Reason::NotAnOwner.error(format!(
                 "the key {} does not have the `{role}` role among the owners of `{namespace}`",
                 key.fingerprint()
             ),
@@ -343,14 +259,13 @@ impl OwnerChain {
     ) -> Result<Self> {
         self.require(owner.public(), Role::Owner)?;
         let others = self
-            .members
+            .listed
             .iter()
-            .filter(|member| member.key != key)
+            .filter(|listed| listed.key != key)
             .cloned();
-        let keys: Vec<Member> = others.chain(entry).collect();
+        let keys = Vec::from_iter(others.chain(entry.map(ListedKey::from)));
         if holders(&keys, Role::Owner).next().is_none() {
-            return Err(Error::new(
-                "last_owner",
+            return Err(Reason::LastOwner.error(
                 format!("`{}` would have no owner left", self.namespace),
                 "Add another owner first.",
             ));
@@ -373,9 +288,9 @@ impl OwnerChain {
     }
 }
 
-fn holders(members: &[Member], role: Role) -> impl Iterator<Item = PublicKey> {
-    members
-        .iter()
+fn holders(keys: &[ListedKey], role: Role) -> impl Iterator<Item = PublicKey> {
+    keys.iter()
+        .filter_map(ListedKey::member)
         .filter(move |member| member.role.permits(role))
         .map(|member| member.key)
 }

@@ -6,8 +6,8 @@ use base64::engine::general_purpose::{
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use skillpkg_formats::statement::{Envelope, Signature};
-use skillpkg_formats::{Digest, Error, Result};
+use skillpkg_formats::protocol::{Envelope, Signature};
+use skillpkg_formats::{Digest, Error, Reason, Result};
 
 use crate::{PublicKey, SigningKey};
 
@@ -102,9 +102,7 @@ fn decode(text: &str) -> Option<Vec<u8>> {
 }
 
 pub(crate) fn invalid(why: impl std::fmt::Display) -> Error {
-    Error::integrity(
-        "invalid_signature",
-        format!("the signed document is not valid: {why}"),
+    Reason::InvalidSignature.error(format!("the signed document is not valid: {why}"),
         "It was damaged or altered. Do not use it, and tell the publisher or the registry's operator.",
     )
 }

@@ -9,7 +9,7 @@ use age::secrecy::ExposeSecret;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use bech32::{Bech32, Hrp};
-use skillpkg_formats::{Digest, Error, Result};
+use skillpkg_formats::{Digest, Error, Reason, Result};
 use zeroize::Zeroizing;
 
 const AGE_HEADER: &[u8] = b"age-encryption.org/v1\n";
@@ -58,8 +58,7 @@ impl FromStr for Recipient {
         }
         // The text is never quoted, in case it is a private key.
         if found.len() > 1 {
-            return Err(Error::new(
-                "invalid_key",
+            return Err(Reason::InvalidKey.error(
                 format!("that is {} public keys, and one is needed", found.len()),
                 "Pass only the line of the key to encrypt to.",
             ));
@@ -69,9 +68,7 @@ impl FromStr for Recipient {
             .or_else(|| boxed::<age::x25519::Recipient>(&text))
             .or_else(|| boxed::<age::ssh::Recipient>(&text));
         key.map(|key| Self { text, key }).ok_or_else(|| {
-            Error::new(
-                "invalid_key",
-                "that is not a public key to encrypt to",
+            Reason::InvalidKey.error("that is not a public key to encrypt to",
                 "Use a recipient from `age-keygen`, or an SSH public key: Ed25519, or RSA of at least 2048 bits.",
             )
         })
@@ -153,15 +150,13 @@ impl Identity {
             let opened = match crate::key::open_ssh_key(text, passphrase) {
                 Ok(key) => key.to_openssh(ssh_key::LineEnding::LF).ok(),
                 // age also reads the PEM files that `ssh-keygen` once made for RSA.
-                Err(error) if error.reason == "invalid_key" => Some(text.to_owned().into()),
+                Err(error) if error.reason == Reason::InvalidKey => Some(text.to_owned().into()),
                 Err(error) => return Err(error),
             };
             opened.and_then(Self::from_ssh).map(|key| vec![key])
         };
         keys.ok_or_else(|| {
-            Error::new(
-                "invalid_key",
-                "that is not a private key that can decrypt",
+            Reason::InvalidKey.error("that is not a private key that can decrypt",
                 "Use a file from `age-keygen`, decrypted if it is not yet, or an Ed25519 or RSA key from `ssh-keygen`.",
             )
         })
@@ -237,8 +232,7 @@ impl Identity {
         decryptor
             .decrypt(std::iter::once(&*self.key as _))
             .map_err(|cause| match cause {
-                age::DecryptError::NoMatchingKeys => Error::new(
-                    "wrong_key",
+                age::DecryptError::NoMatchingKeys => Reason::WrongKey.error(
                     "it is not encrypted to this key",
                     "Pass the private key that it was made for with `--license`.",
                 ),
@@ -256,8 +250,7 @@ pub fn encrypt<T>(
     let encryptor =
         age::Encryptor::with_recipients(recipients.iter().map(|recipient| &*recipient.key as _))
             .map_err(|cause| {
-                Error::new(
-                    "invalid_key",
+                Reason::InvalidKey.error(
                     format!("cannot encrypt: {cause}"),
                     "Make one file for the post-quantum keys and another for the rest.",
                 )
@@ -281,12 +274,11 @@ pub fn is_encrypted(blob: impl Read) -> bool {
 }
 
 fn cannot_encrypt(cause: io::Error) -> Error {
-    Error::io("write", "the encrypted file".as_ref(), &cause)
+    Error::io("write", "the encrypted file".as_ref(), cause)
 }
 
 fn undecryptable(cause: impl std::fmt::Display) -> Error {
-    Error::integrity(
-        "invalid_ciphertext",
+    Reason::InvalidCiphertext.error(
         format!("it cannot be decrypted: {cause}"),
         "It was damaged or altered. Tell the publisher or the registry's operator.",
     )

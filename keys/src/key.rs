@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 use hkdf::Hkdf;
 use sha2::Sha256;
-use skillpkg_formats::{Error, Result, serde_as_text};
+use skillpkg_formats::{Error, Reason, Result, serde_as_text};
 use ssh_key::private::Ed25519Keypair;
 use ssh_key::public::{Ed25519PublicKey, KeyData};
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
@@ -45,9 +45,7 @@ impl FromStr for PublicKey {
         let key = ssh_key::PublicKey::from_openssh(text.trim()).ok();
         // The text is not quoted, in case it is a private key.
         key.and_then(|key| Some(Self(key.key_data().ed25519()?.0))).ok_or_else(|| {
-            Error::new(
-                "invalid_key",
-                "that is not an Ed25519 public key",
+            Reason::InvalidKey.error("that is not an Ed25519 public key",
                 "Ask its holder for the line that `skillpkg key show` prints, which starts with `ssh-ed25519`.",
             )
         })
@@ -172,17 +170,12 @@ pub(crate) fn open_ssh_key(
         return Ok(key);
     }
     key.decrypt(&*Zeroizing::new(passphrase()?)).map_err(|_| {
-        Error::new(
-            "wrong_passphrase",
-            "the key does not open with that passphrase",
-            "Try again.",
-        )
+        Reason::WrongPassphrase.error("the key does not open with that passphrase", "Try again.")
     })
 }
 
 fn unusable(why: &str) -> Error {
-    Error::new(
-        "invalid_key",
+    Reason::InvalidKey.error(
         format!("the signing key {why}"),
         "Use a key from `skillpkg key new` or `ssh-keygen -t ed25519`.",
     )

@@ -20,10 +20,12 @@ pub mod dsse;
 mod encryption;
 mod key;
 mod license;
+mod member;
 mod release;
 
-pub use chain::{Member, OwnerChain, Role};
+pub use chain::OwnerChain;
 pub use encryption::{Identity, Recipient, encrypt, is_encrypted};
 pub use key::{PublicKey, SigningKey};
 pub use license::{LicenseCode, VerifiedLicense, new_license_id, sign_license, unverified_license};
+pub use member::{ListedKey, Member, Role};
 pub use release::{VerifiedRelease, sign_release, unverified_claims};

@@ -3,9 +3,9 @@
 use std::str::FromStr;
 
 use bech32::{Bech32m, Hrp};
-use skillpkg_formats::license::{License, LicenseId};
-use skillpkg_formats::statement::Envelope;
-use skillpkg_formats::{Digest, Error, PackageName, Result};
+use skillpkg_formats::protocol::Envelope;
+use skillpkg_formats::protocol::license::License;
+use skillpkg_formats::{Digest, Error, LicenseId, PackageName, Reason, Result};
 use zeroize::Zeroizing;
 
 use crate::dsse::{self, Payload};
@@ -44,8 +44,7 @@ impl VerifiedLicense {
             Some(signer) if license.package == *package && license.chain == chain.id() => {
                 Ok(Self { license, signer })
             }
-            _ => Err(Error::integrity(
-                "untrusted_license",
+            _ => Err(Reason::UntrustedLicense.error(
                 format!(
                     "the licence {} is not signed for `{package}` by a key that may license it",
                     license.id
@@ -101,8 +100,7 @@ impl FromStr for LicenseCode {
                 .ok()
         });
         seed.map(|seed| Self(seed.into())).ok_or_else(|| {
-            Error::new(
-                "license_mistyped",
+            Reason::LicenseMistyped.error(
                 "the licence code is mistyped or cut short: its checksum does not match",
                 "Copy it again. It starts with `skl1` and has 62 characters.",
             )

@@ -5,11 +5,10 @@ use std::io::{BufReader, Read, Seek};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skillpkg_formats::lock::{LockedSkill, LockedSource};
-use skillpkg_formats::manifest::Source;
-use skillpkg_formats::statement::{Envelope, ReleaseClaims};
-use skillpkg_formats::tree::Tree;
-use skillpkg_formats::{Digest, Error, PackageName, Result, Version, archive, limits, manifest};
+use skillpkg_formats::package::{Source, Tree, archive, manifest};
+use skillpkg_formats::project::{LockedRelease, LockedSkill, Origin};
+use skillpkg_formats::protocol::{Envelope, ReleaseClaims};
+use skillpkg_formats::{Digest, PackageName, Reason, Result, Version, limits};
 
 use crate::dsse::{self, Payload};
 use crate::{Identity, OwnerChain, PublicKey, SigningKey};
@@ -104,16 +103,16 @@ impl VerifiedRelease {
         name: &PackageName,
         version: &Version,
     ) -> Result<Self> {
-        let refuse = |reason, message: String| {
+        let refuse = |reason: Reason, message: String| {
             let suggestion = "The release may be forged. Do not use it, and tell the publisher and the registry's operator.";
-            Err(Error::integrity(reason, message, suggestion))
+            Err(reason.error(message, suggestion))
         };
         let payload = Payload::open(envelope, PAYLOAD_TYPE)?;
         let statement = payload.digest();
         let Some(signer) = payload.signer(chain.publishers_of(statement)) else {
             let (namespace, claimed) = (chain.namespace(), payload.claimed_signer());
             return refuse(
-                "untrusted_signature",
+                Reason::UntrustedSignature,
                 format!(
                     "its signature is not by a key that may publish `{namespace}`, or what was signed was altered\n  claimed signer: {claimed}"
                 ),
@@ -122,13 +121,13 @@ impl VerifiedRelease {
         let claims = parse_claims(&payload)?;
         if (&claims.name, &claims.version) != (name, version) {
             return refuse(
-                "wrong_release",
+                Reason::WrongRelease,
                 format!("its signature is for `{}` {}", claims.name, claims.version),
             );
         }
         if claims.chain != chain.id() || *chain.namespace() != name.namespace() {
             return refuse(
-                "wrong_chain",
+                Reason::WrongChain,
                 format!("it was signed under another owner chain, {}", claims.chain),
             );
         }
@@ -166,28 +165,23 @@ impl VerifiedRelease {
         )
     }
 
-    /// This release as a lock records it.
-    pub fn locked(&self, source: LockedSource) -> LockedSkill {
+    /// This release as a lock records it. `origin` says where it came from.
+    pub fn locked(&self, origin: impl FnOnce(LockedRelease) -> Origin) -> LockedSkill {
         let claims = &self.claims;
-        let dependencies = claims.dependencies.iter().map(|(name, signed)| {
-            (
-                name.into(),
-                Source::Registry {
-                    range: signed.range.clone(),
-                }
-                .into(),
-            )
-        });
+        let dependencies = claims
+            .dependencies
+            .iter()
+            .map(|(name, signed)| (name.into(), Source::Registry(signed.range.clone()).into()));
         LockedSkill {
-            version: Some(claims.version.clone()),
-            source,
-            commit: None,
+            origin: origin(LockedRelease {
+                version: claims.version.clone(),
+                blob: claims.blob,
+                signer: self.signer.fingerprint(),
+                delivery: claims.delivery(),
+            }),
             folder: claims.folder.clone(),
             renamed: false,
             tree: claims.tree,
-            blob: Some(claims.blob),
-            signer: Some(self.signer.fingerprint()),
-            delivery: claims.delivery(),
             dependencies: dependencies.collect(),
         }
     }

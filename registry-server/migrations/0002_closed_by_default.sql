@@ -11,3 +11,7 @@ CREATE INDEX tokens_by_parent ON tokens (parent);
 -- A login is approved by a session, and its token descends from that. One under way is dropped.
 DROP TABLE logins;
 CREATE TABLE logins (code TEXT PRIMARY KEY, session TEXT NOT NULL, expires BIGINT NOT NULL);
+
+-- Each event names the token that it was made with, and the signed statement that it is about. Earlier ones have neither.
+ALTER TABLE events ADD COLUMN token TEXT NOT NULL DEFAULT '';
+ALTER TABLE events ADD COLUMN statement TEXT NOT NULL DEFAULT '';

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use skillpkg_formats::license::{License, ORDER_TYPE};
+use skillpkg_formats::protocol::license::{License, REQUEST_TYPE};
 use skillpkg_keys::{LicenseCode, OwnerChain, SigningKey, dsse, new_license_id, sign_license};
 use skillpkg_tests::{Answer, Outcome, Server, User, skill_md};
 
@@ -132,7 +132,7 @@ impl Shop {
     fn order(&self, route: &str, request: Value) -> Value {
         let time = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
         let order = dsse::sign(
-            ORDER_TYPE,
+            REQUEST_TYPE,
             &json!({ "time": time, "request": request }),
             &self.key,
         );

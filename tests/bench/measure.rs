@@ -1,10 +1,9 @@
 //! Timing, peak memory and the table.
 
-use std::fmt;
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
+use std::{fmt, fs};
 
 use skillpkg_tests::Outcome;
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use skillpkg_formats::Digest;
-use skillpkg_formats::skill::{SKILL_MD, Skill};
+use skillpkg_formats::package::{SKILL_MD, Skill};
 use skillpkg_tests::{files_under, skill_md, write};
 use walkdir::{DirEntry, WalkDir};
 

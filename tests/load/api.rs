@@ -1,7 +1,7 @@
 //! The API's routes.
 
 use serde_json::{Value, json};
-use skillpkg_formats::license::ORDER_TYPE;
+use skillpkg_formats::protocol::license::REQUEST_TYPE;
 use skillpkg_keys::{OwnerChain, Role, SigningKey, dsse, unverified_license};
 use skillpkg_tests::{Answer, User};
 
@@ -113,7 +113,7 @@ pub fn licensing(registry: &Registry) {
     seller.run(&["license", "issue", "paid"]).succeeds();
     let order = |route: &str, request: Value| {
         let order = json!({ "time": now(), "request": request });
-        let order = dsse::sign(ORDER_TYPE, &order, &registry.key);
+        let order = dsse::sign(REQUEST_TYPE, &order, &registry.key);
         registry.post(&format!("/v1/licensing/{route}"), json!({ "order": order }))
     };
     let read = |_| order("ledger", json!({ "name": "paid", "which": "all" }));

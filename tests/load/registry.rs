@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use reqwest::blocking::RequestBuilder;
 use serde_json::{Value, json};
 use skillpkg_formats::Digest;
-use skillpkg_formats::skill::{SKILL_MD, Skill};
+use skillpkg_formats::package::{SKILL_MD, Skill};
 use skillpkg_keys::SigningKey;
 use skillpkg_tests::{Answer, Server, Upload};
 

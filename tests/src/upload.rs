@@ -2,10 +2,9 @@ use std::collections::BTreeMap;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use skillpkg_formats::skill::{SKILL_MD, Skill};
-use skillpkg_formats::statement::ReleaseClaims;
-use skillpkg_formats::tree::{Tree, TreeFile};
-use skillpkg_formats::{Digest, PackageName, Version, wire};
+use skillpkg_formats::package::{SKILL_MD, Skill, Tree, TreeFile};
+use skillpkg_formats::protocol::{ReleaseClaims, wire};
+use skillpkg_formats::{Digest, PackageName, Version};
 use skillpkg_keys::{OwnerChain, SigningKey, sign_release};
 
 /// A release of one file, made without the client, so that a test can alter it or make very many.

@@ -213,7 +213,8 @@ pub fn files_under(folder: impl AsRef<Path>) -> BTreeMap<String, (Vec<u8>, bool)
                 .unwrap()
                 .to_string_lossy()
                 .replace('\\', "/");
-            let executable = skillpkg_formats::files::is_executable(&entry.metadata().unwrap());
+            let executable =
+                skillpkg_formats::package::files::is_executable(&entry.metadata().unwrap());
             (
                 path,
                 (fs::read(entry.path()).unwrap(), executable.unwrap_or(false)),

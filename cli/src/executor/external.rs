@@ -2,11 +2,11 @@
 
 use std::process::Command;
 
-use skillpkg_formats::execution::{Action, Limits, Outcome, Request};
-use skillpkg_formats::{Error, Result};
+use skillpkg_formats::protocol::execution::{Action, Limits, Outcome, Request};
+use skillpkg_formats::{Reason, Result};
 
 use super::{plain, watch};
-use crate::interrupt::Cancel;
+use crate::base::interrupt::Cancel;
 
 /// Time for the executor to end the skill itself, and to say so.
 const SPARE_SECONDS: u64 = 2;
@@ -15,8 +15,7 @@ const REPLY_FACTOR: u64 = 13;
 
 pub fn execute(command: &[String], request: &Request, cancel: &Cancel) -> Result<Outcome> {
     let failed = |what: String| {
-        Error::new(
-            "executor_failed",
+        Reason::ExecutorFailed.error(
             format!("the executor `{}` {what}", command[0]),
             "Repair it, or remove `executor` from `config.toml` to use the built-in sandbox.",
         )

@@ -6,13 +6,13 @@ use std::time::Instant;
 use futures_util::future::{Either, select};
 use reqwest::header::HeaderValue;
 use reqwest::redirect::Policy;
-use skillpkg_formats::execution::{HostRule, HttpRequest, Limits, Outcome, Request};
+use skillpkg_formats::protocol::execution::{HostRule, HttpRequest, Limits, Outcome, Request};
 use skillpkg_formats::{Error, Result};
 use url::Url;
 
 use super::watch;
-use crate::interrupt::Cancel;
-use crate::net;
+use crate::base::interrupt::Cancel;
+use crate::base::net;
 
 const MOST_REDIRECTS: usize = 10;
 

@@ -21,15 +21,15 @@ mod watch;
 
 use std::fmt::Display;
 
-use skillpkg_formats::execution::{Action, Outcome, Request};
-use skillpkg_formats::{Error, Result};
+use skillpkg_formats::protocol::execution::{Action, Outcome, Request};
+use skillpkg_formats::{Error, Reason, Result};
 
 #[cfg(target_os = "linux")]
 use self::linux as platform;
 #[cfg(not(target_os = "linux"))]
 use self::seatbelt as platform;
-use crate::context::Context;
-use crate::interrupt::Cancel;
+use crate::base::Context;
+use crate::base::interrupt::Cancel;
 
 enum Executor {
     BuiltIn,
@@ -47,8 +47,7 @@ impl Executor {
         };
         let invalid = || {
             let file = context.home.config_file.display();
-            Error::new(
-                "invalid_config",
+            Reason::InvalidConfig.error(
                 format!("`executor` in `{file}` does not name a program"),
                 "Give a name on PATH or an absolute path, alone or first in a list of arguments.",
             )
@@ -75,8 +74,7 @@ impl Executor {
 }
 
 fn cannot_confine(why: impl Display) -> Error {
-    Error::new(
-        "sandbox_unavailable",
+    Reason::SandboxUnavailable.error(
         format!("cannot confine the skill, so it was not run: {why}"),
         "Name another `executor` in `config.toml` or, if you trust the skill with all your files \
          and the network, pass `--no-sandbox`.",
@@ -84,8 +82,7 @@ fn cannot_confine(why: impl Display) -> Error {
 }
 
 fn cannot_start(program: &str, cause: impl Display) -> Error {
-    Error::new(
-        "cannot_start",
+    Reason::CannotStart.error(
         format!("cannot start `{program}`: {cause}"),
         "Check that it is installed. If it is outside the system's folders, pass `--allow-read` \
          with its folder.",

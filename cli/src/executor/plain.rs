@@ -5,11 +5,11 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 
-use skillpkg_formats::execution::{Limits, Outcome};
-use skillpkg_formats::{Error, Result};
+use skillpkg_formats::protocol::execution::{Limits, Outcome};
+use skillpkg_formats::{Reason, Result};
 
 use super::watch::{self, Event, Tree};
-use crate::interrupt::Cancel;
+use crate::base::interrupt::Cancel;
 
 /// The program reads `first` and then, if `then_stdin`, our own standard input.
 pub fn run(
@@ -63,7 +63,7 @@ fn wait(mut child: Child) -> Result<i32> {
     }
     status.map(exit_code).map_err(|cause| {
         let message = format!("lost track of the program: {cause}");
-        Error::new("executor_failed", message, "Run it again.")
+        Reason::ExecutorFailed.error(message, "Run it again.")
     })
 }
 

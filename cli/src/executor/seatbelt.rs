@@ -7,11 +7,10 @@ use std::process::Command;
 use std::sync::Arc;
 
 use skillpkg_formats::Result;
-use skillpkg_formats::execution::{Outcome, Process, Request};
+use skillpkg_formats::protocol::execution::{Outcome, Process, Request};
 
 use super::proxy::{self, Proxy};
-use super::{cannot_confine, cannot_start, plain};
-use crate::interrupt::Cancel;
+use super::{Cancel, cannot_confine, cannot_start, plain};
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 

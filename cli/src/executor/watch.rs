@@ -4,11 +4,11 @@ use std::io::{self, Read, Write};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use skillpkg_formats::execution::{Limits, Outcome};
-use skillpkg_formats::{Error, Result};
+use skillpkg_formats::protocol::execution::{Limits, Outcome};
+use skillpkg_formats::{Error, Reason, Result};
 
-use crate::interrupt::Cancel;
-use crate::ui::words::size;
+use crate::base::interrupt::Cancel;
+use crate::base::words::size;
 
 pub const TICK: Duration = Duration::from_millis(20);
 /// How long the streams may stay open once the program is over.
@@ -97,7 +97,7 @@ pub fn feed(mut input: impl Write + Send + 'static, first: Vec<u8>, then_stdin: 
 pub fn append(output: &mut Vec<u8>, more: &[u8], limits: &Limits) -> Result<()> {
     if (output.len() + more.len()) as u64 > limits.output_bytes {
         let what = format!("printed more than {}", size(limits.output_bytes));
-        return Err(exceeded("output_limit", &what, "--max-output MIB"));
+        return Err(exceeded(Reason::OutputLimit, &what, "--max-output MIB"));
     }
     output.extend(more);
     Ok(())
@@ -106,14 +106,13 @@ pub fn append(output: &mut Vec<u8>, more: &[u8], limits: &Limits) -> Result<()> 
 pub fn check_clock(started: Instant, limits: &Limits, cancel: &Cancel) -> Result<()> {
     if started.elapsed().as_secs() >= limits.seconds {
         let what = format!("timed out after {}s", limits.seconds);
-        return Err(exceeded("timeout", &what, "--timeout SECONDS"));
+        return Err(exceeded(Reason::Timeout, &what, "--timeout SECONDS"));
     }
     cancel.check()
 }
 
-pub fn exceeded(reason: &'static str, what: &str, option: &str) -> Error {
-    Error::new(
-        reason,
+pub fn exceeded(reason: Reason, what: &str, option: &str) -> Error {
+    reason.error(
         format!("the skill {what}, and was ended"),
         format!("If that is expected, raise the limit with `{option}`."),
     )

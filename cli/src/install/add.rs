@@ -3,16 +3,15 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use skillpkg_formats::manifest::{Dependency, Source};
-use skillpkg_formats::spec::{Spec, Target};
-use skillpkg_formats::{Error, FolderName, PackageName, Range, Result, SkillId};
+use skillpkg_formats::package::{Dependency, Source};
+use skillpkg_formats::project::{Spec, Target};
+use skillpkg_formats::{Error, FolderName, PackageName, Range, Reason, Result, SkillId};
 
+use super::words;
+use crate::base::disk;
+use crate::client::{DEFAULT, Purpose};
 use crate::project::Project;
-use crate::resolve;
-use crate::source::registry::DEFAULT;
-use crate::source::{Offer, Offers, Sources};
-use crate::trust::ARCHIVES;
-use crate::ui::words;
+use crate::source::{Offer, Offers, Sources, best_release};
 
 pub struct Addition<'a> {
     pub specs: &'a [Spec],
@@ -31,28 +30,17 @@ pub fn add(
     project: &mut Project,
     addition: &Addition,
 ) -> Result<(BTreeSet<SkillId>, Vec<Error>)> {
-    let names = addition.specs.iter().filter_map(|spec| {
-        if let Target::Registry { name, .. } = &spec.target {
-            Some(name)
-        } else {
-            None
-        }
-    });
-    sources.index.load(names, true)?;
+    let names = addition.specs.iter().filter_map(Spec::package);
+    sources.releases.load(names, Purpose::Solving)?;
     // Each entry, and whether it is signed.
     let (mut entries, mut skipped): (Vec<(SkillId, Source, bool)>, _) = (Vec::new(), Vec::new());
     for spec in addition.specs {
         if let Target::Registry { name, range } = &spec.target {
-            entries.push((
-                name.into(),
-                Source::Registry {
-                    range: range_to_record(sources, project, name, range.as_ref())?,
-                },
-                true,
-            ));
+            let range = range_to_record(sources, project, name, range.as_ref())?;
+            entries.push((name.into(), Source::Registry(range), true));
             continue;
         }
-        let offers = sources.offers(&spec.target)?;
+        let offers = sources.trees.offers(&spec.target)?;
         let names: Vec<String> = addition
             .skills
             .iter()
@@ -63,14 +51,15 @@ pub fn add(
         skipped.extend(broken);
         follow_links(sources, project, &mut chosen, addition.with_linked)?;
         for offer in chosen {
-            if let Some(signed) = &offer.signed {
-                sources.rely_on(ARCHIVES, &signed.chain);
-            }
-            entries.push((offer.id, offer.source, offer.signed.is_some()));
+            offer
+                .chain
+                .iter()
+                .for_each(|chain| sources.pins.rely_on(chain));
+            entries.push((offer.id, offer.source.into(), offer.chain.is_some()));
         }
     }
     if addition.rename.is_some() && entries.len() > 1 {
-        return Err(Error::usage(
+        return Err(Reason::Usage.error(
             "`--as` names one folder, and several skills were chosen",
             "Install that skill on its own.",
         ));
@@ -90,7 +79,7 @@ pub fn add(
                 .lock
                 .as_ref()
                 .and_then(|lock| lock.skills.get(&id))
-                .is_some_and(|skill| skill.signer.is_some());
+                .is_some_and(|skill| skill.signer().is_some());
             if named.contains(&id) || !(addition.replaces || (was_signed && is_signed)) {
                 return Err(taken(&id, &existing.source, &source));
             }
@@ -111,20 +100,11 @@ fn range_to_record(
     typed: Option<&Range>,
 ) -> Result<Range> {
     record_registry(sources, project, name);
-    match (
-        typed,
-        project
-            .manifest
-            .dependencies
-            .get(&name.into())
-            .map(|dependency| &dependency.source),
-    ) {
-        (Some(range), _) | (None, Some(Source::Registry { range })) => Ok(range.clone()),
-        _ => {
-            let newest = resolve::best_release(&sources.index, name, None)?
-                .hints()
-                .version
-                .clone();
+    let listed = project.manifest.dependencies.get(&name.into());
+    match typed.or(listed.and_then(|listed| listed.source.range())) {
+        Some(range) => Ok(range.clone()),
+        None => {
+            let newest = best_release(sources, name, None)?.hints().version.clone();
             if !newest.pre.is_empty() {
                 return Ok(Range::compatible_with(&newest));
             }
@@ -136,7 +116,7 @@ fn range_to_record(
 
 /// Teammates need to know which served registry a name came from.
 fn record_registry(sources: &Sources, project: &mut Project, name: &PackageName) {
-    let (registries, namespace) = (&sources.index.registries, name.namespace());
+    let (registries, namespace) = (&sources.registries, name.namespace());
     let Some(url) = registries.of(&namespace).url() else {
         return;
     };
@@ -168,24 +148,19 @@ fn choose(
     names: &[String],
 ) -> Result<(Vec<Offer>, Vec<Error>)> {
     let (ui, listed): (_, Vec<&Offer>) = (sources.context.ui, offers.listed().collect());
-    if !names.is_empty() {
-        return offers.select(names);
-    }
-    if listed.len() <= 1 {
-        return offers.select(&["*".to_owned()]);
+    if !names.is_empty() || listed.len() <= 1 {
+        return offers.select_or_all(names);
     }
     if !ui.is_interactive() {
-        ui.report(json!({ "available": listed.iter().map(|offer| &offer.id).collect::<Vec<_>>() }));
-        return Err(Error::new(
-            "choice_needed",
-            format!(
+        let available =
+            json!({ "available": Vec::from_iter(listed.iter().map(|offer| &offer.id)) });
+        return Err(Reason::ChoiceNeeded.error(format!(
                 "{} has {}: {}",
                 offers.origin,
                 words::count(listed.len(), "skill"),
                 words::list(listed.iter().map(|offer| &offer.id), 30)
             ),
-            "Choose with `-s NAME` (`--skill`), or take them all with `-s '*'`; `--list` describes them.",
-        ));
+            "Choose with `-s NAME` (`--skill`), or take them all with `-s '*'`; `--list` describes them.").with_details(available));
     }
     offers.broken.iter().for_each(|(.., error)| ui.warn(error));
     let choices = Vec::from_iter(
@@ -194,8 +169,7 @@ fn choose(
             .map(|offer| (offer.id.as_str(), &*offer.description)),
     );
     match ui.pick("Skills to install", &choices)? {
-        picked if picked.is_empty() => Err(Error::new(
-            "cancelled",
+        picked if picked.is_empty() => Err(Reason::Cancelled.error(
             "no skill was selected",
             "Select with the space bar before pressing enter.",
         )),
@@ -224,7 +198,7 @@ fn follow_links(
                 .manifest
                 .dependencies
                 .values()
-                .map(|dependency| &dependency.source);
+                .filter_map(|dependency| dependency.source.tree());
             if installed
                 .chain(chosen.iter().map(|offer| &offer.source))
                 .any(|other| other.is_same_place(&source))
@@ -237,13 +211,13 @@ fn follow_links(
                 continue;
             }
             // A sibling of a typed folder is asked for by `--with-linked`, but not where a link leads from there.
-            if let Source::Path { path, .. } = &source
-                && let place = project.root.join(path)
+            if let Some(folder) = source.folder()
+                && let place = project.root.join(&folder.path)
                 && !place.is_symlink()
             {
-                sources.reach.grant_reading(&crate::disk::real_path(&place));
+                project.grants.grant_reading(&disk::real_path(&place));
             }
-            chosen.extend(sources.offers_in(&source)?.select(&["*".to_owned()])?.0);
+            chosen.extend(sources.trees.offers_in(&source)?.select_or_all(&[])?.0);
         }
     }
     Ok(())
@@ -251,12 +225,10 @@ fn follow_links(
 
 fn taken(id: &SkillId, existing: &Source, new: &Source) -> Error {
     let describe = |source: &Source| match source {
-        Source::Registry { range } => format!("the registry package {range}"),
-        other => other.to_string(),
+        Source::Registry(range) => format!("the registry package {range}"),
+        Source::Tree(source) => source.to_string(),
     };
-    Error::new(
-        "folder_conflict",
-        format!(
+    Reason::FolderConflict.error(format!(
             "two skills want the name `{id}`: {} and {}",
             describe(existing),
             describe(new)

@@ -3,18 +3,18 @@
 
 use std::collections::BTreeMap;
 
-use skillpkg_formats::Result;
-use skillpkg_formats::error::ErrorKind;
-use skillpkg_formats::lock::Lock;
+use skillpkg_formats::project::{Lock, Named};
+use skillpkg_formats::{ErrorKind, Result};
 
-use super::slot::{Named, Slot};
+use super::slot::Slot;
+use super::words;
+use crate::source;
 use crate::source::Sources;
-use crate::ui::words;
 
 /// Marks the slots whose skills are verified. If a signature cannot be had, its skill is adopted as
 /// unverified, unless a policy or a pin depends on it.
 pub fn verify(sources: &Sources, lock: &Lock, slots: &mut [Slot]) -> Result<()> {
-    let limits_sources = sources.index.gate.limits_sources();
+    let limits_sources = sources.policies.limits_sources();
     let mut claimed = BTreeMap::new();
     for slot in slots.iter_mut().filter(|slot| slot.obstacle().is_none()) {
         let Some((id, skill)) = slot.wanted else {
@@ -24,16 +24,16 @@ pub fn verify(sources: &Sources, lock: &Lock, slots: &mut [Slot]) -> Result<()> 
             || slot
                 .proven()
                 .is_some_and(|entry| entry.vouches_for((id, skill), lock));
-        if !slot.is_verified && (skill.claims_signature() || limits_sources) {
+        if !slot.is_verified && (skill.release().is_some() || limits_sources) {
             claimed.insert(id, skill);
         }
     }
     let claimed = Vec::from_iter(claimed);
-    let confirmed = match sources.confirm(&claimed) {
+    let confirmed = match source::confirm(sources, &claimed) {
         Ok(()) => claimed.iter().map(|(id, _)| *id).collect(),
         Err(error) if error.kind == ErrorKind::Integrity => return Err(error),
         Err(error) => {
-            let confirmed = sources.confirmed_offline(&claimed);
+            let confirmed = source::confirmed_offline(sources, &claimed);
             let unverified = claimed.iter().filter(|(id, _)| !confirmed.contains(id));
             let names = words::list(unverified.clone().map(|(id, _)| format!("`{id}`")), 10);
             for named in unverified {
@@ -57,9 +57,9 @@ pub fn verify(sources: &Sources, lock: &Lock, slots: &mut [Slot]) -> Result<()> 
 }
 
 pub fn must_be_verified(sources: &Sources, (id, _): Named) -> Result<bool> {
-    let (gate, pins) = (&sources.index.gate, &sources.index.pins);
+    let Sources { policies, pins, .. } = sources;
     let pinned = id
         .package()
         .map_or(Ok(Vec::new()), |name| pins.everywhere(&name.namespace()))?;
-    Ok(gate.limits_sources() || gate.check_signer(id, None).is_err() || !pinned.is_empty())
+    Ok(policies.limits_sources() || policies.check_signer(id, None).is_err() || !pinned.is_empty())
 }

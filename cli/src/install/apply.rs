@@ -1,20 +1,20 @@
 //! Carries out a plan. Each skill changes in one rename, so a kill leaves it whole, old or new.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use skillpkg_formats::lock::Lock;
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::project::Lock;
+use skillpkg_formats::{Error, IoContext, Reason, Result};
 
-use super::carry;
-use super::record::{Installed, Record, RecordedFiles};
 use super::slot::{Action, Slot};
 use super::stage::Stage;
-use crate::disk;
-use crate::project::Project;
+use super::{Record, carry};
+use crate::base::disk;
+use crate::base::disk::Stamp;
+use crate::project::{Installed, Project, RecordedFile, RecordedFiles};
 
 /// The swaps that were made, which can be undone for as long as the stage lasts.
 pub struct Applied {
@@ -32,10 +32,10 @@ struct Swap {
 
 /// Fails early, before the lock is written, if a skills folder cannot be written.
 pub fn prepare(slots: &[Slot]) -> Result<()> {
-    let roots: BTreeSet<&PathBuf> = slots
+    let roots: BTreeSet<&Path> = slots
         .iter()
         .filter(|slot| slot.swaps() && (slot.staged.is_some() || slot.found.is_some()))
-        .map(|slot| &slot.root)
+        .map(|slot| &*slot.root)
         .collect();
     roots.into_iter().try_for_each(|root| {
         // A file with no name, which a kill cannot leave behind.
@@ -116,7 +116,7 @@ impl Applied {
         let move_others =
             |swap: &Swap| carry::move_others(swap.old.as_ref()?, &slots[swap.slot].path()).err();
         let failures = merged.filter_map(move_others).collect();
-        let mut record = Record::default();
+        let mut record = Record::of(BTreeMap::new());
         for (slot, entry) in slots.iter().zip(self.entries) {
             if let Some(installed) = slot.obstacle().map_or(entry, |_| slot.recorded.cloned()) {
                 let skills = record.roots.entry(slot.root.clone()).or_default();
@@ -162,11 +162,8 @@ fn stamp(slot: &Slot) -> RecordedFiles {
     let files = slot.tree.files.iter().map(|(path, file)| {
         let stamp = pristine
             .and_then(|staged| staged.join(path).metadata().ok())
-            .map(|metadata| disk::stamp(&metadata));
-        (
-            path.clone(),
-            (file.executable, file.size, file.digest, stamp),
-        )
+            .map(|metadata| Stamp::of(&metadata));
+        (path.clone(), RecordedFile::new(file, stamp))
     });
     files.collect()
 }
@@ -189,11 +186,7 @@ fn swap(index: usize, slot: &Slot, project: &Project, stage: &mut Stage) -> Resu
     // What a link leads to is not lost with it, and may just have been swapped itself.
     if !found.is_link && !found.is_current()? {
         let message = format!("`{}` was edited while this command ran", path.display());
-        return Err(Error::new(
-            "local_edits",
-            message,
-            "It was left alone. Run the command again.",
-        ));
+        return Err(Reason::LocalEdits.error(message, "It was left alone. Run the command again."));
     }
     if matches!(slot.action, Action::SwapWithBackup) {
         swap.backup = Some(back_up(slot, project)?);
@@ -218,7 +211,7 @@ fn back_up(slot: &Slot, project: &Project) -> Result<PathBuf> {
     let folder = project.create_state()?.join("backups");
     if folder.is_symlink() {
         let message = format!("`{}` is a link", folder.display());
-        return Err(Error::new("unsafe_link", message, "Delete the link."));
+        return Err(Reason::UnsafeLink.error(message, "Delete the link."));
     }
     let mut names = (1..).map(|number| folder.join(format!("{}-{number}", slot.folder)));
     let backup =

@@ -1,14 +1,13 @@
 //! What a new copy takes over from the one that it replaces, besides edits.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
-use skillpkg_formats::files::is_litter;
+use skillpkg_formats::package::files::is_litter;
 use skillpkg_formats::{IoContext, Result};
 
-use super::snapshot::Snapshot;
-use crate::disk;
+use crate::base::disk;
+use crate::project::Snapshot;
 
 /// Gives `new` the empty folders of `old`, and keeps from others what `old` keeps from them.
 pub fn copy_shape(old: &Path, new: &Path) -> io::Result<()> {

@@ -5,32 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillpkg_formats::files::{Folder, SkillFiles, is_installed_skills_folder};
-use skillpkg_formats::lock::{LockedSkill, LockedSource};
-use skillpkg_formats::manifest::Source;
-use skillpkg_formats::{Error, Result, SkillId};
+use skillpkg_formats::package::files::is_installed_skills_folder;
+use skillpkg_formats::package::{Folder, SkillFiles};
+use skillpkg_formats::project::Named;
+use skillpkg_formats::{Reason, Result, SkillId};
 
-use super::record::Record;
-use super::slot::{Action, Named, Slot};
-use crate::disk::real_path;
-use crate::project::{self, Project};
-use crate::source::Sources;
-use crate::trust::ProjectChoices;
-
-/// The folder or card that a skill is read from, with links resolved.
-pub fn source_path(sources: &Sources, project: &Project, skill: &LockedSkill) -> Option<PathBuf> {
-    match &skill.source {
-        LockedSource::Direct(Source::Path { path, .. }) => Some(real_path(
-            &project.root.join(sources.context.home.expand(path)),
-        )),
-        _ => None,
-    }
-}
+use super::Record;
+use super::slot::{Action, Slot};
+use crate::project::{self, Project, ProjectChoices, SkillsFolder};
 
 pub struct Claims<'a> {
-    pub sources: &'a Sources<'a>,
     pub project: &'a Project,
-    pub roots: &'a BTreeSet<PathBuf>,
+    pub roots: &'a BTreeSet<SkillsFolder>,
     pub force: bool,
 }
 
@@ -48,10 +34,9 @@ impl Claims<'_> {
                 slot.path(),
                 slot.found.as_ref().is_some_and(|found| !found.is_link),
             );
-            let shown = self.project.show(self.sources.context, &path);
+            let shown = self.project.show(&path);
             if let Some(source) = self.enclosing_source(slot) {
-                slot.action = Action::Blocked(Error::new(
-                    "folder_conflict",
+                slot.action = Action::Blocked(Reason::FolderConflict.error(
                     format!(
                         "`{shown}` would be inside the skill's own source, `{}`",
                         source.display()
@@ -59,8 +44,12 @@ impl Claims<'_> {
                     "Install it for another agent, or into a folder outside it.",
                 ));
             } else if !is_real || matches!(slot.action, Action::Keep(_) | Action::Leave(_)) {
-            } else if (self.roots.iter().chain([&self.project.root]))
-                .any(|root| root.starts_with(&path))
+            } else if (self
+                .roots
+                .iter()
+                .map(|root| &**root)
+                .chain([&*self.project.root]))
+            .any(|root| root.starts_with(&path))
             {
                 overrule(
                     slot,
@@ -82,10 +71,10 @@ impl Claims<'_> {
                 if !records.contains_key(&slot.root) {
                     records.insert(slot.root.clone(), self.other_records(&slot.root)?);
                 }
-                let needs_it = |(_, record): &&(String, Record)| {
+                let needs_it = |(_, record): &&(String, Record<PathBuf>)| {
                     let entry = record
                         .roots
-                        .get(&slot.root)
+                        .get(&*slot.root)
                         .and_then(|skills| skills.get(slot.folder));
                     entry.is_some_and(|entry| {
                         slot.wanted
@@ -107,7 +96,7 @@ impl Claims<'_> {
 
     /// A copy inside its own source would be part of the next copy.
     fn enclosing_source(&self, slot: &Slot) -> Option<PathBuf> {
-        let source = source_path(self.sources, self.project, slot.wanted?.1)?;
+        let source = self.project.source_path(slot.wanted?.1)?;
         let inside = slot
             .root
             .strip_prefix(&source)
@@ -125,13 +114,13 @@ impl Claims<'_> {
     ) -> BTreeMap<PathBuf, (&'s SkillId, bool)> {
         let (mut holders, mut seen) = (BTreeMap::new(), BTreeSet::new());
         for ((id, skill), is_wanted) in known {
-            let source = source_path(self.sources, self.project, skill);
+            let source = self.project.source_path(skill);
             let Some(source) = source.filter(|source| seen.insert(source.clone())) else {
                 continue;
             };
             let linked = self
-                .sources
-                .reach
+                .project
+                .grants
                 .may_read(&source)
                 .then(|| linked_files(&source));
             for file in linked.flatten().unwrap_or_default().iter().chain([&source]) {
@@ -144,8 +133,8 @@ impl Claims<'_> {
     }
 
     /// The records of the other projects that can write `root`: the user's own, those around it, and those with consent.
-    fn other_records(&self, root: &Path) -> Result<Vec<(String, Record)>> {
-        let context = self.sources.context;
+    fn other_records(&self, root: &Path) -> Result<Vec<(String, Record<PathBuf>)>> {
+        let context = &self.project.context;
         let global = project::locate(context, true)?;
         let projects = context.home.load::<ProjectChoices>()?.projects.into_iter();
         let granted = projects
@@ -166,11 +155,9 @@ impl Claims<'_> {
 
 fn overrule(slot: &mut Slot, why: String, advice: &str) {
     slot.action = match slot.wanted {
-        Some((id, _)) => Action::Blocked(Error::new(
-            "folder_conflict",
-            format!("`{id}` cannot be installed: {why}"),
-            advice,
-        )),
+        Some((id, _)) => Action::Blocked(
+            Reason::FolderConflict.error(format!("`{id}` cannot be installed: {why}"), advice),
+        ),
         None => Action::Leave(why),
     };
 }

@@ -3,11 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use skillpkg_formats::files::{SkillFiles, is_executable, read_document};
-use skillpkg_formats::{Digest, IoContext, Result, diff, limits};
+use skillpkg_formats::package::files::is_executable;
+use skillpkg_formats::package::{SkillFiles, read_document};
+use skillpkg_formats::tools::diff;
+use skillpkg_formats::{Digest, IoContext, Result, limits};
 
-use super::snapshot::{Change, Edit, Snapshot};
-use crate::disk;
+use crate::base::disk;
+use crate::project::{Change, Edit, Snapshot};
 
 /// Applies `edits`, which `mine` made to `base`, to the new files in `staged`, and returns the paths
 /// that conflict. With no `base`, the staged files are the base.
@@ -71,7 +73,7 @@ pub fn merge(
             });
             match merged {
                 Some((text, permissions)) => {
-                    disk::replace(&target, text, disk::Worth::Durable)?;
+                    disk::replace(&target, text, disk::WriteMode::Durable)?;
                     fs::set_permissions(&target, permissions).cannot("write", &target)?;
                 }
                 None => conflicts.push(edit.path.clone()),

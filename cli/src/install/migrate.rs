@@ -4,19 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::foreign_lock::{self, Entry};
-use skillpkg_formats::lock::LockedSkill;
-use skillpkg_formats::manifest::{GitRef, Source};
-use skillpkg_formats::spec::Target;
-use skillpkg_formats::{Error, FolderName, Result, SkillId, version};
+use skillpkg_formats::package::{GitRef, GitSource, SkillFiles, Source, TreeSource};
+use skillpkg_formats::project::{LockedSkill, Origin, Target};
+use skillpkg_formats::tools::foreign_lock;
+use skillpkg_formats::tools::foreign_lock::ForeignEntry;
+use skillpkg_formats::{Error, FolderName, Reason, Result, SkillId, version};
 
-use super::roots::{self, Places};
-use crate::agents::AGENTS;
-use crate::context::{Context, variable};
-use crate::disk;
-use crate::project::Project;
-use crate::source::git::Commit;
+use super::roots;
+use crate::base::{disk, variable};
+use crate::client::Commit;
+use crate::project::agents::AGENTS;
+use crate::project::{Places, Project};
 use crate::source::{Sources, parse_spec};
 
 #[derive(Default)]
@@ -27,10 +25,10 @@ pub struct Migration {
     pub left: Vec<Error>,
 }
 
-type Parser = fn(&[u8], &str) -> Result<Vec<Entry>>;
+type Parser = fn(&[u8], &str) -> Result<Vec<ForeignEntry>>;
 
-fn lockfiles(context: &Context, project: &Project) -> Vec<(PathBuf, Parser)> {
-    let home = &context.home.user;
+fn lockfiles(project: &Project) -> Vec<(PathBuf, Parser)> {
+    let home = &project.context.home.user;
     let state = variable("XDG_STATE_HOME").map_or(home.join(".agents"), |state| {
         PathBuf::from(state).join("skills")
     });
@@ -52,11 +50,11 @@ fn lockfiles(context: &Context, project: &Project) -> Vec<(PathBuf, Parser)> {
 /// Adds the other tools' skills to the manifest in memory, each at the revision that was installed.
 pub fn migrate(sources: &Sources, project: &mut Project) -> Result<Migration> {
     let mut migration = Migration::default();
-    for (file, parse) in lockfiles(sources.context, project) {
+    for (file, parse) in lockfiles(project) {
         let Some(bytes) = disk::read_if_present(&file)? else {
             continue;
         };
-        for entry in parse(&bytes, &project.show(sources.context, &file))? {
+        for entry in parse(&bytes, &project.show(&file))? {
             for name in &entry.skills {
                 let Some(id) = FolderName::from_skill_name(name)
                     .map(|folder| SkillId::from(&folder))
@@ -66,7 +64,7 @@ pub fn migrate(sources: &Sources, project: &mut Project) -> Result<Migration> {
                 };
                 match locate(sources, project, &entry, &id) {
                     Ok((source, locked)) => {
-                        project.set_dependency(&id, Some(source.into()));
+                        project.set_dependency(&id, Some(Source::Tree(source).into()));
                         migration.skills.insert(id, locked);
                     }
                     Err(error) => migration
@@ -78,9 +76,9 @@ pub fn migrate(sources: &Sources, project: &mut Project) -> Result<Migration> {
         migration.lockfiles.push(file);
     }
     if !migration.skills.is_empty() {
-        let places = places_in_use(sources.context, project, &migration.skills);
-        // These come from the table of agents, not from the user, so they grant no reach.
-        roots::record(sources.context, project, None, &places)?;
+        let places = places_in_use(project, &migration.skills);
+        // These come from the table of agents, not from the user, so they grant nothing.
+        roots::record(project, &places, false)?;
     }
     Ok(migration)
 }
@@ -88,12 +86,11 @@ pub fn migrate(sources: &Sources, project: &mut Project) -> Result<Migration> {
 fn locate(
     sources: &Sources,
     project: &Project,
-    entry: &Entry,
+    entry: &ForeignEntry,
     id: &SkillId,
-) -> Result<(Source, LockedSkill)> {
+) -> Result<(TreeSource, LockedSkill)> {
     if let Some(why) = &entry.unsupported {
-        return Err(Error::new(
-            "unsupported_source",
+        return Err(Reason::UnsupportedSource.error(
             why,
             "Install it from its git repository, or keep using the other tool for it.",
         ));
@@ -103,36 +100,27 @@ fn locate(
         (None, Some(name)) => GitRef::Named(name.clone()),
         (None, None) => GitRef::Head,
     };
-    let at = |reference: GitRef, url| Source::Git {
-        url,
-        path: entry.path.clone().unwrap_or_default(),
-        reference,
-    };
+    let trees = &sources.trees;
     let offers = match parse_spec(&entry.spec)?.target {
-        Target::Git { url, .. } => sources.offers_in(&at(
-            entry
+        Target::Git { url, .. } => trees.offers_in(&TreeSource::Git(GitSource {
+            url,
+            path: entry.path.clone().unwrap_or_default(),
+            reference: entry
                 .commit
                 .clone()
                 .map_or(reference.clone(), GitRef::Named),
-            url,
-        )),
-        Target::Path(path) => sources.offers_in(&Source::Path {
-            path: sources.stored_path(&crate::disk::real_path(
-                &project.root.join(sources.context.home.expand(&path)),
-            )),
-            published: None,
-        }),
-        Target::Registry { .. } => Err(Error::new(
-            "unsupported_source",
+        })),
+        Target::Path(path) => {
+            let stored = project.grants.stored_path(&project.grants.resolve(&path));
+            trees.offers_in(&TreeSource::of_folder(stored))
+        }
+        Target::Registry { .. } => Err(Reason::UnsupportedSource.error(
             format!("`{}` is not a source", entry.spec),
             "Install it again with `skillpkg install`.",
         )),
         // Only what the user types is consent to read outside the project.
-        Target::Archive(location) => sources.offers_in(&Source::Archive {
-            location,
-            path: String::new(),
-        }),
-        other => sources.offers(&other),
+        Target::Archive(address) => trees.offers_in(&TreeSource::of_archive(address)),
+        other => trees.offers(&other),
     }?;
     let mut source = match &offers.listed().collect::<Vec<_>>()[..] {
         // The folder may be called after the package rather than the skill.
@@ -140,13 +128,9 @@ fn locate(
         _ => offers.select(&[id.to_string()])?.0.remove(0).source,
     };
     let mut commit = entry.commit.clone();
-    if let Source::Git {
-        url,
-        path,
-        reference: pinned,
-    } = &mut source
-    {
-        *pinned = reference;
+    if let TreeSource::Git(git) = &mut source {
+        git.reference = reference;
+        let path = &git.path;
         if let (None, Some(content)) = (&commit, &entry.content) {
             let is_installed = |candidate: Commit| {
                 candidate.tree_id(path) == Some(content)
@@ -154,11 +138,8 @@ fn locate(
                         .and_then(|files| foreign_lock::computed_hash(&files))
                         .is_ok_and(|hash| hash == *content)
             };
-            commit = sources.repository(url)?.find_commit(
-                &sources.commit_of(url, pinned)?,
-                path,
-                is_installed,
-            )?;
+            let tip = trees.tip_of(git)?;
+            commit = (trees.repository(&git.url)?).find_commit(&tip, path, is_installed)?;
             if commit.is_none() {
                 sources.context.ui.warn(format!(
                     "no recent commit has `{id}` as it was installed, \
@@ -167,25 +148,16 @@ fn locate(
             }
         }
     }
-    let mut locked = sources
-        .obtain_all(&[(id, &source, commit.as_deref())])
-        .remove(0)?
-        .locked;
-    locked.version = entry
-        .range
-        .as_ref()
-        .and_then(|(_, tag)| version::parse_lenient(tag).ok())
-        .or(locked.version);
+    let mut locked = trees.obtain(id, &source, commit.as_deref())?.locked;
+    if let (Origin::Unsigned { version, .. }, Some((_, tag))) = (&mut locked.origin, &entry.range) {
+        *version = version::parse_lenient(tag).ok().or(version.take());
+    }
     Ok((source, locked))
 }
 
 /// The skills folders in which the other tool put these skills.
-fn places_in_use(
-    context: &Context,
-    project: &Project,
-    skills: &BTreeMap<SkillId, LockedSkill>,
-) -> Places {
-    let scope = roots::scope(context, project);
+fn places_in_use(project: &Project, skills: &BTreeMap<SkillId, LockedSkill>) -> Places {
+    let scope = project.scope();
     let (mut places, mut seen) = (Places::default(), BTreeSet::new());
     for agent in AGENTS.iter() {
         let Some(root) = agent
@@ -196,7 +168,7 @@ fn places_in_use(
         else {
             continue;
         };
-        let shown = project.show(context, &root);
+        let shown = project.show(&root);
         // A visible folder, such as `skills`, is likelier the project's own work than an install.
         let holds = |folder: PathBuf| {
             folder.is_symlink() || (folder.is_dir() && (project.global || shown.starts_with('.')))

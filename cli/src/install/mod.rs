@@ -5,45 +5,34 @@ mod adopt;
 mod apply;
 mod carry;
 mod claims;
-mod contents;
-pub mod inventory;
+mod decision;
 mod merge;
 mod migrate;
 mod plan;
-mod record;
 mod report;
 mod review;
-pub mod roots;
 mod slot;
-mod snapshot;
 mod stage;
 mod unlicensed;
 mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::atomic::Ordering;
+use std::ops::ControlFlow;
 use std::time::Instant;
 
 pub use add::{Addition, add};
-pub use claims::source_path;
-pub use contents::{as_installed, trees_as_installed};
 pub use migrate::{Migration, migrate};
-pub use record::Record;
-pub use review::{Described, check_origin};
-
-use skillpkg_formats::lock::{Lock, LockedSkill};
-
+pub use report::{Described, Outcome, Report, Verb, show_changes};
+use skillpkg_formats::project::{Lock, LockedSkill};
 use skillpkg_formats::{Error, Result, SkillId, TreeDigest};
-pub use snapshot::{Edit, Snapshot};
 
 use self::plan::Planner;
-use self::review::{Review, Verb};
+use self::review::Review;
 use self::slot::Slot;
 use self::stage::Stage;
-use crate::project::Project;
-
-use crate::source::Sources;
+use crate::base::words;
+use crate::project::{Project, Record, Saved, SkillsFolder, roots};
+use crate::source::{Sources, check_origin};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Options {
@@ -94,35 +83,38 @@ impl Intent {
     }
 }
 
-/// Gives the lock that now holds.
-pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent) -> Result<Lock> {
-    let (context, started) = (sources.context, Instant::now());
-    (sources.index.wallet.takes_no_seat).store(intent.options.dry_run, Ordering::Relaxed);
-    let record = Record::load(context, project, &sources.reach)?;
-    let mut roots = roots::choose(context, project, &sources.reach, !intent.has_places)?;
+pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent) -> Result<Report> {
+    let (started, record) = (Instant::now(), Record::load(project)?);
+    let mut roots = roots::choose(project, !intent.has_places)?;
     // An agent that one shell does not detect may still be in use, so only `prune` gives up a folder.
-    let is_kept = |root: &&PathBuf| intent.kind != Kind::Prune && root.exists();
+    let is_kept = |root: &&SkillsFolder| intent.kind != Kind::Prune && root.exists();
     roots.extend(record.roots.keys().filter(is_kept).cloned());
     let mut previous = project.lock.clone().unwrap_or_default();
     previous.skills.extend(intent.inherited.clone());
 
     let mut run = Run {
         sources,
-        stage: Stage::new(context.ui, project.state(), &roots)?,
+        stage: Stage::new(sources.context.ui, project.state(), &roots)?,
         record,
         roots,
         previous,
-        started,
         held_back: BTreeSet::new(),
         consented: BTreeSet::new(),
-        errors: Vec::new(),
     };
+    let mut errors = Vec::new();
     loop {
         let lock = wanted::lock(sources, project, &run.previous, &intent)?;
-        let (stuck, reasons) = run.attempt(project, &lock, &intent)?;
-        run.errors.extend(reasons);
-        if stuck.is_empty() || intent.kind != Kind::Update || !stuck.is_subset(&intent.unlocked) {
-            return Error::combine(run.errors).map_or(Ok(lock), Err);
+        let (stuck, reasons) = match run.attempt(project, &lock, &intent)? {
+            ControlFlow::Continue(stuck) => stuck,
+            ControlFlow::Break(mut report) => {
+                report.failures.splice(..0, errors);
+                (report.lock, report.elapsed) = (lock, words::elapsed(started));
+                return Ok(report);
+            }
+        };
+        errors.extend(reasons);
+        if intent.kind != Kind::Update || !stuck.is_subset(&intent.unlocked) {
+            return Err(Error::combine(errors).expect("each stuck skill has a reason"));
         }
         for id in &stuck {
             intent.unlocked.remove(id);
@@ -134,35 +126,33 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
 
 /// What lasts from one attempt to the next.
 struct Run<'a> {
-    sources: &'a Sources<'a>,
+    sources: &'a Sources,
     stage: Stage<'a>,
     record: Record,
-    roots: BTreeSet<PathBuf>,
+    roots: BTreeSet<SkillsFolder>,
     previous: Lock,
-    started: Instant,
+
     held_back: BTreeSet<SkillId>,
     consented: BTreeSet<TreeDigest>,
-    errors: Vec<Error>,
 }
 
+/// The skills whose folders cannot follow the lock, with why.
+type Stuck = (BTreeSet<SkillId>, Vec<Error>);
+
 impl Run<'_> {
-    /// Installs `lock`, unless some skills cannot follow it: then nothing changes, and it gives those, with why.
+    /// Installs `lock`, unless some skills cannot follow it: then nothing changes.
     fn attempt(
         &mut self,
         project: &Project,
         lock: &Lock,
         intent: &Intent,
-    ) -> Result<(BTreeSet<SkillId>, Vec<Error>)> {
+    ) -> Result<ControlFlow<Report, Stuck>> {
         let (sources, previous, record) = (self.sources, &self.previous, &self.record);
-        let (context, ui) = (sources.context, sources.context.ui);
-        let wanted = wanted::with_working_copies(sources, lock)?;
-        for (id, skill) in lock
-            .skills
-            .iter()
-            .chain(&*wanted)
-            .filter(|_| !sources.index.gate.is_empty())
-        {
-            check_origin(sources, project, id, skill)?;
+        let ui = sources.context.ui;
+        let wanted = wanted::with_working_copies(sources, project, lock)?;
+        if !sources.policies.is_empty() {
+            (lock.skills.iter().chain(&*wanted))
+                .try_for_each(|named| check_origin(sources, project, named))?;
         }
         let planner = Planner {
             sources,
@@ -175,7 +165,7 @@ impl Run<'_> {
         let mut slots = planner.plan(&wanted, &previous.skills, &mut self.stage)?;
         let blocked = stuck(&slots, previous, lock);
         if !blocked.0.is_empty() {
-            return Ok(blocked);
+            return Ok(ControlFlow::Continue(blocked));
         }
 
         let review = Review {
@@ -185,94 +175,62 @@ impl Run<'_> {
             lock,
             kind: intent.kind,
         };
-        let mut outcomes = review.outcomes(&slots)?;
-        let mut asked = review::in_question(ui, &outcomes);
-        asked.retain(|outcome| self.consented.insert(outcome.skill.tree));
-        let is_previewed = intent.options.dry_run || !asked.is_empty();
-        if is_previewed {
-            report::changes(ui, &outcomes);
+        let mut report = Report {
+            dry_run: project.is_dry_run,
+            skills: review.outcomes(&slots)?,
+            ..Report::default()
+        };
+        if project.is_dry_run {
+            report.add_problems(project, &slots, &self.held_back, intent);
+            return Ok(ControlFlow::Break(report));
         }
-        if intent.options.dry_run {
-            report::json(ui, &outcomes, true);
-            self.errors.extend(report::problems(
-                context,
-                project,
-                &slots,
-                &self.held_back,
-                intent,
-            ));
-            ui.status("Dry run: nothing was changed");
-            return Ok(Default::default());
-        }
-        let saved = (review::ask_consent(ui, &asked).and_then(|()| apply::prepare(&slots)))
-            .and_then(|()| {
-                let (pinned, saved) = rayon::join(|| sources.commit(), || project.save(lock));
-                if let (Err(_), Ok(saved)) = (&pinned, &saved) {
-                    project.restore(saved)?;
-                }
-                pinned.and(saved)
-            });
-        let saved = saved.inspect_err(|_| report::nothing_done(ui, &mut outcomes))?;
+        report.was_shown = review::ask_consent(ui, &report.skills, &mut self.consented)
+            .map_err(|error| report.abandon(error))?;
+        let saved = (apply::prepare(&slots).and_then(|()| save(sources, project, lock)))
+            .map_err(|error| report.abandon(error))?;
 
         let mut applied = apply::apply(&mut slots, project, lock, &mut self.stage);
-        let failed = stuck(&slots, previous, lock);
-        if !failed.0.is_empty() && applied.undo(&mut slots, &mut self.stage, &failed.1[0]) {
-            report::nothing_done(ui, &mut outcomes);
-            return project.restore(&saved).map(|()| failed);
+        let (failed, mut reasons) = stuck(&slots, previous, lock);
+        if !failed.is_empty() && applied.undo(&mut slots, &mut self.stage, &reasons[0]) {
+            project.restore(&saved)?;
+            reasons[0] = report.abandon(reasons[0].clone());
+            return Ok(ControlFlow::Continue((failed, reasons)));
         }
-        let backups = applied.backups();
+        let backups = applied.backups().into_iter();
+        report.backups = Some(backups.map(|path| project.show(&path)).collect());
+        report.saved = if project.global {
+            Vec::new()
+        } else {
+            saved.names()
+        };
         let (new_record, failures) = applied.finish(&slots);
-        let skipped = BTreeSet::from_iter(
-            slots
-                .iter()
-                .filter(|slot| slot.obstacle().is_some())
-                .map(Slot::id),
-        );
-        for outcome in outcomes
-            .iter_mut()
-            .filter(|outcome| skipped.contains(&outcome.skill.name))
-        {
-            outcome.action = Verb::Skipped;
-        }
         let has_new_stamps =
             |slot: &Slot| slot.found.as_ref().is_some_and(|found| found.was_hashed);
         let is_unsealed = !record.is_sealed && !record.roots.is_empty();
         if new_record.roots != record.roots || is_unsealed || slots.iter().any(has_new_stamps) {
-            let stored = new_record
-                .save(project)
-                .and_then(|()| sources.cache.add_project(&project.root));
-            self.errors.extend(stored.err());
+            let stored = (new_record.save(project))
+                .and_then(|()| sources.context.cache.add_project(&project.root));
+            report.failures.extend(stored.err());
         }
-
-        if !is_previewed {
-            report::changes(ui, &outcomes);
-        }
-        report::json(ui, &outcomes, false);
-        self.errors.extend(report::problems(
-            context,
-            project,
-            &slots,
-            &self.held_back,
-            intent,
-        ));
-        self.errors.extend(failures);
-        report::backups(context, project, &backups);
-        report::summary(
-            context,
-            project,
-            (&outcomes, &slots),
-            self.started,
-            self.errors.is_empty(),
-        );
-        if !saved.names().is_empty() && !project.global {
-            ui.status(format!("Updated `{}`", saved.names().join("` and `")));
-        }
-        Ok(Default::default())
+        report.add_results(project, &slots);
+        report.add_problems(project, &slots, &self.held_back, intent);
+        report.failures.extend(failures);
+        Ok(ControlFlow::Break(report))
     }
 }
 
-/// The skills that `lock` moves and whose folders cannot follow, with why. The lock never moves ahead of those.
-fn stuck(slots: &[Slot], previous: &Lock, lock: &Lock) -> (BTreeSet<SkillId>, Vec<Error>) {
+/// Writes the manifest and the lock, and the pins and grants that they rely on: all, or none of the project's files.
+fn save(sources: &Sources, project: &Project, lock: &Lock) -> Result<Saved> {
+    let trust = || sources.pins.save().and_then(|()| project.grants.save());
+    let (pinned, saved) = rayon::join(trust, || project.save(lock));
+    if let (Err(_), Ok(saved)) = (&pinned, &saved) {
+        project.restore(saved)?;
+    }
+    pinned.and(saved)
+}
+
+/// The lock never moves a skill whose folder cannot follow.
+fn stuck(slots: &[Slot], previous: &Lock, lock: &Lock) -> Stuck {
     let stuck = slots.iter().filter_map(|slot| {
         let (id, obstacle) = (slot.id(), slot.obstacle()?);
         let [old, new] = [previous, lock]

@@ -4,27 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use skillpkg_formats::files::{FileSource, Folder, SkillFiles};
-use skillpkg_formats::lock::{Lock, LockedSkill};
-use skillpkg_formats::tree::Tree;
-use skillpkg_formats::{Error, FolderName, Result, SkillId};
+use skillpkg_formats::package::{FileSource, Folder, SkillFiles, Tree};
+use skillpkg_formats::project::{Lock, LockedSkill, Named};
+use skillpkg_formats::{Error, FolderName, Reason, Result, SkillId};
 
-use super::claims::{Claims, source_path};
-use super::record::Record;
-use super::slot::{Action, Named, Slot};
-use super::snapshot::{Change, Edit, Snapshot};
+use super::claims::Claims;
+use super::decision::{Comparison, Decision, Facts};
+use super::slot::{Action, Slot};
 use super::stage::Stage;
-use super::{Intent, adopt, contents, merge, unlicensed};
-use crate::project::Project;
-use crate::source::Sources;
-use crate::ui::words;
+use super::{Intent, Record, adopt, decision, merge, unlicensed, words};
+use crate::project::{Change, Edit, Project, SkillsFolder, Snapshot};
+use crate::source::{Sources, as_installed, fill};
 
 pub struct Planner<'a, 's> {
-    pub sources: &'a Sources<'a>,
+    pub sources: &'a Sources,
     pub project: &'a Project,
     pub intent: &'a Intent,
     pub record: &'s Record,
-    pub roots: &'s BTreeSet<PathBuf>,
+    pub roots: &'s BTreeSet<SkillsFolder>,
     pub lock: &'s Lock,
 }
 
@@ -53,7 +50,6 @@ impl<'s> Planner<'_, 's> {
             slot.action = self.decide(slot)?;
         }
         let claims = Claims {
-            sources: self.sources,
             project: self.project,
             roots: self.roots,
             force: self.intent.options.force,
@@ -94,7 +90,7 @@ impl<'s> Planner<'_, 's> {
             .roots
             .iter()
             .flat_map(|(root, skills)| skills.keys().map(move |folder| (root, folder)));
-        let places: BTreeSet<(&PathBuf, &FolderName)> = current.chain(recorded).collect();
+        let places: BTreeSet<(&SkillsFolder, &FolderName)> = current.chain(recorded).collect();
         let slots = places.into_iter().map(|(root, folder)| Slot {
             root: root.clone(),
             folder,
@@ -113,7 +109,7 @@ impl<'s> Planner<'_, 's> {
             tree: Tree::default(),
             action: Action::Swap,
             is_dev: (wanted.get(folder))
-                .is_some_and(|(id, _)| self.sources.reach.choices.dev.contains_key(id)),
+                .is_some_and(|(id, _)| self.project.working_copies.contains_key(id)),
             is_in_place: false,
             is_verified: false,
             was_pulled: false,
@@ -125,7 +121,7 @@ impl<'s> Planner<'_, 's> {
     fn survey(&self, slot: &mut Slot) -> Result<bool> {
         let source = slot
             .wanted
-            .and_then(|(_, skill)| source_path(self.sources, self.project, skill));
+            .and_then(|(_, skill)| self.project.source_path(skill));
         if source == Some(slot.path()) {
             let found = Snapshot::of_source(&slot.path())?;
             (slot.tree, slot.action) = (found.tree.clone(), Action::Keep(Vec::new()));
@@ -145,7 +141,7 @@ impl<'s> Planner<'_, 's> {
         ) else {
             return Ok(false);
         };
-        if wanted.delivery.is_plain()
+        if wanted.delivery().is_plain()
             && found.is_exactly(wanted.tree)
             && found.tree.files.contains_key("SKILL.md")
         {
@@ -160,7 +156,7 @@ impl<'s> Planner<'_, 's> {
         };
         let tree = recorded.tree();
         let is_proven =
-            !recorded.unproven || (wanted.delivery.is_plain() && tree.digest() == wanted.tree);
+            !recorded.unproven || (wanted.delivery().is_plain() && tree.digest() == wanted.tree);
         let edits = found.edits(&tree);
         if !is_proven
             || (!edits.is_empty() && (self.intent.resets(id) || !self.has_own_edits(slot)?))
@@ -186,10 +182,7 @@ impl<'s> Planner<'_, 's> {
             }
         }
         let (ids, places): (Vec<_>, Vec<_>) = places.into_iter().unzip();
-        let trees: BTreeMap<_, _> = ids
-            .into_iter()
-            .zip(contents::fill(self.sources, &places)?)
-            .collect();
+        let trees: BTreeMap<_, _> = ids.into_iter().zip(fill(self.sources, &places)?).collect();
         for slot in slots.iter_mut() {
             slot.tree = slot
                 .wanted
@@ -248,110 +241,113 @@ impl<'s> Planner<'_, 's> {
         let Some(found) = slot.found.as_ref().filter(|found| !found.is_empty()) else {
             return Ok(Action::Swap);
         };
-        let from_wanted = found.edits(&slot.tree);
-        if slot.wanted.is_some() && from_wanted.is_empty() {
-            return Ok(if slot.may_adopt(found) {
-                Action::Keep(Vec::new())
-            } else {
-                Action::Swap
+        let (options, mut from_wanted) = (&self.intent.options, found.edits(&slot.tree));
+        let mut facts = Facts {
+            is_wanted: slot.wanted.is_some(),
+            is_as_wanted: slot.wanted.is_some() && from_wanted.is_empty(),
+            may_adopt: slot.may_adopt(found),
+            is_as_locked: (slot.previous).is_some_and(|(_, locked)| found.is_exactly(locked.tree)),
+            is_dropped: self.project.drops(slot.id()),
+            is_proven: slot.proven().is_some(),
+            is_inherited: self.intent.inherited.contains_key(slot.id()) && slot.recorded.is_none(),
+            is_link: found.is_link,
+            is_same_version: (slot.wanted.zip(slot.base()))
+                .is_some_and(|((_, wanted), (_, base))| wanted.is_same_content(base)),
+            can_merge: slot.staged.is_some() && slot.base().is_some(),
+            force: options.force,
+            resets: self.intent.resets(slot.id()),
+            merge: options.merge,
+            comparison: None,
+        };
+        let mut edits = Vec::new();
+        loop {
+            return Ok(match decision::decide(facts) {
+                Decision::Compare => {
+                    let comparison;
+                    (comparison, edits) = self.compare(slot, found, facts)?;
+                    facts.comparison = Some(comparison);
+                    continue;
+                }
+                Decision::Keep => Action::Keep(from_wanted),
+                Decision::Swap => Action::Swap,
+                Decision::SwapWithBackup => Action::SwapWithBackup,
+                Decision::CopyWithEdits => {
+                    // The `skills` CLI does not copy this file, so its absence is not the user's doing.
+                    from_wanted.retain(|edit| {
+                        !facts.is_inherited
+                            || (&*edit.path, edit.change) != ("metadata.json", Change::Deleted)
+                    });
+                    self.merge(slot, None, found, from_wanted)?
+                }
+                Decision::Merge => {
+                    let (base, _) = self.original(slot.base().expect("it can be merged"))?;
+                    self.merge(slot, Some(&base), found, edits)?
+                }
+                Decision::Leave => {
+                    let path = self.project.show(&slot.path());
+                    Action::Leave(format!("nothing shows that skillpkg wrote `{path}`"))
+                }
+                Decision::Refuse => Action::Blocked(self.obstacle(slot, &edits)),
             });
         }
-        let is_as_locked = slot
-            .previous
-            .is_some_and(|(_, previous)| found.is_exactly(previous.tree));
-        let is_asked_for = slot.wanted.is_some() || self.project.drops(slot.id());
-        if is_as_locked && (is_asked_for || slot.proven().is_some()) {
-            return Ok(Action::Swap);
-        }
-        let is_unchanged = slot
-            .wanted
-            .zip(slot.base())
-            .is_some_and(|((_, wanted), (_, base))| wanted.is_same_content(base));
-        if self.intent.inherited.contains_key(slot.id()) && slot.recorded.is_none() {
-            // The `skills` CLI does not copy this file, so its absence is not the user's doing.
-            let edits = from_wanted
-                .into_iter()
-                .filter(|edit| (&*edit.path, edit.change) != ("metadata.json", Change::Deleted));
-            return self.copy_with_edits(slot, found, &edits.collect::<Vec<_>>());
-        }
-        let written = match (
-            slot.proven().filter(|_| !slot.was_pulled),
-            slot.previous.filter(|_| is_as_locked).or(slot.base()),
-        ) {
-            (Some(recorded), _) => Some(recorded.tree()),
-            (None, Some(base)) if !is_unchanged => self.tree_if_available(base)?,
-            (None, _) => Some(slot.tree.clone()),
-        };
-        let is_as_claimed = slot
-            .recorded
-            .is_some_and(|entry| entry.unproven && found.edits(&entry.tree()).is_empty());
-        let edits = match written.map(|written| found.edits(&written)) {
-            Some(edits) if edits.is_empty() || !is_as_claimed => edits,
-            // The source is gone, or does not bear the record out.
-            _ if !is_asked_for => {
-                let path = self.project.show(self.sources.context, &slot.path());
-                return Ok(Action::Leave(format!(
-                    "nothing shows that skillpkg wrote `{path}`"
-                )));
-            }
-            _ if is_as_claimed => return Ok(Action::SwapWithBackup),
-            _ => found.edits(&slot.recorded.map(|entry| entry.tree()).unwrap_or_default()),
-        };
-        let (options, is_ours) = (&self.intent.options, slot.current().is_some());
-        let may_stay = is_unchanged && (options.merge || self.has_own_edits(slot)?);
-        Ok(if edits.is_empty() {
-            Action::Swap
-        } else if may_stay && !self.intent.resets(slot.id()) {
-            if found.is_link {
-                self.copy_with_edits(slot, found, &from_wanted)?
-            } else {
-                Action::Keep(from_wanted)
-            }
-        } else if options.force && (!is_unchanged || self.intent.resets(slot.id())) {
-            Action::SwapWithBackup
-        } else if let (true, Some(staged), Some(current)) =
-            (options.merge, &slot.staged, slot.base())
-        {
-            let (base, _) = self.original(current)?;
-            match merge::merge(Some(&base), found, &edits, staged)? {
-                conflicts if conflicts.is_empty() => Action::SwapMerged(edits),
-                conflicts => Action::Blocked(self.conflict(slot, &conflicts)),
-            }
-        } else {
-            Action::Blocked(self.obstacle(slot, &edits, is_ours))
-        })
     }
 
-    /// Replaces what another installer left, such as a link, by a real copy with the same edits.
-    fn copy_with_edits(&self, slot: &Slot, found: &Snapshot, edits: &[Edit]) -> Result<Action> {
+    /// Also gives the edits: those to the original or, without it, to what the record claims.
+    fn compare(
+        &self,
+        slot: &Slot,
+        found: &Snapshot,
+        facts: Facts,
+    ) -> Result<(Comparison, Vec<Edit>)> {
+        let base = slot.previous.filter(|_| facts.is_as_locked).or(slot.base());
+        let original = match (slot.proven().filter(|_| !slot.was_pulled), base) {
+            (Some(recorded), _) => Some(recorded.tree()),
+            (None, Some(base)) if !facts.is_same_version => self.tree_if_available(base)?,
+            (None, _) => Some(slot.tree.clone()),
+        };
+        let claimed = || slot.recorded.map(|entry| entry.tree()).unwrap_or_default();
+        let has_original = original.is_some();
+        let edits = found.edits(&original.unwrap_or_else(claimed));
+        let comparison = Comparison {
+            has_original,
+            is_edited: !edits.is_empty(),
+            is_as_claimed: slot.recorded.is_some_and(|entry| entry.unproven)
+                && found.edits(&claimed()).is_empty(),
+            has_own_edits: self.has_own_edits(slot)?,
+        };
+        Ok((comparison, edits))
+    }
+
+    fn merge(
+        &self,
+        slot: &Slot,
+        base: Option<&SkillFiles>,
+        found: &Snapshot,
+        edits: Vec<Edit>,
+    ) -> Result<Action> {
         let staged = slot.staged.as_ref().expect("a wanted skill is staged");
-        Ok(match merge::merge(None, found, edits, staged)? {
-            conflicts if conflicts.is_empty() => Action::SwapMerged(edits.to_vec()),
+        Ok(match merge::merge(base, found, &edits, staged)? {
+            conflicts if conflicts.is_empty() => Action::SwapMerged(edits),
             conflicts => Action::Blocked(self.conflict(slot, &conflicts)),
         })
     }
 
     fn original(&self, skill: Named) -> Result<(SkillFiles, Tree)> {
-        Ok(contents::as_installed(self.sources, &[skill])?.remove(0))
+        Ok(as_installed(self.sources, &[skill])?.remove(0))
     }
 
     /// `None` if the skill's source no longer gives it. A failure of this machine is still an error.
     fn tree_if_available(&self, skill: Named) -> Result<Option<Tree>> {
         match self.original(skill) {
-            Err(error) if error.reason == "io" && skill.1.is_from_registry() => Err(error),
+            Err(error) if error.reason == Reason::Io && skill.1.is_from_registry() => Err(error),
             original => Ok(original.ok().map(|(_, tree)| tree)),
         }
     }
 
-    fn obstacle(&self, slot: &Slot, edits: &[Edit], is_ours: bool) -> Error {
-        let (path, id) = (
-            self.project.show(self.sources.context, &slot.path()),
-            slot.id(),
-        );
-        if !is_ours {
-            return Error::new(
-                "unmanaged_folder",
-                format!("`{path}` is in the way of `{id}`, and skillpkg did not install it"),
+    fn obstacle(&self, slot: &Slot, edits: &[Edit]) -> Error {
+        let (path, id) = (self.project.show(&slot.path()), slot.id());
+        if slot.current().is_none() {
+            return Reason::UnmanagedFolder.error(format!("`{path}` is in the way of `{id}`, and skillpkg did not install it"),
                 "It was left alone. Choose another folder with `--as NAME`, or pass `--force` to back it up and replace it.",
             );
         }
@@ -362,8 +358,7 @@ impl<'s> Planner<'_, 's> {
             None => "They were left alone. Pass `--force` to back them up and remove the skill."
                 .to_owned(),
         };
-        Error::new(
-            "local_edits",
+        Reason::LocalEdits.error(
             format!(
                 "`{id}` has local edits in `{path}`: {}",
                 words::list(edits, 20)
@@ -374,9 +369,7 @@ impl<'s> Planner<'_, 's> {
 
     fn conflict(&self, slot: &Slot, files: &[String]) -> Error {
         let id = slot.id();
-        Error::new(
-            "merge_conflict",
-            format!(
+        Reason::MergeConflict.error(format!(
                 "your edits to `{id}` conflict with its new version in: {}",
                 words::list(files, 20)
             ),

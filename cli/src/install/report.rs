@@ -2,27 +2,126 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::path::PathBuf;
-use std::time::Instant;
 
+use serde::Serialize;
 use serde_json::json;
-use skillpkg_formats::capabilities::Capabilities;
-use skillpkg_formats::{Error, SkillId};
+use skillpkg_formats::package::Capabilities;
+use skillpkg_formats::project::{Delivery, Lock, LockedSkill};
+use skillpkg_formats::{Digest, Error, Reason, SkillId, TreeDigest, Version};
 
-use super::review::{Notice, Outcome, Verb};
 use super::slot::{Action, Slot};
-use super::{Intent, Kind};
-use crate::context::Context;
+use super::{Intent, Kind, words};
+use crate::base::{Tone, Ui};
 use crate::project::Project;
-use crate::ui::{Tone, Ui, words};
 
-pub fn json(ui: &Ui, outcomes: &[Outcome], dry_run: bool) {
-    if ui.is_json() {
-        ui.report(json!({ "dryRun": dry_run, "skills": outcomes }));
+/// What `--json` says of a locked skill.
+#[derive(Serialize)]
+pub struct Described {
+    pub name: SkillId,
+    pub version: Option<Version>,
+    pub source: String,
+    pub commit: Option<String>,
+    pub tree: TreeDigest,
+    pub digest: Option<Digest>,
+    pub signer: Option<String>,
+    pub delivery: Delivery,
+    /// The lock says that it is signed, and this machine has not verified that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unverified: bool,
+}
+
+impl Described {
+    pub fn of(id: &SkillId, skill: &LockedSkill) -> Self {
+        Self {
+            name: id.clone(),
+            version: skill.version().cloned(),
+            source: skill.origin.to_string(),
+            commit: skill.commit().map(str::to_owned),
+            tree: skill.tree,
+            digest: skill.release().map(|release| release.blob),
+            signer: skill.signer().map(str::to_owned),
+            delivery: skill.delivery(),
+            unverified: false,
+        }
+    }
+
+    /// Leaves out a signer that is only claimed.
+    pub fn unless_verified(mut self, is_verified: bool) -> Self {
+        self.unverified = !is_verified && self.signer.take().is_some();
+        self
     }
 }
 
-pub fn changes(ui: &Ui, outcomes: &[Outcome]) {
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    Installed,
+    Updated,
+    Removed,
+    Unchanged,
+    Skipped,
+}
+
+/// What happens to one skill, across its skills folders.
+#[derive(Serialize)]
+pub struct Outcome {
+    #[serde(flatten)]
+    pub skill: Described,
+    pub action: Verb,
+    pub paths: Vec<String>,
+    /// The revision that an update replaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// All that a new skill can do, or what an update adds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capabilities: Option<Capabilities>,
+    #[serde(skip)]
+    pub revision: String,
+    #[serde(skip)]
+    pub notice: Notice,
+    /// The skills folders that were changed.
+    #[serde(skip)]
+    pub roots: BTreeSet<String>,
+}
+
+/// How much attention a skill's capabilities get.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Notice {
+    Listed,
+    MarkedNew,
+    /// Without a terminal, the install goes on.
+    Asked,
+    NeedsConsent,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub dry_run: bool,
+    pub skills: Vec<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backups: Option<Vec<String>>,
+    /// The lock that now holds.
+    #[serde(skip)]
+    pub lock: Lock,
+    /// Which of the manifest and the lock were written.
+    #[serde(skip)]
+    pub saved: Vec<&'static str>,
+    /// The user saw the changes when they were asked for consent.
+    #[serde(skip)]
+    pub was_shown: bool,
+    #[serde(skip)]
+    pub elapsed: String,
+    #[serde(skip)]
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    /// Each held up only its own skill.
+    #[serde(skip)]
+    pub failures: Vec<Error>,
+}
+
+pub fn show_changes(ui: &Ui, outcomes: &[Outcome]) {
     for run in outcomes.chunk_by(|a, b| a.notice == b.notice) {
         let lines = Vec::from_iter(run.iter().filter_map(change));
         let texts = lines.join(&(Tone::Plain, "\n".to_owned()));
@@ -74,120 +173,62 @@ fn change(outcome: &Outcome) -> Option<[(Tone, String); 4]> {
     ])
 }
 
-/// Reports the changes that were planned as skipped.
-pub fn nothing_done(ui: &Ui, outcomes: &mut [Outcome]) {
-    for outcome in outcomes
-        .iter_mut()
-        .filter(|outcome| outcome.action != Verb::Unchanged)
-    {
-        outcome.action = Verb::Skipped;
-    }
-    json(ui, outcomes, false);
-}
-
-/// What is blocked is an error. Edits that stay are a warning, except under `--locked`, which promises the locked bytes.
-pub fn problems(
-    context: &Context,
-    project: &Project,
-    slots: &[Slot],
-    held_back: &BTreeSet<SkillId>,
-    intent: &Intent,
-) -> Vec<Error> {
-    let mut errors = Vec::from_iter(slots.iter().filter_map(Slot::obstacle).cloned());
-    for slot in slots.iter().filter(|slot| !held_back.contains(slot.id())) {
-        if let Action::Leave(why) = &slot.action {
-            context.ui.warn(format!("{why}, so it was left alone"));
-        }
-        if let Action::Keep(edits) | Action::SwapMerged(edits) = &slot.action
-            && !edits.is_empty()
+impl Report {
+    /// Has `--json` show beside `error` that every planned change was skipped.
+    pub(super) fn abandon(&mut self, error: Error) -> Error {
+        for outcome in (self.skills.iter_mut()).filter(|outcome| outcome.action != Verb::Unchanged)
         {
-            let (id, path) = (slot.id(), project.show(context, &slot.path()));
-            let message = format!(
-                "`{id}` has local edits in `{path}`, which were kept: {}",
-                words::list(edits, 20)
-            );
-            if intent.kind == Kind::Locked && !intent.options.merge {
-                let remedy = "Pass `--force` to back them up and restore the locked files, or `--merge` to accept them.";
-                errors.push(Error::new("local_edits", message, remedy));
-            } else {
-                context.ui.warn(message);
+            outcome.action = Verb::Skipped;
+        }
+        error.with_details(json!({ "dryRun": false, "skills": self.skills }))
+    }
+
+    /// Corrects the planned outcomes by what became of their slots.
+    pub(super) fn add_results(&mut self, project: &Project, slots: &[Slot]) {
+        for slot in slots {
+            let Ok(at) =
+                (self.skills).binary_search_by(|outcome| outcome.skill.name.cmp(slot.id()))
+            else {
+                continue;
+            };
+            if slot.obstacle().is_some() {
+                self.skills[at].action = Verb::Skipped;
+            } else if slot.swaps() {
+                self.skills[at].roots.insert(project.show(&slot.root));
             }
         }
     }
-    errors
-}
 
-pub fn backups(context: &Context, project: &Project, backups: &[PathBuf]) {
-    let shown: Vec<String> = backups
-        .iter()
-        .map(|backup| project.show(context, backup))
-        .collect();
-    for backup in &shown {
-        context
-            .ui
-            .warn(format!("your files were backed up to `{backup}`"));
-    }
-    context.ui.report(json!({ "backups": shown }));
-}
-
-pub fn summary(
-    context: &Context,
-    project: &Project,
-    (outcomes, slots): (&[Outcome], &[Slot]),
-    started: Instant,
-    is_complete: bool,
-) {
-    let ui = context.ui;
-    let count = |verb| {
-        outcomes
-            .iter()
-            .filter(|outcome| outcome.action == verb)
-            .count()
-    };
-    let elapsed = words::elapsed(started);
-    let placed = outcomes
-        .iter()
-        .filter(|outcome| matches!(outcome.action, Verb::Installed | Verb::Updated));
-    let signed = placed
-        .filter(|outcome| outcome.skill.signer.is_some())
-        .count();
-    if signed > 0 {
-        ui.status(format!("Verified {}", words::count(signed, "signature")));
-    }
-    let phrases = [
-        (Verb::Installed, "Installed", "into"),
-        (Verb::Updated, "Updated", "in"),
-        (Verb::Removed, "Removed", "from"),
-    ];
-    for (verb, past, preposition) in phrases.into_iter().filter(|(verb, ..)| count(*verb) > 0) {
-        let done = BTreeSet::from_iter(
-            outcomes
-                .iter()
-                .filter(|outcome| outcome.action == verb)
-                .map(|outcome| &outcome.skill.name),
-        );
-        let swapped = slots
-            .iter()
-            .filter(|slot| slot.swaps() && done.contains(slot.id()));
-        let roots = BTreeSet::from_iter(swapped.map(|slot| &slot.root));
-        let place = match words::list(
-            roots
-                .iter()
-                .map(|root| format!("`{}`", project.show(context, root))),
-            usize::MAX,
-        ) {
-            none if none.is_empty() => "the lock".to_owned(),
-            roots => roots,
-        };
-        ui.status(format!(
-            "{past} {} {preposition} {place} in {elapsed}",
-            words::count(count(verb), "skill")
-        ));
-    }
-    if is_complete && count(Verb::Unchanged) == outcomes.len() {
-        ui.status(format!(
-            "Checked {} in {elapsed}: all up to date",
-            words::count(outcomes.len(), "skill")
-        ));
+    /// What is blocked is a failure. Edits that stay are a warning, except under `--locked`, which promises the locked bytes.
+    pub(super) fn add_problems(
+        &mut self,
+        project: &Project,
+        slots: &[Slot],
+        held_back: &BTreeSet<SkillId>,
+        intent: &Intent,
+    ) {
+        (self.failures).extend(slots.iter().filter_map(Slot::obstacle).cloned());
+        for slot in slots.iter().filter(|slot| !held_back.contains(slot.id())) {
+            match &slot.action {
+                Action::Leave(why) => self.warnings.push(format!("{why}, so it was left alone")),
+                Action::Keep(edits) | Action::SwapMerged(edits) if !edits.is_empty() => {
+                    let (id, path, edits) = (
+                        slot.id(),
+                        project.show(&slot.path()),
+                        words::list(edits, 20),
+                    );
+                    let message =
+                        format!("`{id}` has local edits in `{path}`, which were kept: {edits}");
+                    if intent.kind == Kind::Locked && !intent.options.merge {
+                        let remedy = "Pass `--force` to back them up and restore the locked files, or `--merge` to accept them.";
+                        self.failures
+                            .push(Reason::LocalEdits.error(message, remedy));
+                    } else {
+                        self.warnings.push(message);
+                    }
+                }
+                _ => {}
+            }
+        }
     }
 }

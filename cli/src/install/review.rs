@@ -1,150 +1,31 @@
 //! Works out what an install changes and what the skills can do, and applies policy, before anything is written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
-use serde::Serialize;
-use skillpkg_formats::capabilities::Capabilities;
-use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::lock::{Delivery, Lock, LockedSkill, LockedSource};
-use skillpkg_formats::manifest::{Location, Source};
-use skillpkg_formats::{Digest, Result, SkillId, TreeDigest, Version};
+use skillpkg_formats::package::{Capabilities, SkillFiles};
+use skillpkg_formats::project::{Delivery, Lock, LockedSkill};
+use skillpkg_formats::{Result, SkillId, TreeDigest};
 
-use super::Kind;
+use super::report::Notice;
 use super::slot::{Action, Slot};
+use super::{Described, Kind, Outcome, Verb, show_changes, words};
+use crate::base::Ui;
 use crate::project::Project;
+use crate::source;
 use crate::source::Sources;
-use crate::ui::{Ui, words};
-
-/// What `--json` says of a locked skill.
-#[derive(Serialize)]
-pub struct Described {
-    pub name: SkillId,
-    pub version: Option<Version>,
-    pub source: String,
-    pub commit: Option<String>,
-    pub tree: TreeDigest,
-    pub digest: Option<Digest>,
-    pub signer: Option<String>,
-    pub delivery: Delivery,
-    /// The lock says that it is signed, and this machine has not verified that.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub unverified: bool,
-}
-
-impl Described {
-    pub fn of(id: &SkillId, skill: &LockedSkill) -> Self {
-        Self {
-            name: id.clone(),
-            version: skill.version.clone(),
-            source: skill.source.to_string(),
-            commit: skill.commit.clone(),
-            tree: skill.tree,
-            digest: skill.blob,
-            signer: skill.signer.clone(),
-            delivery: skill.delivery,
-            unverified: false,
-        }
-    }
-
-    /// Leaves out a signer that is only claimed.
-    pub fn unless_verified(mut self, is_verified: bool) -> Self {
-        self.unverified = !is_verified && self.signer.take().is_some();
-        self
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verb {
-    Installed,
-    Updated,
-    Removed,
-    Unchanged,
-    Skipped,
-}
-
-/// What happens to one skill, across its skills folders.
-#[derive(Serialize)]
-pub struct Outcome {
-    #[serde(flatten)]
-    pub skill: Described,
-    pub action: Verb,
-    pub paths: Vec<String>,
-    /// The revision that an update replaces.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub from: Option<String>,
-    /// All that a new skill can do, or what an update adds.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub capabilities: Option<Capabilities>,
-    #[serde(skip)]
-    pub revision: String,
-    #[serde(skip)]
-    pub notice: Notice,
-}
-
-/// How much attention a skill's capabilities get.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Notice {
-    Listed,
-    MarkedNew,
-    /// Without a terminal, the install goes on.
-    Asked,
-    NeedsConsent,
-}
 
 pub struct Review<'a> {
-    pub sources: &'a Sources<'a>,
+    pub sources: &'a Sources,
     pub project: &'a Project,
     pub previous: &'a Lock,
     pub lock: &'a Lock,
     pub kind: Kind,
 }
 
-/// Policy holds for every locked skill, however it got into the lock.
-pub fn check_origin(
-    sources: &Sources,
-    project: &Project,
-    id: &SkillId,
-    skill: &LockedSkill,
-) -> Result<()> {
-    let index = &sources.index;
-    index.gate.check_signer(id, skill.signer.as_deref())?;
-    match &skill.source {
-        LockedSource::Local if index.local.contains(&id.package()?) => {
-            index.registries.embedded().check_policy()
-        }
-        LockedSource::Registry | LockedSource::Local => index
-            .registries
-            .of(&id.package()?.namespace())
-            .check_policy(),
-        LockedSource::Direct(
-            Source::Git { url, .. }
-            | Source::Site { url, .. }
-            | Source::Archive {
-                location: Location::Url(url),
-                ..
-            },
-        ) => index.gate.check_source(url.as_str()),
-        LockedSource::Direct(
-            Source::Archive {
-                location: Location::File(path),
-                ..
-            }
-            | Source::Path { path, .. },
-        ) => {
-            let path = project.root.join(sources.context.home.expand(path));
-            index
-                .gate
-                .check_source(&crate::disk::real_path(&path).to_string_lossy())
-        }
-        LockedSource::Direct(Source::Registry { .. }) => Ok(()),
-    }
-}
-
 impl Review<'_> {
     pub fn outcomes(&self, slots: &[Slot]) -> Result<Vec<Outcome>> {
-        if self.sources.index.gate.has_rules() {
+        if self.sources.policies.has_rules() {
             self.check_rules(slots)?;
         }
         let by_skill = by_skill(slots);
@@ -160,23 +41,23 @@ impl Review<'_> {
 
     /// Resolution passes over young releases, but a lock may have been made without this policy.
     fn check_ages(&self, by_skill: &BySkill) -> Result<()> {
-        let (index, mut wanted) = (&self.sources.index, Vec::new());
+        let (policies, mut wanted) = (&self.sources.policies, Vec::new());
         for (id, slots) in by_skill
             .iter()
-            .filter(|_| !index.gate.minimum_release_age().is_zero())
+            .filter(|_| !policies.minimum_release_age().is_zero())
         {
             if let Some((_, skill)) = slots
                 .iter()
                 .find_map(|slot| slot.wanted.filter(|_| slot.obstacle().is_none()))
-                && let Some(version) = skill.version.as_ref().filter(|_| skill.is_from_registry())
+                && let Some(version) = skill.registry_version()
                 && (slots.iter().filter_map(|slot| slot.proven()))
                     .all(|entry| entry.skill.tree != skill.tree)
             {
                 wanted.push((id.package()?, version.clone()));
             }
         }
-        (index.releases(&wanted)?.iter())
-            .try_for_each(|listed| index.gate.check_age(&listed.listing.name, listed.hints()))
+        (self.sources.releases.releases(&wanted)?.iter())
+            .try_for_each(|listed| policies.check_age(&listed.listing.name, listed.hints()))
     }
 
     fn check_rules(&self, slots: &[Slot]) -> Result<()> {
@@ -188,10 +69,10 @@ impl Review<'_> {
         }
         let absent = wanted.iter().filter(|(_, (_, files))| files.is_none());
         let absent = Vec::from_iter(absent.map(|(id, (skill, _))| (*id, *skill)));
-        let mut unpacked = self.sources.files_of(&absent)?.into_iter();
+        let mut unpacked = source::files_of(self.sources, &absent)?.into_iter();
         wanted.into_iter().try_for_each(|(id, (skill, files))| {
             let files = files.or_else(|| unpacked.next()).expect("it was unpacked");
-            self.sources.index.gate.check_rules(id, skill.tree, &files)
+            self.sources.policies.check_rules(id, skill.tree, &files)
         })
     }
 
@@ -234,9 +115,7 @@ impl Review<'_> {
         Ok(Outcome {
             skill: Described::of(id, skill).unless_verified(is_verified),
             action,
-            paths: shown
-                .map(|slot| self.project.show(self.sources.context, &slot.path()))
-                .collect(),
+            paths: shown.map(|slot| self.project.show(&slot.path())).collect(),
             from: before.map(|before| before.revisions_to(skill).0),
             capabilities: staged
                 .or_else(pulled)
@@ -248,6 +127,7 @@ impl Review<'_> {
             revision: before
                 .map_or_else(|| skill.revision(), |before| before.revisions_to(skill).1),
             notice: Notice::Listed,
+            roots: BTreeSet::new(),
         })
     }
 
@@ -258,8 +138,10 @@ impl Review<'_> {
         skill: &LockedSkill,
         staged: &SkillFiles,
     ) -> Result<Capabilities> {
-        match skill.delivery {
-            Delivery::Sealed => Capabilities::of(&self.sources.files_of(&[(id, skill)])?[0]),
+        match skill.delivery() {
+            Delivery::Sealed => {
+                Capabilities::of(&source::files_of(self.sources, &[(id, skill)])?[0])
+            }
             _ => Capabilities::of(staged),
         }
     }
@@ -314,7 +196,9 @@ impl Review<'_> {
         }
         // If the old versions cannot be had, everything counts as added.
         let old = Vec::from_iter(changed.iter().map(|(_, old)| *old));
-        let mut old = self.sources.files_of(&old).unwrap_or_default().into_iter();
+        let mut old = source::files_of(self.sources, &old)
+            .unwrap_or_default()
+            .into_iter();
         for (outcome, _) in changed {
             let before = old.next().and_then(|files| Capabilities::of(&files).ok());
             let added = (outcome.capabilities.as_ref())
@@ -343,28 +227,23 @@ pub fn by_skill<'s>(slots: &'s [Slot<'s>]) -> BySkill<'s> {
     by_skill
 }
 
-/// The skills that the user is to be asked about.
-pub fn in_question<'o>(ui: &Ui, outcomes: &'o [Outcome]) -> Vec<&'o Outcome> {
+/// Shows the changes and asks for consent, if any skill needs it that is not among those `consented` to. Says whether it asked.
+pub fn ask_consent(
+    ui: &Ui,
+    outcomes: &[Outcome],
+    consented: &mut BTreeSet<TreeDigest>,
+) -> Result<bool> {
     let least = if ui.is_interactive() {
         Notice::Asked
     } else {
         Notice::NeedsConsent
     };
-    outcomes
-        .iter()
-        .filter(|outcome| outcome.notice >= least)
-        .collect()
-}
-
-pub fn ask_consent(ui: &Ui, outcomes: &[&Outcome]) -> Result<()> {
-    if outcomes.is_empty() {
-        return Ok(());
+    let asked = (outcomes.iter())
+        .filter(|outcome| outcome.notice >= least && consented.insert(outcome.skill.tree));
+    let names = words::list(asked.map(|outcome| format!("`{}`", outcome.skill.name)), 10);
+    if !names.is_empty() {
+        show_changes(ui, outcomes);
+        ui.consent(&format!("this update adds to what {names} can do"))?;
     }
-    let names = outcomes
-        .iter()
-        .map(|outcome| format!("`{}`", outcome.skill.name));
-    ui.consent(&format!(
-        "this update adds to what {} can do",
-        words::list(names, 10)
-    ))
+    Ok(!names.is_empty())
 }

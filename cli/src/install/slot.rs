@@ -3,19 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use skillpkg_formats::files::{Folder, SkillFiles};
-use skillpkg_formats::lock::LockedSkill;
-use skillpkg_formats::tree::Tree;
+use skillpkg_formats::package::{Folder, SkillFiles, Tree};
+use skillpkg_formats::project::Named;
 use skillpkg_formats::{Digest, Error, FolderName, SkillId};
 
-use super::record::Installed;
-use super::snapshot::{Edit, Snapshot};
-
-pub type Named<'a> = (&'a SkillId, &'a LockedSkill);
+use crate::project::{Edit, Installed, SkillsFolder, Snapshot};
 
 /// One skill's folder in one skills folder.
 pub struct Slot<'a> {
-    pub root: PathBuf,
+    pub root: SkillsFolder,
     pub folder: &'a FolderName,
     pub wanted: Option<Named<'a>>,
     /// What the lock had for this folder when the command began.
@@ -88,7 +84,7 @@ impl Slot<'_> {
     pub fn may_adopt(&self, found: &Snapshot) -> bool {
         let is_signed = self
             .wanted
-            .is_some_and(|(_, skill)| skill.claims_signature());
+            .is_some_and(|(_, skill)| skill.release().is_some());
         !(found.is_link || (found.has_ignored_folder && is_signed && self.proven().is_none()))
     }
 

@@ -5,12 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use skillpkg_formats::{Digest, Error, FolderName, IoContext, Result};
+use skillpkg_formats::{Digest, FolderName, IoContext, Reason, Result};
 
 use super::carry;
-use super::snapshot::Snapshot;
-use crate::disk;
-use crate::ui::Ui;
+use crate::base::{Ui, disk};
+use crate::project::{SkillsFolder, Snapshot};
 
 const KEPT: &str = "kept";
 
@@ -26,7 +25,7 @@ pub struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(ui: &'a Ui, state: PathBuf, roots: &BTreeSet<PathBuf>) -> Result<Self> {
+    pub fn new(ui: &'a Ui, state: PathBuf, roots: &BTreeSet<SkillsFolder>) -> Result<Self> {
         // A killed command may have left any of them.
         let beside_roots = roots.iter().map(|root| area_beside(root, &state));
         for area in beside_roots.chain([state.join("stage")]) {
@@ -43,16 +42,16 @@ impl<'a> Stage<'a> {
     }
 
     /// A path that does not exist yet, on the file system of the skills folder `root`.
-    pub fn place_for(&mut self, root: &Path) -> Result<PathBuf> {
-        if !self.areas.contains_key(root) {
+    pub fn place_for(&mut self, root: &SkillsFolder) -> Result<PathBuf> {
+        if !self.areas.contains_key(&**root) {
             self.open_area(root)?;
         }
         self.used += 1;
-        Ok(self.areas[root].join(self.used.to_string()))
+        Ok(self.areas[&**root].join(self.used.to_string()))
     }
 
     /// Like [`Self::place_for`], for a folder that will hold the user's files. It is never simply deleted.
-    pub fn kept_place_for(&mut self, root: &Path, folder: &FolderName) -> Result<PathBuf> {
+    pub fn kept_place_for(&mut self, root: &SkillsFolder, folder: &FolderName) -> Result<PathBuf> {
         let place = self.place_for(root)?.with_added_extension(KEPT);
         let place = place.join(short_hash(root));
         fs::create_dir_all(&place).cannot("create", &place)?;
@@ -116,7 +115,7 @@ fn unfinished(area: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Gives a skill back what a killed command had not yet moved into its new copy.
-fn finish_moves(area: &Path, roots: &BTreeSet<PathBuf>) -> Result<()> {
+fn finish_moves(area: &Path, roots: &BTreeSet<SkillsFolder>) -> Result<()> {
     for copy in unfinished(area) {
         let root = roots.iter().find(|root| {
             copy.parent()
@@ -132,8 +131,7 @@ fn finish_moves(area: &Path, roots: &BTreeSet<PathBuf>) -> Result<()> {
             .zip(folder)
             .map(|(root, folder)| carry::move_others(&copy, &root.join(folder.as_str())));
         if !matches!(moved, Some(Ok(()))) {
-            return Err(Error::new(
-                "local_edits",
+            return Err(Reason::LocalEdits.error(
                 format!(
                     "an interrupted update left files of yours in `{}`",
                     copy.display()

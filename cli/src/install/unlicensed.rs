@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use skillpkg_formats::lock::LockedSkill;
-use skillpkg_formats::{Result, SkillId};
+use skillpkg_formats::project::LockedSkill;
+use skillpkg_formats::{Reason, Result, SkillId};
 
 use super::slot::{Action, Slot};
 use crate::project::Project;
+use crate::source;
 use crate::source::Sources;
 
 /// Blocks the skills that this machine has no licence for, and those that only they need.
@@ -19,16 +20,20 @@ pub fn hold_back(
     let licensed = open
         .iter()
         .filter_map(|slot| slot.wanted)
-        .filter(|(_, skill)| !skill.delivery.is_plain() && skill.is_from_registry());
+        .filter(|(_, skill)| !skill.delivery().is_plain() && skill.is_from_registry());
     let (mut refusals, mut unopened) = (BTreeMap::new(), BTreeSet::new());
     for (id, skill) in licensed.collect::<BTreeMap<_, _>>() {
-        match sources.check_license(id, skill) {
+        match source::check_license(sources, id, skill) {
             Err(error)
-                if error.reason.starts_with("license_") || error.reason == "no_seat_left" =>
+                if error.reason.is_license_refusal()
+                    || matches!(
+                        error.reason,
+                        Reason::LicenseUnconfirmed | Reason::LicenseRelayed
+                    ) =>
             {
                 drop(refusals.insert(id, error))
             }
-            Err(error) if error.reason == "seat_needed" => {
+            Err(error) if error.reason == Reason::SeatNeeded => {
                 sources
                     .context
                     .ui
@@ -47,7 +52,7 @@ pub fn hold_back(
         .manifest
         .dependencies
         .keys()
-        .chain(sources.reach.choices.dev.keys())
+        .chain(project.working_copies.keys())
         .collect();
     while let Some(id) = pending.pop() {
         if !refusals.contains_key(id) && needed.insert(id) {

@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
-use skillpkg_formats::lock::{self, Lock, LockedSkill};
-use skillpkg_formats::manifest::{Dependency, Source};
-use skillpkg_formats::{Error, Result, SkillId};
+use skillpkg_formats::package::{Dependency, Source, TreeSource};
+use skillpkg_formats::project::{Lock, LockedSkill, lock};
+use skillpkg_formats::{Reason, Result, SkillId};
 
-use super::{Intent, Kind};
+use super::{Intent, Kind, words};
 use crate::project::Project;
 use crate::resolve::{self, Request};
 use crate::source::Sources;
-use crate::ui::words;
 
 /// The lock that the manifest calls for. Under `--locked`, that must be the previous one.
 pub fn lock(
@@ -52,8 +52,7 @@ fn require_unchanged(project: &Project, previous: &Lock, needed: &Lock) -> Resul
     if changed.is_empty() {
         return Ok(());
     }
-    Err(Error::new(
-        "lock_out_of_date",
+    Err(Reason::LockOutOfDate.error(
         format!(
             "`{}` would change, which `--locked` forbids; it is out of date for: {}",
             lock::FILE,
@@ -66,19 +65,15 @@ fn require_unchanged(project: &Project, previous: &Lock, needed: &Lock) -> Resul
 /// The lock's skills, with the working copies of `install --dev`, and what they need, in front.
 pub fn with_working_copies<'l>(
     sources: &Sources,
+    project: &Project,
     lock: &'l Lock,
 ) -> Result<Cow<'l, BTreeMap<SkillId, LockedSkill>>> {
-    let working = |(id, path): (&SkillId, &std::path::PathBuf)| {
-        (
-            id.clone(),
-            Dependency::from(Source::Path {
-                path: path.to_string_lossy().into_owned(),
-                published: None,
-            }),
-        )
+    let working = |(id, path): (&SkillId, &PathBuf)| {
+        let source = TreeSource::of_folder(path.to_string_lossy().into_owned());
+        (id.clone(), Source::Tree(source).into())
     };
     let dependencies: BTreeMap<SkillId, Dependency> =
-        sources.reach.choices.dev.iter().map(working).collect();
+        project.working_copies.iter().map(working).collect();
     if dependencies.is_empty() {
         return Ok(Cow::Borrowed(&lock.skills));
     }

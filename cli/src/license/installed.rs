@@ -4,17 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use skillpkg_formats::files::{FileSource, SkillFiles, read_document};
-use skillpkg_formats::lock::{Delivery, LockedSkill};
-use skillpkg_formats::skill::{SKILL_MD, Skill};
-use skillpkg_formats::tree::Tree;
-use skillpkg_formats::{Error, IoContext, Result, SkillId, path};
+use skillpkg_formats::package::{FileSource, SKILL_MD, Skill, Tree, read_document};
+use skillpkg_formats::project::LockedSkill;
+use skillpkg_formats::{IoContext, Result, SkillId, path};
 
-use crate::context::Context;
-use crate::disk;
-use crate::interrupt::{self, Deferral};
-use crate::project::Project;
-use crate::source::Sources;
+use crate::base::disk;
 
 const GITIGNORE: &str = ".gitignore";
 const IGNORE_ALL: &str =
@@ -68,41 +62,16 @@ pub fn stub(id: &SkillId, skill: &LockedSkill, description: &str) -> String {
     )
 }
 
-/// A sealed skill's real files, in a private temporary folder until they are dropped.
-pub struct Unsealed {
-    pub files: SkillFiles,
-    /// Keeps Ctrl-C from leaving them behind.
-    pub deferral: Deferral,
-}
-
-/// Opens the skill whose stub is in `folder`, if one is, while its licence lasts.
-pub fn unseal(context: &Context, folder: &Path) -> Result<Option<Unsealed>> {
+/// `NAME@VERSION`, if `folder` holds a stub.
+pub fn sealed_release(folder: &Path) -> Option<String> {
     let text = fs::read_to_string(folder.join(SKILL_MD))
         .ok()
-        .filter(|text| text.contains(SEALED_KEY));
-    let stub = text.and_then(|text| Skill::parse(text, "").ok());
-    let Some(release) = stub
-        .as_ref()
-        .and_then(|stub| stub.property(SEALED_KEY)?.text())
-    else {
-        return Ok(None);
-    };
-    for global in [false, true] {
-        let project = Project::open(context, global)?;
-        let mut locked = project.lock.iter().flat_map(|lock| &lock.skills);
-        if let Some(named) = locked.find(|(id, skill)| {
-            skill.delivery == Delivery::Sealed && format!("{id}@{}", skill.revision()) == release
-        }) {
-            let sources = Sources::new(context, &project)?;
-            sources.check_license(named.0, named.1)?;
-            let deferral = interrupt::defer();
-            let files = sources.files_of(&[named])?.remove(0);
-            return Ok(Some(Unsealed { files, deferral }));
-        }
-    }
-    Err(Error::new(
-        "not_installed",
-        format!("the sealed skill `{release}` is in no lock here"),
-        "Run `skillpkg install` in its project.",
-    ))
+        .filter(|text| text.contains(SEALED_KEY))?;
+    Some(
+        Skill::parse(text, "")
+            .ok()?
+            .property(SEALED_KEY)?
+            .text()?
+            .to_owned(),
+    )
 }

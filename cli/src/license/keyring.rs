@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use skillpkg_formats::license::License;
-use skillpkg_formats::lock::Delivery;
+use skillpkg_formats::project::Delivery;
+use skillpkg_formats::protocol::license::License;
 use skillpkg_formats::{PackageName, Result, TreeDigest};
 use skillpkg_keys::new_license_id;
 
-use crate::home::{Home, Stored};
+use crate::base::{Home, Stored};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use skillpkg_formats::files::{FileSource, Folder, SkillFiles};
-use skillpkg_formats::manifest::Source;
-use skillpkg_formats::skill::Skill;
-use skillpkg_formats::{Error, Namespace, PackageName, Range, Result, lint};
+use skillpkg_formats::package::{
+    Candidate, FileSource, Folder, Skill, SkillFiles, Source, TreeSource, distinct_packages,
+};
+use skillpkg_formats::tools::lint;
+use skillpkg_formats::{Error, Namespace, PackageName, Range, Reason, Result};
 
-use crate::context::Context;
+use crate::base::Context;
 use crate::license::is_licensed_copy;
-use crate::source::catalog::{Entry, catalog};
-use crate::source::subject::{folder_of, no_skill};
+use crate::source::{folder_of, no_skill};
 
 #[derive(clap::Args, Clone, Default)]
 pub struct Naming {
@@ -58,7 +58,7 @@ pub fn collect(
         .collect::<Result<Vec<_>>>()?
         .concat();
     if naming.name.is_some() && found.len() > 1 {
-        return Err(Error::usage(
+        return Err(Reason::Usage.error(
             "`--name` names one package, and several skills were found",
             "Name one skill's folder.",
         ));
@@ -66,7 +66,7 @@ pub fn collect(
     let is_alone = found.len() == 1;
     let lint = |(path, loaded): (PathBuf, Result<SkillFiles>)| {
         let draft = loaded.and_then(|files| {
-            let skill = lint::gate(&files)?;
+            let skill = lint::load_publishable(&files)?;
             let name = match naming.name.clone().map_or_else(|| skill.package_name(), Ok) {
                 Err(_) if is_alone && context.ui.is_interactive() => context
                     .ui
@@ -117,7 +117,7 @@ fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
     let typed = &folder_of(typed);
     let (folder, start) = Folder::around(typed)?;
     let source: Arc<dyn FileSource> = Arc::new(folder);
-    let entries = catalog(&source, &start)?
+    let entries = distinct_packages(&source, &start)?
         .into_iter()
         .filter(|entry| !entry.only_by_name);
     let place = |path: &str| {
@@ -126,7 +126,7 @@ fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
             .components()
             .collect()
     };
-    let files = |entry: Entry| {
+    let files = |entry: Candidate| {
         if is_licensed_copy(&*source, &entry.path) {
             Err(someone_elses())
         } else {
@@ -143,9 +143,7 @@ fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
 }
 
 pub(super) fn someone_elses() -> Error {
-    Error::new(
-        "licensed_copy",
-        "it is a licensed skill that was installed here, and a licence does not cover publishing it",
+    Reason::LicensedCopy.error("it is a licensed skill that was installed here, and a licence does not cover publishing it",
         "Depend on it instead, under `[dependencies]`.",
     )
 }
@@ -156,12 +154,11 @@ fn dependencies(
 ) -> Result<BTreeMap<PackageName, Option<Range>>> {
     let entries = skill.manifest.dependencies.iter().map(|(id, dependency)| {
         let range = match &dependency.source {
-            Source::Registry { range } => Some(range.clone()),
-            Source::Path { published, .. } => published.clone(),
-            other => {
+            Source::Registry(range) => Some(range.clone()),
+            Source::Tree(TreeSource::Folder(folder)) => folder.published.clone(),
+            Source::Tree(other) => {
                 let rule = "a release can depend only on releases";
-                return Err(Error::new(
-                    "unsigned_dependency",
+                return Err(Reason::UnsignedDependency.error(
                     format!("its dependency `{id}` comes from {other}, and {rule}"),
                     "Publish that skill too, and depend on it by a version range.",
                 ));
@@ -176,8 +173,7 @@ fn dependencies(
 fn only(mut namesakes: Vec<Draft>) -> Result<Draft> {
     namesakes.dedup_by(|a, b| a.files.tree().ok() == b.files.tree().ok());
     if let [first, second, ..] = &namesakes[..] {
-        return Err(Error::new(
-            "name_conflict",
+        return Err(Reason::NameConflict.error(
             format!(
                 "{} and {} are both called `{}`",
                 first.label(),

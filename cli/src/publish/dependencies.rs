@@ -1,15 +1,13 @@
 //! Ties each of a release's dependencies to the owners that its publisher means.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use skillpkg_formats::statement::SignedDependency;
-use skillpkg_formats::{Error, Namespace, PackageName, Range, Result};
-use skillpkg_keys::OwnerChain;
+use skillpkg_formats::protocol::SignedDependency;
+use skillpkg_formats::{Namespace, PackageName, Range, Reason, Result};
 
 use super::{Draft, Release};
-use crate::resolve;
-use crate::source::Sources;
+use crate::source::{Sources, best_release};
+use crate::trust::TrustedChain;
 
 /// The other skills of the same command.
 pub(super) struct Batch<'a> {
@@ -17,7 +15,7 @@ pub(super) struct Batch<'a> {
     /// Those that have no version yet.
     pub undecided: &'a BTreeSet<PackageName>,
     pub releases: &'a [Release],
-    pub chains: &'a BTreeMap<Namespace, Result<(Arc<OwnerChain>, bool)>>,
+    pub chains: &'a BTreeMap<Namespace, Result<(TrustedChain, bool)>>,
     /// Archives can depend on each other with no registry between them.
     pub may_be_unpublished: bool,
 }
@@ -45,13 +43,10 @@ impl Batch<'_> {
         range: Option<&Range>,
     ) -> Result<SignedDependency> {
         let refuse = |why: &str, suggestion: &str| {
-            Err(Error::new(
-                "unresolved_dependency",
-                format!("its dependency `{name}` {why}"),
-                suggestion,
-            ))
+            Err(Reason::UnresolvedDependency
+                .error(format!("its dependency `{name}` {why}"), suggestion))
         };
-        let (index, namespace) = (&sources.index, name.namespace());
+        let (index, namespace) = (&sources.releases, name.namespace());
         let sibling = self
             .releases
             .iter()
@@ -84,19 +79,16 @@ impl Batch<'_> {
         } else {
             match (
                 index.listing(name)?,
-                index
+                sources
                     .pins
-                    .stored(index.registries.of(&namespace).key(), &namespace)?,
+                    .stored(sources.registries.of(&namespace).key(), &namespace)?,
             ) {
                 // It was packed here, and never published.
                 (None, Some(trusted)) if self.may_be_unpublished => trusted.chain,
                 _ => {
-                    let listed = resolve::best_release(index, name, Some(&range))
+                    let listed = best_release(sources, name, Some(&range))
                         .map_err(|error| error.about("a dependency cannot be met"))?;
-                    sources.rely_on(
-                        index.registry_of(&listed.listing).key(),
-                        &listed.listing.chain,
-                    );
+                    sources.pins.rely_on(&listed.listing.chain);
                     listed.verified()?.claims().chain
                 }
             }

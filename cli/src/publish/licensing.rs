@@ -1,10 +1,9 @@
 //! Decides whether a release is encrypted, and what stays readable of it.
 
-use skillpkg_formats::capabilities::Capabilities;
-use skillpkg_formats::files::read_document;
-use skillpkg_formats::license::{Licensed, Logo, README_BYTES};
-use skillpkg_formats::lock::Delivery;
-use skillpkg_formats::{Digest, Error, Result, limits, text};
+use skillpkg_formats::package::{Capabilities, read_document};
+use skillpkg_formats::project::Delivery;
+use skillpkg_formats::protocol::license::{Licensed, Logo, README_BYTES};
+use skillpkg_formats::{Digest, Reason, Result, limits, text};
 use skillpkg_keys::{Recipient, unverified_claims};
 
 use super::Draft;
@@ -53,7 +52,7 @@ impl Licensing {
         if self.is_cleared(draft) {
             return Ok(Delivery::Plain);
         }
-        let listing = sources.index.listing(&draft.name)?;
+        let listing = sources.releases.listing(&draft.name)?;
         let latest = listing
             .iter()
             .flat_map(|listing| &listing.releases)
@@ -81,8 +80,7 @@ pub fn public_listing(draft: &Draft, delivery: Delivery, key: Option<Digest>) ->
             .files
             .get(path.trim_start_matches("./"))
             .ok_or_else(|| {
-                Error::new(
-                    "not_found",
+                Reason::NotFound.error(
                     format!("`[package]` names `{path}`, which is not among the skill's files"),
                     "Correct the path in `skillpkg.toml`.",
                 )

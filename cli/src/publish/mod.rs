@@ -1,7 +1,9 @@
 //! Makes releases: folder, lint, archive, version, signature, upload.
 
+mod baseline;
 mod collect;
 mod dependencies;
+mod issuer;
 mod licensing;
 mod pack;
 mod sign;
@@ -10,23 +12,24 @@ mod versioning;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 pub use collect::{Draft, Naming, collect};
+pub use issuer::{Issued, LicenseIssuer, Terms};
 pub use licensing::Licensing;
 use pack::Packed;
 use rayon::prelude::*;
 use sign::{chain_to_sign_under, sign};
-use skillpkg_formats::statement::{Envelope, ReleaseClaims};
-use skillpkg_formats::tree::Tree;
+use skillpkg_formats::package::Tree;
+use skillpkg_formats::protocol::{Envelope, ReleaseClaims};
 use skillpkg_formats::{Error, Namespace, PackageName, Result};
-use skillpkg_keys::{Identity, OwnerChain, SigningKey};
+use skillpkg_keys::{Identity, SigningKey};
 pub use upload::Uploader;
 pub use versioning::{Proposal, Versioning, propose};
 
+use crate::client::{Purpose, Registry};
 use crate::license::Keyring;
 use crate::source::Sources;
-use crate::source::registry::Registry;
+use crate::trust::TrustedChain;
 
 /// A signed release. Its archive is in the cache, unless the registry has it already.
 pub struct Release {
@@ -34,7 +37,7 @@ pub struct Release {
     pub tree: Tree,
     pub claims: ReleaseClaims,
     pub envelope: Envelope,
-    pub chain: Arc<OwnerChain>,
+    pub chain: TrustedChain,
     /// The registry does not have this namespace yet.
     pub starts_chain: bool,
     /// The registry has this very release.
@@ -44,20 +47,21 @@ pub struct Release {
 }
 
 impl Release {
-    pub fn registry<'s>(&self, sources: &'s Sources) -> &'s Registry<'s> {
-        sources.index.registries.of(self.chain.namespace())
+    pub fn registry<'s>(&self, sources: &'s Sources) -> &'s Registry {
+        sources.registries.of(self.chain.namespace())
     }
 
     pub fn archive(&self, sources: &Sources) -> PathBuf {
-        sources.cache.blob(self.claims.blob)
+        sources.context.cache.blob(self.claims.blob)
     }
 }
 
 /// Packs, versions and signs the drafts. Gives them in dependency order, and why any was left out.
+/// A throwaway key stands in for the one that a real publish would create.
 pub fn prepare(
     sources: &Sources,
     drafts: Vec<Draft>,
-    key: &SigningKey,
+    (key, is_throwaway): (&SigningKey, bool),
     versioning: &Versioning,
     licensing: &Licensing,
 ) -> Result<(Vec<Release>, Vec<Error>)> {
@@ -67,8 +71,8 @@ pub fn prepare(
         .flat_map(|draft| draft.dependencies.keys())
         .cloned()
         .collect();
-    sources.index.load_own(&batch)?;
-    sources.index.load(&needed, false)?;
+    sources.releases.load(&batch, Purpose::Publishing)?;
+    sources.releases.load(&needed, Purpose::Reading)?;
     let keyring: Keyring = sources.context.home.load()?;
     let progress = sources.context.ui.progress("Packing", drafts.len());
     let pack = |draft: Draft| {
@@ -86,7 +90,7 @@ pub fn prepare(
     let chain_of = |namespace: Namespace| {
         (
             namespace.clone(),
-            chain_to_sign_under(sources, namespace, key),
+            chain_to_sign_under(sources, namespace, key, is_throwaway),
         )
     };
     let chains: BTreeMap<_, _> = namespaces.into_par_iter().map(chain_of).collect();

@@ -1,7 +1,7 @@
 //! Hashes a draft, and writes its archive into the cache, encrypted if it is licensed.
 
-use skillpkg_formats::license::Licensed;
-use skillpkg_formats::tree::Tree;
+use skillpkg_formats::package::Tree;
+use skillpkg_formats::protocol::license::Licensed;
 use skillpkg_formats::{Digest, Result};
 use skillpkg_keys::{Identity, Recipient};
 
@@ -32,7 +32,7 @@ impl<'a> Packed<'a> {
         // Hashed beforehand for those who hold licences, so that no plain copy reaches the cache.
         let may_be_bought =
             !keyring.opened.is_empty() && !keyring.published.contains_key(&draft.name);
-        let hashes_first = may_be_bought || sources.index.listing(&draft.name)?.is_some();
+        let hashes_first = may_be_bought || sources.releases.listing(&draft.name)?.is_some();
         let tree = hashes_first
             .then(|| draft.files.tree())
             .transpose()?
@@ -67,6 +67,7 @@ impl<'a> Packed<'a> {
         let own = self.release_key.as_ref().map(Identity::recipient);
         let recipients = Vec::from_iter(own.iter().chain(self.recipients));
         let (tree, blob, size) = sources
+            .context
             .cache
             .store_release(&self.draft.files, &recipients)?;
         self.tree = tree;

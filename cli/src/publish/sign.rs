@@ -1,31 +1,36 @@
 //! Signs a packed draft under its namespace's owner chain.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::statement::{Permissions, ReleaseClaims};
+use skillpkg_formats::package::SkillFiles;
+use skillpkg_formats::protocol::{Permissions, ReleaseClaims};
 use skillpkg_formats::{Digest, Namespace, PackageName, Result};
 use skillpkg_keys::{OwnerChain, Role, SigningKey, sign_release};
 
 use super::{Packed, Release, Versioning, dependencies, versioning};
 use crate::source::Sources;
+use crate::trust::TrustedChain;
 
 /// The namespace's chain, and whether it starts with this publish.
 pub fn chain_to_sign_under(
     sources: &Sources,
     namespace: Namespace,
     key: &SigningKey,
-) -> Result<(Arc<OwnerChain>, bool)> {
-    if let Some(chain) = sources.index.chain(&namespace)? {
-        return chain
-            .require(key.public(), Role::Publish)
-            .map(|()| (chain, false));
+    is_throwaway: bool,
+) -> Result<(TrustedChain, bool)> {
+    if let Some(chain) = sources.releases.chain(&namespace)? {
+        chain.require(key.public(), Role::Publish).map_err(|mut error| {
+// Its fingerprint would send the user looking for a key that does not exist.
+if is_throwaway {
+error.message = format!("the key that a publish would create does not have the `publish` role among the owners of `{namespace}`");
+}
+error
+})?;
+        return Ok((chain, false));
     }
-    let registry = sources.index.registries.of(&namespace);
+    let registry = sources.registries.of(&namespace);
     let chain = OwnerChain::start(namespace, key);
-    sources.index.pins.check(registry.key(), &chain)?;
-    Ok((Arc::new(chain), true))
+    Ok((sources.pins.admit(registry.key(), chain)?, true))
 }
 
 /// `previous` has the files of the releases that the drafts are compared with.

@@ -1,16 +1,16 @@
 //! Decides a release's version, and whether it is a new release at all.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
-use skillpkg_formats::bump::{Change, Interface, Level};
-use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::statement::ReleaseClaims;
-use skillpkg_formats::{Error, PackageName, Range, Result, SkillId, Version, version};
+use skillpkg_formats::package::SkillFiles;
+use skillpkg_formats::protocol::ReleaseClaims;
+use skillpkg_formats::tools::bump::{Interface, InterfaceChange, Level};
+use skillpkg_formats::{PackageName, Range, Reason, Result, SkillId, Version, version};
 
+use super::baseline::{Bump, VersionBaseline, core, next_after};
 use super::{Draft, Packed};
-use crate::source::Sources;
-use crate::source::registry::Listed;
+use crate::source;
+use crate::source::{Listed, Sources};
 
 pub(super) const FIRST: Version = Version::new(0, 1, 0);
 
@@ -30,90 +30,26 @@ pub struct Versioning {
     pub is_pack: bool,
 }
 
-/// `None` is `auto`: the level that the change calls for.
-#[derive(Clone, Copy)]
-pub struct Bump(Option<Level>);
-
-impl FromStr for Bump {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let level = (!text.eq_ignore_ascii_case("auto")).then(|| text.parse());
-        let explain = |error: Error| error.suggest("Use `auto`, `patch`, `minor` or `major`.");
-        level.transpose().map(Self).map_err(explain)
-    }
-}
-
-/// The version that a draft asks for, if it is to be taken as it is, and the release before it.
-struct Footing {
-    fixed: Option<Version>,
-    same: Option<Listed>,
-    previous: Option<Listed>,
-    /// The draft declares a prerelease of a version that is already stable.
-    passed_prerelease: Option<Version>,
-}
-
 impl Versioning {
-    fn footing(&self, sources: &Sources, draft: &Draft) -> Result<Footing> {
-        let declared = self.version.clone().map_or_else(
-            || draft.skill.declared_version(),
-            |version| Ok(Some(version)),
-        )?;
-        let Some(listing) = sources.index.listing(&draft.name)? else {
-            let after_reset = sources
-                .index
-                .ownerless_version(&draft.name)
-                .map(|taken| Level::Major.apply(&taken));
-            return Ok(Footing {
-                fixed: declared.or(after_reset),
-                same: None,
-                previous: None,
-                passed_prerelease: None,
-            });
+    fn baseline_for(&self, sources: &Sources, draft: &Draft) -> Result<VersionBaseline<Listed>> {
+        let declared = match &self.version {
+            Some(version) => Some(version.clone()),
+            None => draft.skill.declared_version()?,
         };
-        let versions = || listing.releases.iter().map(|release| &release.version);
-        // A stable release follows the stable ones, whatever prereleases lie ahead of them.
-        let has_stable = versions().any(|version| version.pre.is_empty());
-        let is_stable = has_stable
-            && declared
-                .as_ref()
-                .is_none_or(|declared| declared.pre.is_empty());
-        let is_in_line = |version: &Version| match &declared {
-            _ if is_stable => version.pre.is_empty(),
-            // Nor does a prerelease follow those of a later version.
-            Some(declared) if !declared.pre.is_empty() => {
-                version.pre.is_empty() || core(version) <= core(declared)
-            }
-            _ => true,
-        };
-        // Under `--bump`, a declared version counts only while it is ahead of every release in its line.
-        let fixed = declared.clone().filter(|declared| {
-            self.bump.is_none()
-                || versions().all(|version| !is_in_line(version) || version < declared)
+        let listing = sources.releases.listing(&draft.name)?;
+        let releases = listing.iter().flat_map(|listing| {
+            let versions = listing.releases.iter().map(|release| &release.version);
+            versions.zip((0..).map(|position| listing.at(position)))
         });
-        let at = |position| Listed {
-            listing: listing.clone(),
-            position,
-        };
-        let precedence =
-            |version: &Version| fixed.as_ref().map(|fixed| version.cmp_precedence(fixed));
-        let passed_prerelease = declared.clone().filter(|declared| {
-            let passes = |version: &Version| version.pre.is_empty() && version > declared;
-            let is_auto = matches!(self.bump, Some(Bump(None)));
-            is_auto && !declared.pre.is_empty() && versions().any(passes)
-        });
-        Ok(Footing {
-            passed_prerelease,
-            same: versions()
-                .position(|version| precedence(version).is_some_and(|order| order.is_eq()))
-                .map(at),
-            previous: versions()
-                .rposition(|version| {
-                    is_in_line(version) && precedence(version).is_none_or(|order| order.is_lt())
-                })
-                .map(at),
-            fixed,
-        })
+        let taken = listing
+            .is_none()
+            .then(|| sources.releases.ownerless_version(&draft.name));
+        let after_reset = taken.flatten().map(|taken| Level::Major.apply(&taken));
+        Ok(VersionBaseline::of(
+            &Vec::from_iter(releases),
+            declared.or(after_reset),
+            self.bump,
+        ))
     }
 
     /// The files of the releases that the drafts will be compared with, fetched together.
@@ -123,11 +59,11 @@ impl Versioning {
         drafts: &[Packed],
     ) -> BTreeMap<PackageName, SkillFiles> {
         let needed = |packed: &Packed| {
-            let Footing {
+            let VersionBaseline {
                 same: None,
                 previous: Some(previous),
                 ..
-            } = self.footing(sources, &packed.draft).ok()?
+            } = self.baseline_for(sources, &packed.draft).ok()?
             else {
                 return None;
             };
@@ -142,7 +78,8 @@ impl Versioning {
             ))
         };
         let needed: Vec<_> = drafts.iter().filter_map(needed).collect();
-        let files = sources.files_of(
+        let files = source::files_of(
+            sources,
             &needed
                 .iter()
                 .map(|(_, id, locked)| (id, locked))
@@ -163,12 +100,12 @@ impl Versioning {
         draft: &Draft,
         fetched: &BTreeMap<PackageName, SkillFiles>,
     ) -> Result<bool> {
-        let Footing {
+        let VersionBaseline {
             fixed,
             same,
             previous,
             passed_prerelease,
-        } = self.footing(sources, draft)?;
+        } = self.baseline_for(sources, draft)?;
         claims.version = fixed.clone().unwrap_or(FIRST);
         let is_identical = |listed: &Listed| {
             listed
@@ -182,10 +119,7 @@ impl Versioning {
             (passed_prerelease.iter().zip(&previous)).flat_map(|(declared, previous)| {
                 let listing = &previous.listing;
                 (0..listing.releases.len())
-                    .map(|position| Listed {
-                        listing: listing.clone(),
-                        position,
-                    })
+                    .map(|position| listing.at(position))
                     .filter(|listed| core(&listed.hints().version) == core(declared))
             });
         let mut candidates = same.clone().or(current).into_iter().chain(prereleases);
@@ -201,9 +135,7 @@ impl Versioning {
             return Ok(false);
         }
         if same.is_some() {
-            return Err(Error::new(
-                "version_exists",
-                format!(
+            return Err(Reason::VersionExists.error(format!(
                     "`{}` {} is already published with other content, and a release never changes",
                     claims.name, claims.version
                 ),
@@ -215,9 +147,7 @@ impl Versioning {
         };
         let last = &previous.hints().version;
         if let Some(declared) = passed_prerelease {
-            return Err(Error::new(
-                "version_exists",
-                format!(
+            return Err(Reason::VersionExists.error(format!(
                     "`{}` declares the prerelease {declared}, but {last} is already published",
                     claims.name
                 ),
@@ -237,9 +167,7 @@ impl Versioning {
         {
             let change = change()?;
             if change.level == Level::Major {
-                return Err(Error::new(
-                    "hidden_breaking_change",
-                    format!(
+                return Err(Reason::HiddenBreakingChange.error(format!(
                         "{} hides a major change since {last}: {}",
                         claims.version,
                         change.reasons.join("; ")
@@ -255,38 +183,11 @@ impl Versioning {
     }
 }
 
-fn core(version: &Version) -> Version {
-    Version::new(version.major, version.minor, version.patch)
-}
-
-/// The version that a change calls for. Only an author's own word makes a prerelease stable.
-fn next_after(last: &Version, level: Level) -> Version {
-    if last.pre.is_empty() {
-        return level.apply(last);
-    }
-    let (label, number) = last.pre.rsplit_once('.').unwrap_or(("", &last.pre));
-    let pre = match number
-        .parse::<u64>()
-        .ok()
-        .and_then(|number| number.checked_add(1))
-    {
-        Some(next) => format!("{label}.{next}"),
-        None => format!("{}.1", last.pre),
-    };
-    Version {
-        pre: pre
-            .trim_start_matches('.')
-            .parse()
-            .expect("it extends a prerelease"),
-        ..core(last)
-    }
-}
-
 /// What `version auto` finds.
 pub struct Proposal {
     pub version: Version,
     /// The highest release, and how the draft differs from it, if it does.
-    pub since: Option<(Version, Option<Change>)>,
+    pub since: Option<(Version, Option<InterfaceChange>)>,
 }
 
 /// The version that a draft's change calls for, or its own if that is already far enough ahead.
@@ -295,9 +196,9 @@ pub fn propose(sources: &Sources, draft: &Draft) -> Result<Proposal> {
         bump: Some(Bump(None)),
         ..Versioning::default()
     };
-    let Footing {
+    let VersionBaseline {
         fixed, previous, ..
-    } = auto.footing(sources, draft)?;
+    } = auto.baseline_for(sources, draft)?;
     let Some(previous) = previous else {
         return Ok(Proposal {
             version: fixed.unwrap_or(FIRST),
@@ -327,32 +228,27 @@ fn change_since(
     previous: &Listed,
     draft: &Draft,
     fetched: Option<&SkillFiles>,
-) -> Result<Change> {
-    let old = match (fetched, baseline(previous)) {
+) -> Result<InterfaceChange> {
+    let old = match (fetched, nearest_available(previous)) {
         (Some(files), _) => files.clone(),
         (None, Some(listed)) => {
-            sources
-                .browse_locked(&(&draft.name).into(), listed.locked()?)?
-                .files
+            source::files_of(sources, &[(&(&draft.name).into(), &listed.locked()?)])?.remove(0)
         }
         (None, None) => draft.files.clone(),
     };
-    Ok(Change::between(
+    Ok(InterfaceChange::between(
         &Interface::of(&old)?,
         &Interface::of(&draft.files)?,
     ))
 }
 
 /// The nearest release that is not yanked: a yanked one's archive or signature may be gone.
-fn baseline(previous: &Listed) -> Option<Listed> {
+fn nearest_available(previous: &Listed) -> Option<Listed> {
     let position = previous.listing.releases[..=previous.position]
         .iter()
         .rposition(|release| {
             !release.yanked
                 && (release.version.pre.is_empty() || !previous.hints().version.pre.is_empty())
         })?;
-    Some(Listed {
-        listing: previous.listing.clone(),
-        position,
-    })
+    Some(previous.listing.at(position))
 }

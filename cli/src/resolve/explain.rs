@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use pubgrub::{DerivationTree, External, Ranges};
-use skillpkg_formats::{Error, PackageName, Range, Version, wire};
+use skillpkg_formats::{Error, PackageName, Range, Reason, Version};
 
-use super::solver::{Node, Solver, license_refusal, objection};
-use crate::source::registry::{Index, Listing};
-use crate::ui::words;
+use super::solver::{Node, Solver};
+use crate::source::{no_match, objection};
 
 const MOST_LINES: usize = 30;
 
@@ -54,9 +53,7 @@ pub(super) fn conflict(solver: &Solver, proof: &Proof) -> Error {
             .take(MOST_LINES)
             .map(|error| error.message),
     );
-    Error::new(
-        "version_conflict",
-        format!(
+    Reason::VersionConflict.error(format!(
             "no set of versions satisfies every range\n  {}",
             lines.join("\n  ")
         ),
@@ -68,61 +65,14 @@ pub(super) fn conflict(solver: &Solver, proof: &Proof) -> Error {
 fn dead_end(solver: &Solver, want: &Want) -> Option<Error> {
     let candidates = solver.candidates(&want.name).ok()?;
     let Some(listing) = &candidates.listing else {
-        return Some(solver.index.not_found(&want.name, None));
+        return Some(solver.sources.releases.not_found(&want.name, None));
     };
     let floor = candidates.floor.as_ref();
-    let mut open = listing
-        .releases
-        .iter()
-        .filter(|r| objection(solver.index, &want.name, r).is_none() && Some(&r.version) >= floor);
+    let mut open = listing.releases.iter().filter(|r| {
+        objection(solver.sources, &want.name, r).is_none() && Some(&r.version) >= floor
+    });
     (!open.any(|release| want.range.matches(&release.version)))
-        .then(|| no_match(solver.index, listing, &want.range, floor))
-}
-
-pub(super) fn no_match(
-    index: &Index,
-    listing: &Listing,
-    range: &Range,
-    floor: Option<&Version>,
-) -> Error {
-    let mut matching = listing
-        .releases
-        .iter()
-        .rev()
-        .filter(|release| range.matches(&release.version));
-    if let Some(refusal) =
-        matching.find_map(|release| license_refusal(index, &listing.name, release))
-    {
-        return refusal;
-    }
-    let describe = |release: &wire::Release| {
-        let downgrade = floor
-            .filter(|floor| release.version < **floor)
-            .map(|floor| format!("a downgrade from {floor}"));
-        match objection(index, &listing.name, release).or(downgrade) {
-            Some(why) => format!("{} ({why})", release.version),
-            None => release.version.to_string(),
-        }
-    };
-    let versions = words::list(listing.releases.iter().rev().map(describe), 20);
-    let has = if listing.is_cached {
-        "the cache has"
-    } else {
-        "its versions are"
-    };
-    let name = &listing.name;
-    Error::new(
-        "no_matching_version",
-        format!("no available version of `{name}` matches `{range}`; {has} {versions}"),
-        match listing
-            .releases
-            .iter()
-            .any(|release| objection(index, name, release).is_none())
-        {
-            true => format!("Choose one with `skillpkg install {name}@VERSION`."),
-            false => "Wait for a release that can be installed, or ask its publisher.".to_owned(),
-        },
-    )
+        .then(|| no_match(solver.sources, listing, &want.range, floor))
 }
 
 fn wants_in(solver: &Solver, proof: &Proof) -> Vec<Want> {

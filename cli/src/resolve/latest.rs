@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use skillpkg_formats::lock::Lock;
-use skillpkg_formats::manifest::{Dependency, GitRef, Source};
-use skillpkg_formats::{Error, Range, Result, SkillId, Version, version};
+use skillpkg_formats::package::{Dependency, GitRef, GitSource, Source, TreeSource};
+use skillpkg_formats::project::Lock;
+use skillpkg_formats::{Error, Range, Reason, Result, SkillId, Version, version};
 
-use super::{Request, best_release, resolve};
+use super::{Request, resolve};
+use crate::client::Purpose;
 use crate::project::Project;
-use crate::source::Sources;
+use crate::source::{Sources, best_release};
 
 /// The lock as `update` would leave it, with the skills in `unlocked` free to move.
 pub fn after_update(
@@ -32,19 +33,15 @@ pub fn latest_versions<'s>(
 ) -> Result<BTreeMap<SkillId, (String, Version)>> {
     let packages = skills
         .clone()
-        .filter(|(_, source)| matches!(source, Source::Registry { .. }));
-    sources.index.load(
-        &packages
-            .map(|(id, _)| id.package())
-            .collect::<Result<Vec<_>>>()?,
-        true,
-    )?;
+        .filter(|(_, source)| source.range().is_some());
+    let names = packages.map(|(id, _)| id.package());
+    (sources.releases).load(&names.collect::<Result<Vec<_>>>()?, Purpose::Solving)?;
     let (mut latest, mut tags) = (BTreeMap::new(), BTreeMap::new());
     for (id, source) in skills {
         let highest = match source {
-            Source::Registry { range } => {
-                let best = |range| match best_release(&sources.index, &id.package()?, range) {
-                    Err(error) if error.reason == "no_matching_version" => Ok(None),
+            Source::Registry(range) => {
+                let best = |range| match best_release(sources, &id.package()?, range) {
+                    Err(error) if error.reason == Reason::NoMatchingVersion => Ok(None),
                     listed => Ok::<_, Error>(Some(listed?.hints().version.clone())),
                 };
                 // Whoever has chosen a prerelease hears of the ones that follow it.
@@ -58,16 +55,23 @@ pub fn latest_versions<'s>(
                     .max(next.flatten())
                     .map(|version| (String::new(), version))
             }
-            Source::Git { url, reference, .. } if is_versioned(reference) => {
-                if !tags.contains_key(url.as_str()) {
-                    tags.insert(url.as_str(), sources.repository(url)?.versions()?);
-                }
-                tags[url.as_str()]
-                    .iter()
-                    .rfind(|(_, version)| version.pre.is_empty())
-                    .cloned()
+            Source::Tree(source)
+                if source
+                    .git()
+                    .is_some_and(|git| !is_versioned(&git.reference)) =>
+            {
+                None
             }
-            _ => None,
+            Source::Tree(source) => {
+                let address = source.address().to_string();
+                if !tags.contains_key(&address) {
+                    tags.insert(address.clone(), sources.trees.versions(source)?);
+                }
+                (tags[&address]
+                    .iter()
+                    .rfind(|(_, version)| version.pre.is_empty()))
+                .cloned()
+            }
         };
         latest.extend(highest.map(|highest| (id.clone(), highest)));
     }
@@ -105,20 +109,20 @@ pub fn widen_to_latest(
         let (tag, latest) = latest.get(id)?;
         let locked = project
             .find(id.as_str())
-            .and_then(|(_, skill)| skill.version.as_ref());
+            .and_then(|(_, skill)| skill.version());
         let mut widened = dependency.clone();
         match &mut widened.source {
-            Source::Registry { range }
-            | Source::Git {
+            Source::Registry(range)
+            | Source::Tree(TreeSource::Git(GitSource {
                 reference: GitRef::Tags(range),
                 ..
-            } if !range.matches(latest) && Some(latest) > locked => {
+            })) if !range.matches(latest) && Some(latest) > locked => {
                 *range = Range::compatible_with(latest);
             }
-            Source::Git {
+            Source::Tree(TreeSource::Git(GitSource {
                 reference: GitRef::Named(name),
                 ..
-            } if version::parse_lenient(name).is_ok_and(|named| named < *latest) => {
+            })) if version::parse_lenient(name).is_ok_and(|named| named < *latest) => {
                 name.clone_from(tag)
             }
             _ => return None,

@@ -2,18 +2,18 @@
 
 mod explain;
 mod latest;
+mod preference;
 mod solver;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use latest::{after_update, latest_versions, widen_to_latest};
-use skillpkg_formats::lock::{Lock, LockedSkill, LockedSource};
-use skillpkg_formats::manifest::{self, Dependency, Source};
-use skillpkg_formats::statement::ReleaseClaims;
-use skillpkg_formats::{Error, FolderName, PackageName, Range, Result, SkillId};
-pub use solver::best_release;
+use skillpkg_formats::package::{Dependency, GitRef, Source, TreeSource};
+use skillpkg_formats::project::{Lock, LockedSkill, Origin};
+use skillpkg_formats::protocol::ReleaseClaims;
+use skillpkg_formats::{Error, FolderName, PackageName, Range, Reason, Result, SkillId, digest};
 
-use crate::source::{Signed, Sources, signature_gone};
+use crate::source::{Obtained, Signed, Sources, signature_gone};
 
 pub struct Request<'a> {
     pub dependencies: &'a BTreeMap<SkillId, Dependency>,
@@ -45,7 +45,7 @@ pub fn resolve(sources: &Sources, request: &Request) -> Result<Lock> {
         resolver.solve()?;
     }
     for (namespace, pin) in &resolver.lock.namespaces {
-        sources.index.pins.check_id(namespace, pin.chain)?;
+        sources.pins.check_id(namespace, pin.chain)?;
     }
     resolver.check_dependency_chains()?;
     resolver.name_folders()?;
@@ -53,7 +53,7 @@ pub fn resolve(sources: &Sources, request: &Request) -> Result<Lock> {
 }
 
 struct Resolver<'a> {
-    sources: &'a Sources<'a>,
+    sources: &'a Sources,
     request: &'a Request<'a>,
     lock: Lock,
     requirements: Vec<Requirement>,
@@ -71,31 +71,30 @@ impl Resolver<'_> {
             .map(|(id, d)| (None, id.clone(), d.clone()))
             .collect();
         while !level.is_empty() {
-            let mut wanted: Vec<(SkillId, Source)> = Vec::new();
+            let mut wanted: Vec<(SkillId, TreeSource)> = Vec::new();
             let mut pinned: Vec<(SkillId, LockedSkill)> = Vec::new();
             for (by, id, dependency) in level.drain(..) {
-                match (&dependency.source, self.reusable(&id, &dependency.source)) {
-                    (Source::Registry { range }, _) => {
-                        let (name, range) = (id.package()?, range.clone());
+                match dependency.source {
+                    Source::Registry(range) => {
+                        let name = id.package()?;
                         self.requirements.push(Requirement { by, name, range });
                     }
-                    (source, _) if self.is_pinned_from(&id, source) => {}
-                    (_, Some(locked)) => pinned.push((id, locked.clone())),
-                    (_, None) => wanted.push((id, dependency.source)),
+                    Source::Tree(source) if self.is_pinned_from(&id, &source) => {}
+                    Source::Tree(source) => match self.reusable(&id, &source) {
+                        Some(locked) => pinned.push((id, locked.clone())),
+                        None => wanted.push((id, source)),
+                    },
                 }
             }
-            let obtained = self.sources.obtain_all(
+            let obtained = self.sources.trees.obtain_all(
                 &wanted
                     .iter()
                     .map(|(id, source)| (id, source, None))
                     .collect::<Vec<_>>(),
             );
             for ((id, _), obtained) in wanted.into_iter().zip(obtained) {
-                let obtained = obtained?;
-                pinned.push((
-                    id.clone(),
-                    self.accept(&id, obtained.locked, obtained.signed)?,
-                ));
+                let locked = self.accept(&id, obtained?)?;
+                pinned.push((id, locked));
             }
             for (id, locked) in pinned {
                 if let Some(taken) = self.lock.skills.get(&id) {
@@ -121,17 +120,16 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn is_pinned_from(&self, id: &SkillId, source: &Source) -> bool {
-        let pinned = self.lock.skills.get(id).map(|skill| &skill.source);
-        matches!(pinned, Some(LockedSource::Direct(pinned)) if pinned.is_same_place(source))
+    fn is_pinned_from(&self, id: &SkillId, source: &TreeSource) -> bool {
+        let pinned = self.lock.skills.get(id).and_then(LockedSkill::source);
+        pinned.is_some_and(|pinned| pinned.is_same_place(source))
     }
 
     /// A folder is read again each time; anything else stays as locked while it is asked for alike.
-    fn reusable(&self, id: &SkillId, source: &Source) -> Option<&LockedSkill> {
+    fn reusable(&self, id: &SkillId, source: &TreeSource) -> Option<&LockedSkill> {
         let locked = self.request.previous.skills.get(id)?;
-        let is_same = matches!(&locked.source, LockedSource::Direct(locked) if locked == source);
-        (is_same
-            && !matches!(source, Source::Path { .. })
+        (locked.source() == Some(source)
+            && source.folder().is_none()
             && !self.request.unlocked.contains(id)
             && self.keeps_folder(id, locked))
         .then_some(locked)
@@ -147,37 +145,26 @@ impl Resolver<'_> {
                 .is_some_and(|dependency| dependency.rename.is_some())
     }
 
-    fn accept(
-        &mut self,
-        id: &SkillId,
-        mut locked: LockedSkill,
-        signed: Option<Signed>,
-    ) -> Result<LockedSkill> {
-        let previous = self
-            .request
-            .previous
-            .skills
-            .get(id)
-            .filter(|previous| previous.source == locked.source);
-        if let Some(Signed { release, chain, .. }) = signed {
+    fn accept(&mut self, id: &SkillId, obtained: Obtained) -> Result<LockedSkill> {
+        let Obtained {
+            mut locked, signed, ..
+        } = obtained;
+        let previous = self.request.previous.skills.get(id);
+        let previous = previous.filter(|previous| previous.source() == locked.source());
+        if let Some(Signed { release, chain }) = signed.as_deref() {
             self.lock
                 .namespaces
                 .insert(chain.namespace().clone(), chain.pin());
             self.signed.push(release.claims().clone());
         } else if let Some(previous) = previous {
-            if previous.signer.is_some() {
+            if previous.signer().is_some() {
                 return Err(signature_gone().about(format!("`{id}`")));
             }
-            let follows_tags = matches!(
-                &locked.source,
-                LockedSource::Direct(Source::Git {
-                    reference: manifest::GitRef::Tags(_),
-                    ..
-                })
-            );
+            let follows_tags =
+                (locked.git()).is_some_and(|git| matches!(git.reference, GitRef::Tags(_)));
             // A commit elsewhere in the repository is no change, and a deleted tag is no update.
-            if (previous.tree == locked.tree && previous.version == locked.version)
-                || (follows_tags && self.request.is_update && locked.version < previous.version)
+            if (previous.tree == locked.tree && previous.version() == locked.version())
+                || (follows_tags && self.request.is_update && locked.version() < previous.version())
             {
                 locked = LockedSkill {
                     folder: locked.folder,
@@ -193,7 +180,7 @@ impl Resolver<'_> {
         let namespace = id
             .package()
             .ok()
-            .filter(|_| locked.signer.is_some())
+            .filter(|_| locked.signer().is_some())
             .map(|name| name.namespace());
         if let Some((namespace, pin)) = namespace
             .and_then(|namespace| self.request.previous.namespaces.get_key_value(&namespace))
@@ -219,27 +206,25 @@ impl Resolver<'_> {
             self.lock
                 .skills
                 .get(by)
-                .is_none_or(|skill| skill.signer.is_some())
+                .is_none_or(|skill| skill.signer().is_some())
         });
-        let is_deliberate = direct.signer.is_some()
-            || matches!(direct.source, LockedSource::Direct(Source::Path { .. }))
+        let is_deliberate = direct.signer().is_some()
+            || direct.source().and_then(TreeSource::folder).is_some()
             || !is_by_release;
         if by.is_some()
             && is_deliberate
             && direct
-                .version
-                .as_ref()
+                .version()
                 .is_none_or(|version| range.matches(version))
         {
             return Ok(true);
         }
         let by = by.map_or("the project".to_owned(), |by| format!("`{by}`"));
-        Err(Error::new(
-            "folder_conflict",
+        Err(Reason::FolderConflict.error(
             format!(
                 "two skills want the name `{name}`: the package {range}, for {by}, and {} from {}",
                 direct.revision(),
-                direct.source
+                direct.origin
             ),
             "Remove the second, or install it under another name with `--as NAME`.",
         ))
@@ -262,11 +247,9 @@ impl Resolver<'_> {
                 Err(_) => return false,
             }
             let satisfies = |locked: &&LockedSkill| {
-                locked.is_from_registry()
-                    && locked
-                        .version
-                        .as_ref()
-                        .is_some_and(|version| range.matches(version))
+                locked
+                    .registry_version()
+                    .is_some_and(|version| range.matches(version))
                     && previous.namespaces.contains_key(&name.namespace())
                     && self.keeps_folder(&id, locked)
             };
@@ -280,8 +263,7 @@ impl Resolver<'_> {
             };
             if kept.insert(id.clone(), locked).is_none() {
                 for (dependency, details) in &locked.dependencies {
-                    let (Ok(name), Source::Registry { range }) =
-                        (dependency.package(), &details.source)
+                    let (Ok(name), Some(range)) = (dependency.package(), details.source.range())
                     else {
                         return false;
                     };
@@ -304,29 +286,33 @@ impl Resolver<'_> {
                 .previous
                 .skills
                 .get(&id)
-                .filter(|p| p.is_from_registry() && p.version == locked.version);
+                .filter(|p| p.is_from_registry() && p.version() == locked.version());
             if let Some(previous) = previous {
                 if previous.tree != locked.tree {
                     let suggestion = format!(
                         "A release never changes. Ask the publisher; `skillpkg remove {id}` forgets the locked one."
                     );
-                    return Err(skillpkg_formats::digest::mismatch(
-                        "locked tree",
-                        previous.tree,
-                        locked.tree,
-                    )
-                    .about(format!("`{id}` {}", locked.revision()))
-                    .suggest(suggestion));
+                    return Err(digest::mismatch("locked tree", previous.tree, locked.tree)
+                        .about(format!("`{id}` {}", locked.revision()))
+                        .suggest(suggestion));
                 }
-                if !self.request.unlocked.contains(&id) {
-                    locked.source = previous.source.clone();
+                // It stays with the kind of registry that it was locked from.
+                if !self.request.unlocked.contains(&id)
+                    && let Some(release) = locked.release().cloned()
+                {
+                    let was_local = matches!(previous.origin, Origin::Local(_));
+                    locked.origin = if was_local {
+                        Origin::Local(release)
+                    } else {
+                        Origin::Registry(release)
+                    };
                 }
             }
             let chain = &listed.listing.chain;
             self.lock
                 .namespaces
                 .insert(chain.namespace().clone(), chain.pin());
-            self.sources.accept(&listed);
+            self.sources.releases.accept(&listed);
             self.signed.push(listed.verified()?.claims().clone());
             self.lock.skills.insert(id, locked);
         }
@@ -335,7 +321,6 @@ impl Resolver<'_> {
 
     /// A dependency must come from the owners that its dependent's publisher meant.
     fn check_dependency_chains(&self) -> Result<()> {
-        let index = &self.sources.index;
         for claims in &self.signed {
             for (name, dependency) in &claims.dependencies {
                 let namespace = name.namespace();
@@ -347,10 +332,13 @@ impl Resolver<'_> {
                 else {
                     continue;
                 };
-                if !index.pins.confirmed(&namespace)?.contains(&pin.chain) {
-                    return Err(Error::integrity(
-                        "chain_replaced",
-                        format!(
+                if !self
+                    .sources
+                    .pins
+                    .confirmed(&namespace)?
+                    .contains(&pin.chain)
+                {
+                    return Err(Reason::ChainReplaced.error(format!(
                             "`{}` {} depends on a `{name}` with another owner chain\n  expected: {}\n  found:    {}",
                             claims.name, claims.version, dependency.chain, pin.chain
                         ),
@@ -390,9 +378,8 @@ fn folder_conflict(
     first: (&SkillId, &LockedSkill),
     second: (&SkillId, &LockedSkill),
 ) -> Error {
-    let describe = |(id, skill): (&SkillId, &LockedSkill)| format!("`{id}` from {}", skill.source);
-    Error::new(
-        "folder_conflict",
+    let describe = |(id, skill): (&SkillId, &LockedSkill)| format!("`{id}` from {}", skill.origin);
+    Reason::FolderConflict.error(
         format!(
             "two skills want the folder `{folder}`: {} and {}",
             describe(first),

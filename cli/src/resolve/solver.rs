@@ -13,11 +13,13 @@ use pubgrub::{
     Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError, Ranges,
 };
 use rayon::prelude::*;
-use skillpkg_formats::manifest::Source;
-use skillpkg_formats::{Error, PackageName, Range, Result, SkillId, Version, wire};
+use skillpkg_formats::project::LockedSkill;
+use skillpkg_formats::{Error, PackageName, Range, Result, SkillId, Version};
 
-use super::{Resolver, explain};
-use crate::source::registry::{Index, Listed, Listing};
+use super::preference::Preference;
+use super::{Resolver, Sources, explain};
+use crate::client::Purpose;
+use crate::source::{Listed, Listing, objection};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Node {
@@ -39,7 +41,7 @@ impl fmt::Display for Node {
 
 pub(super) struct Solver<'a> {
     resolver: &'a Resolver<'a>,
-    pub index: &'a Index<'a>,
+    pub sources: &'a Sources,
     candidates: RefCell<HashMap<PackageName, Arc<Candidates>>>,
 }
 
@@ -51,74 +53,11 @@ pub(super) struct Candidates {
     pub floor: Option<Version>,
 }
 
-/// Why a new resolution passes a release over.
-pub(super) fn objection(
-    index: &Index,
-    name: &PackageName,
-    release: &wire::Release,
-) -> Option<String> {
-    let age = jiff::Timestamp::now()
-        .as_second()
-        .saturating_sub(release.published)
-        .max(0) as u64;
-    if release.yanked {
-        Some("yanked".to_owned())
-    } else if let Some(advisory) = &release.advisory {
-        Some(format!("advisory: {advisory}"))
-    } else if license_refusal(index, name, release).is_some() {
-        Some("outside your licence".to_owned())
-    } else {
-        (age < index.gate.minimum_release_age().as_secs())
-            .then(|| "younger than policy's minimum release age".to_owned())
-    }
-}
-
-pub(super) fn license_refusal(
-    index: &Index,
-    name: &PackageName,
-    release: &wire::Release,
-) -> Option<Error> {
-    let is_licensed = |_: &Error| {
-        skillpkg_keys::unverified_claims(&release.envelope)
-            .is_ok_and(|claims| claims.licensed.is_some())
-    };
-    index
-        .wallet
-        .range_refusal(name, &release.version)
-        .filter(is_licensed)
-}
-
-/// The highest release in `range`, whatever it depends on. With no range, a prerelease is the last resort.
-pub fn best_release(index: &Index, name: &PackageName, range: Option<&Range>) -> Result<Listed> {
-    let listing = index
-        .listing(name)?
-        .ok_or_else(|| index.not_found(name, None))?;
-    let highest = |accepts: &dyn Fn(&Version) -> bool| {
-        listing
-            .releases
-            .iter()
-            .rposition(|r| accepts(&r.version) && objection(index, name, r).is_none())
-    };
-    let position = match range {
-        Some(range) => highest(&|version| range.matches(version)),
-        None => highest(&|version| version.pre.is_empty()).or_else(|| highest(&|_| true)),
-    };
-    match position {
-        Some(position) => Ok(Listed { listing, position }),
-        None => Err(explain::no_match(
-            index,
-            &listing,
-            range.unwrap_or(&Range::any()),
-            None,
-        )),
-    }
-}
-
 pub(super) fn solve(resolver: &Resolver) -> Result<Vec<Listed>> {
-    let index = &resolver.sources.index;
+    let sources = resolver.sources;
     let solver = Solver {
         resolver,
-        index,
+        sources,
         candidates: RefCell::default(),
     };
     let is_needed = |name: &&PackageName| !resolver.lock.skills.contains_key(&(*name).into());
@@ -128,14 +67,13 @@ pub(super) fn solve(resolver: &Resolver) -> Result<Vec<Listed>> {
         .map(|r| &r.name)
         .filter(is_needed)
         .collect();
-    index.load(names.iter().copied(), true)?;
+    sources
+        .releases
+        .load(names.iter().copied(), Purpose::Solving)?;
     // Most first choices stand, so their signatures are checked on all cores beforehand.
     let first_choice = |name: &&PackageName| {
         let candidates = solver.candidates(name).ok()?;
-        Some(Listed {
-            listing: candidates.listing.clone()?,
-            position: *candidates.order.first()?,
-        })
+        Some(candidates.listing.as_ref()?.at(*candidates.order.first()?))
     };
     let likely: Vec<Listed> = names.iter().filter_map(first_choice).collect();
     likely.par_iter().for_each(|listed| drop(listed.verified()));
@@ -148,10 +86,14 @@ pub(super) fn solve(resolver: &Resolver) -> Result<Vec<Listed>> {
             | PubGrubError::ErrorInShouldCancel(source) => source,
         })?;
     let chosen = solution.iter().filter_map(|(node, position)| match node {
-        Node::Package(name) => Some(Listed {
-            listing: solver.candidates(name).ok()?.listing.clone()?,
-            position: *position,
-        }),
+        Node::Package(name) => Some(
+            solver
+                .candidates(name)
+                .ok()?
+                .listing
+                .as_ref()?
+                .at(*position),
+        ),
         _ => None,
     });
     Ok(chosen.collect())
@@ -163,42 +105,24 @@ impl Solver<'_> {
             return Ok(known.clone());
         }
         let (request, id) = (self.resolver.request, SkillId::from(name));
-        let listing = self.index.listing(name)?;
+        let listing = self.sources.releases.listing(name)?;
         let releases = listing
             .as_ref()
             .map_or(&[][..], |listing| &listing.releases);
-        let locked = request
-            .previous
-            .skills
-            .get(&id)
-            .filter(|skill| skill.is_from_registry())
-            .and_then(|skill| skill.version.as_ref());
-        let is_allowed = |version: &&Version| match request.dependencies.get(&id).map(|d| &d.source)
-        {
-            Some(Source::Registry { range }) => range.matches(version),
-            _ => true,
+        let locked = request.previous.skills.get(&id);
+        let preference = Preference {
+            locked: locked.and_then(LockedSkill::registry_version),
+            range: request
+                .dependencies
+                .get(&id)
+                .and_then(|listed| listed.source.range()),
+            is_unlocked: request.unlocked.contains(&id),
+            is_update: request.is_update,
         };
-        // A registry that withholds the locked release must not get an older one installed.
-        let is_withheld = releases
-            .iter()
-            .all(|release| Some(&release.version) != locked);
-        let floor = locked
-            .filter(is_allowed)
-            .filter(|_| request.is_update || is_withheld)
-            .cloned();
-
-        let is_locked = |position: &usize| Some(&releases[*position].version) == locked;
-        let is_open = |position: &usize| {
-            objection(self.index, name, &releases[*position]).is_none()
-                && Some(&releases[*position].version) >= floor.as_ref()
-        };
-        let mut order: Vec<usize> = (0..releases.len())
-            .rev()
-            .filter(|position| is_locked(position) || is_open(position))
-            .collect();
-        if !request.unlocked.contains(&id) {
-            order.sort_by_key(|position| !is_locked(position));
-        }
+        let versions = Vec::from_iter(releases.iter().map(|release| &release.version));
+        let (order, floor) = preference.order(&versions, |at| {
+            objection(self.sources, name, &releases[at]).is_none()
+        });
         let candidates = Arc::new(Candidates {
             listing,
             order,
@@ -307,7 +231,9 @@ impl DependencyProvider for Solver<'_> {
                 wants.push((name, range));
             }
         }
-        self.index.load(wants.iter().map(|(name, _)| name), true)?;
+        self.sources
+            .releases
+            .load(wants.iter().map(|(name, _)| name), Purpose::Solving)?;
         let direct = self
             .resolver
             .lock

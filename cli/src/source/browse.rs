@@ -1,14 +1,14 @@
 //! Looks at skills without installing them.
 
-use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::lock::{LockedSkill, LockedSource};
-use skillpkg_formats::manifest::{GitRef, Source};
-use skillpkg_formats::spec::Target;
-use skillpkg_formats::{PackageName, Range, Result, SkillId};
+use skillpkg_formats::package::SkillFiles;
+use skillpkg_formats::project::{LockedSkill, Target};
+use skillpkg_formats::{Reason, Result, SkillId};
 
-use super::{Obtained, Offer, Sources, parse_spec};
+use super::local::only;
+use super::origin::check_lock;
+use super::{Listed, Local, Obtained, Offer, Sources, best_release, files_of, parse_spec};
+use crate::base::Context;
 use crate::project::Project;
-use crate::resolve;
 
 /// A skill that has been fetched and verified as for an install.
 pub struct Browsed {
@@ -22,13 +22,26 @@ pub struct Browsed {
 }
 
 impl Browsed {
-    fn new(id: &SkillId, locked: LockedSkill, files: SkillFiles) -> Self {
-        Self {
+    fn new(
+        sources: &Sources,
+        id: &SkillId,
+        locked: LockedSkill,
+        files: Option<SkillFiles>,
+    ) -> Result<Self> {
+        let files = match files {
+            Some(files) => files,
+            None => files_of(sources, &[(id, &locked)])?.remove(0),
+        };
+        let spec = (locked.source()).map_or_else(
+            || format!("{id}@{}", locked.revision()),
+            |source| source.spec(id),
+        );
+        Ok(Self {
             id: id.clone(),
-            spec: spec_of(id, &locked),
             locked,
             files,
-        }
+            spec,
+        })
     }
 }
 
@@ -40,16 +53,17 @@ pub fn browse(
     spec: &str,
     names: &[String],
 ) -> Result<Vec<Browsed>> {
+    let only_one = |id: &SkillId, locked| Ok(vec![Browsed::new(sources, id, locked, None)?]);
     if let Some((id, locked)) = project.find(spec) {
-        return Ok(vec![sources.browse_locked(id, locked.clone())?]);
+        return only_one(id, locked.clone());
     }
     let spec = parse_spec(spec)?;
     if let Target::Registry { name, range } = &spec.target {
-        return Ok(vec![sources.browse_release(name, range.as_ref())?]);
+        let listed = best_release(sources, name, range.as_ref())?;
+        return only_one(&name.into(), listed.locked()?);
     }
-    let mut names: Vec<String> = names.iter().cloned().chain(spec.skill).collect();
-    names.extend(names.is_empty().then(|| "*".to_owned()));
-    let (offers, skipped) = sources.offers(&spec.target)?.select(&names)?;
+    let names = Vec::from_iter(names.iter().cloned().chain(spec.skill));
+    let (offers, skipped) = sources.trees.offers(&spec.target)?.select_or_all(&names)?;
     skipped
         .iter()
         .for_each(|error| sources.context.ui.warn(error));
@@ -58,46 +72,66 @@ pub fn browse(
         .map(|offer| (&offer.id, &offer.source, None))
         .collect();
     let browsed = |(obtained, offer): (Result<Obtained>, &Offer)| {
-        obtained.map(|Obtained { locked, files, .. }| Browsed::new(&offer.id, locked, files))
+        obtained.and_then(|Obtained { locked, files, .. }| {
+            Browsed::new(sources, &offer.id, locked, files)
+        })
     };
-    let obtained = sources.obtain_all(&wanted);
+    let obtained = sources.trees.obtain_all(&wanted);
     obtained.into_iter().zip(&offers).map(browsed).collect()
 }
 
-impl Sources<'_> {
-    /// The release that a new install of `name` within `range` would take.
-    pub fn browse_release(&self, name: &PackageName, range: Option<&Range>) -> Result<Browsed> {
-        let listed = resolve::best_release(&self.index, name, range)?;
-        self.browse_locked(&name.into(), listed.locked()?)
+/// One skill, by a path that exists, else an installed skill's name, else anything that `install` takes.
+pub fn find_one(context: &Context, target: &str) -> Result<SkillFiles> {
+    let path = context.home.expand(target);
+    match path.exists().then(|| Local::only(&path)) {
+        // An archive.
+        Some(Err(error)) if error.reason == Reason::NoSkill && !path.is_dir() => {}
+        Some(found) => return found.map(|(_, files)| files),
+        None => {}
     }
-
-    pub fn browse_locked(&self, id: &SkillId, locked: LockedSkill) -> Result<Browsed> {
-        let files = self.files_of(&[(id, &locked)])?.remove(0);
-        Ok(Browsed::new(id, locked, files))
-    }
+    fetch_one(context, target)
 }
 
-fn spec_of(id: &SkillId, locked: &LockedSkill) -> String {
-    match &locked.source {
-        LockedSource::Registry | LockedSource::Local => format!("{id}@{}", locked.revision()),
-        LockedSource::Direct(Source::Path { path, .. }) if path.starts_with(['.', '/']) => {
-            path.clone()
+/// One skill, by an installed skill's name or anything that `install` takes.
+pub fn fetch_one(context: &Context, target: &str) -> Result<SkillFiles> {
+    let project = Project::with_installed(context, target)?;
+    let browsed = browse(&Sources::new(&project)?, &project, target, &[])?;
+    only(
+        browsed.into_iter().map(|browsed| browsed.files).collect(),
+        target,
+    )
+}
+
+/// The release that an installed skill's name or a spec means, if it is a registry's and licensed.
+/// Its signed listing is public, so this takes neither a licence nor a seat.
+pub fn licensed_release(
+    sources: &Sources,
+    project: &Project,
+    spec: &str,
+) -> Result<Option<Listed>> {
+    if let Some((id, locked)) = project.find(spec) {
+        return locked_release(sources, id, locked);
+    }
+    let Target::Registry { name, range } = parse_spec(spec)?.target else {
+        return Ok(None);
+    };
+    let listed = best_release(sources, &name, range.as_ref())?;
+    let is_licensed = listed.verified()?.claims().licensed.is_some();
+    Ok(is_licensed.then_some(listed))
+}
+
+/// The same for a locked skill.
+pub fn locked_release(
+    sources: &Sources,
+    id: &SkillId,
+    locked: &LockedSkill,
+) -> Result<Option<Listed>> {
+    match locked.registry_version() {
+        Some(version) if !locked.delivery().is_plain() => {
+            let listed = sources.releases.release(id, version)?;
+            check_lock(id, locked, listed.verified()?)?;
+            Ok(Some(listed))
         }
-        LockedSource::Direct(Source::Path { path, .. }) => format!("./{path}"),
-        LockedSource::Direct(Source::Git {
-            url,
-            reference: GitRef::Named(name),
-            ..
-        }) => format!("{url}#{name}@{id}"),
-        LockedSource::Direct(Source::Git {
-            url,
-            reference: GitRef::Tags(range),
-            ..
-        }) => format!("{url}@{range} -s {id}"),
-        LockedSource::Direct(Source::Git { url, .. } | Source::Site { url, .. }) => {
-            format!("{url} -s {id}")
-        }
-        LockedSource::Direct(Source::Archive { location, .. }) => format!("{location} -s {id}"),
-        LockedSource::Direct(Source::Registry { range }) => format!("{id}@{range}"),
+        _ => Ok(None),
     }
 }

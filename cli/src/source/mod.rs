@@ -1,202 +1,101 @@
-//! Where skills come from: registries, git, folders, archives and sites.
+//! Where skills come from: stores of signed releases, and sources of trees.
 
-mod archive;
 mod browse;
-mod cache;
-pub mod catalog;
-mod direct;
-pub mod git;
-mod memo;
-mod offer;
-pub mod registry;
+mod installed;
+mod local;
+mod origin;
+mod releases;
 mod scratch;
-mod site;
-pub mod subject;
+mod trees;
 mod unpack;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-pub use archive::Signed;
-pub use browse::{Browsed, browse};
-pub use cache::Cache;
-pub use direct::{Obtained, rebase};
-pub use offer::{Offer, Offers, parse_spec};
-use skillpkg_formats::files::FileSource;
-use skillpkg_formats::lock::LockedSource;
-use skillpkg_formats::{Error, Namespace, Result, Version};
-use skillpkg_keys::OwnerChain;
+pub use browse::{Browsed, browse, fetch_one, find_one, licensed_release, locked_release};
+pub use installed::{as_installed, fill, trees_as_installed};
+pub use local::{Local, folder_of, no_skill, rewrite};
+pub use origin::{check_origin, confirm, confirmed_offline};
+pub use releases::{Listed, Listing, ReleaseIndex, best_release, no_match, objection};
+use skillpkg_formats::project::{Origin, Spec};
+use skillpkg_formats::{PackageName, Result};
+pub use trees::{Obtained, Offer, Offers, Signed, Trees, parse_spec, signature_gone};
+pub use unpack::{check_license, files_of};
 
-pub use unpack::{Unpack, check_lock, signature_gone};
-
-use self::memo::Memo;
-use self::registry::{Index, Listed, Registries};
-use crate::context::Context;
-use crate::policy::Gate;
+use crate::base::Context;
+use crate::client::Registries;
+use crate::license::{GivenLicenses, Wallet};
 use crate::project::Project;
-use crate::trust::{Pins, Reach};
+use crate::trust::{Pins, Policies};
 
 /// Every source, as one project sees it. Each is contacted once per command.
-pub struct Sources<'a> {
-    pub context: &'a Context<'a>,
-    pub index: Index<'a>,
-    pub cache: Cache,
-    pub reach: Reach<'a>,
-    /// What relative paths start from.
-    root: PathBuf,
-    global: bool,
-    opened: Memo<Opened>,
-    sites: Memo<Option<Arc<site::Site>>>,
-    /// The chains that were relied on, by registry, to be pinned if the command succeeds.
-    relied_on: Mutex<BTreeMap<(String, Namespace), Arc<OwnerChain>>>,
-    warned: Mutex<BTreeSet<String>>,
+pub struct Sources {
+    pub context: Context,
+    pub policies: Policies,
+    pub pins: Arc<Pins>,
+    pub wallet: Arc<Wallet>,
+    pub registries: Registries,
+    pub releases: Arc<ReleaseIndex>,
+    pub trees: Trees,
 }
 
-/// A commit, folder or unpacked archive, which may hold many skills.
-#[derive(Clone)]
-struct Opened {
-    files: Arc<dyn FileSource>,
-    commit: Option<String>,
-    /// That of the git tag.
-    version: Option<Version>,
-    signed: Option<Signed>,
+/// What a command changes about its project's sources.
+#[derive(Default)]
+pub struct Overrides<'a> {
+    /// What is being installed. A name comes from the registry that it maps to now, and a link brings its licence and pin.
+    pub specs: &'a [Spec],
+    /// From `--license`.
+    pub licenses: &'a [String],
+    /// Those of another project than the one whose skills are read.
+    pub policies: Option<Policies>,
+    /// Neither the lock's pins nor its registries apply.
+    pub ignores_lock: bool,
 }
 
-impl Opened {
-    /// Installing from an installed licensed skill would put its plain text in the cache.
-    fn refuse_licensed_copy(&self, place: &str) -> Result<()> {
-        if self.signed.is_none() && crate::license::is_licensed_copy(&*self.files, place) {
-            return Err(Error::new(
-                "licensed_copy",
-                "it is an installed copy of a licensed skill",
-                "Install it from its registry, with its link or `--license`.",
-            ));
-        }
-        Ok(())
-    }
-
-    fn of(files: impl FileSource + 'static) -> Self {
-        Self {
-            files: Arc::new(files),
-            commit: None,
-            version: None,
-            signed: None,
-        }
-    }
-}
-
-impl<'a> Sources<'a> {
-    pub fn new(context: &'a Context<'a>, project: &Project) -> Result<Self> {
-        Self::under(context, project, Gate::new(context, &project.manifest)?)
-    }
-
-    /// With the policies of another project than the one whose skills are read.
-    pub fn under(context: &'a Context<'a>, project: &Project, gate: Gate<'a>) -> Result<Self> {
-        let registries = Registries::new(context, &project.manifest, &gate)?;
-        let pins = Pins::new(&context.home, project.lock.as_ref());
-        let mut index = Index::new(context, registries, pins, gate);
-        let licensed = project
-            .lock
-            .iter()
-            .flat_map(|lock| &lock.skills)
-            .filter(|(_, skill)| !skill.delivery.is_plain());
-        index.wallet.locked = licensed.filter_map(|(id, _)| id.package().ok()).collect();
-        if context.flags.registry.is_none() {
-            let locked = project.lock.iter().flat_map(|lock| &lock.skills);
-            index.local = locked
-                .filter(|(_, skill)| skill.source == LockedSource::Local)
-                .filter_map(|(id, _)| id.package().ok())
-                .collect();
-        }
-        Ok(Self {
-            context,
-            index,
-            cache: Cache::new(&context.home),
-            reach: Reach::new(context, project)?,
-            root: project.root.clone(),
-            global: project.global,
-            opened: Memo::default(),
-            sites: Memo::default(),
-            relied_on: Mutex::default(),
-            warned: Mutex::default(),
-        })
+impl Sources {
+    pub fn new(project: &Project) -> Result<Self> {
+        Self::with(project, Overrides::default())
     }
 
     /// For making releases, which go where their names map whatever the project has locked.
-    pub fn for_publishing(context: &'a Context<'a>, project: &Project) -> Result<Self> {
-        let mut sources = Self::new(context, project)?;
-        sources.index.local.clear();
-        sources.index.pins = Pins::new(&context.home, None);
-        Ok(sources)
+    pub fn for_publishing(context: &Context) -> Result<Self> {
+        let overrides = Overrides {
+            ignores_lock: true,
+            ..Overrides::default()
+        };
+        Self::with(&Project::open(context, false)?, overrides)
     }
 
-    pub fn rely_on(&self, registry: &str, chain: &Arc<OwnerChain>) {
-        let key = (registry.to_owned(), chain.namespace().clone());
-        self.relied_on
-            .lock()
-            .expect("no thread panics")
-            .insert(key, chain.clone());
-    }
+    pub fn with(project: &Project, overrides: Overrides) -> Result<Self> {
+        let (context, specs) = (&project.context, overrides.specs);
+        let policies =
+            (overrides.policies).map_or_else(|| Policies::new(context, &project.manifest), Ok)?;
+        let registries = Registries::new(context, &project.manifest, &policies)?;
+        let lock = project.lock.as_ref().filter(|_| !overrides.ignores_lock);
+        let links = Vec::from_iter(specs.iter().filter_map(|spec| spec.link.clone()));
+        let pins = Arc::new(Pins::new(context, lock, &links));
+        let typed = overrides.licenses.to_vec();
+        let wallet = Arc::new(Wallet::new(project, GivenLicenses { typed, links }));
 
-    /// Relies on a release's chain, and passes on, once, what the registry says against it.
-    pub fn accept(&self, listed: &Listed) {
-        let (registry, chain) = (
-            self.index.registry_of(&listed.listing),
-            &listed.listing.chain,
-        );
-        self.rely_on(registry.key(), chain);
-        let pins = self
-            .index
-            .pins
-            .everywhere(chain.namespace())
-            .unwrap_or_default();
-        if !registry.is_users_choice
-            && pins.iter().all(|(_, pin)| pin.chain != chain.id())
-            && let Some((other, _)) = pins.iter().find(|(at, _)| at.contains("://"))
-        {
-            let namespace = chain.namespace();
-            self.warn_once(format!("this project takes `{namespace}` from {registry}, with other owners than it has on {other}"));
-        }
-        let hints = listed.hints();
-        let notices = [
-            hints.yanked.then(|| "is yanked".to_owned()),
-            hints
-                .deprecated
-                .as_ref()
-                .map(|why| format!("is deprecated: {why}")),
-            hints
-                .advisory
-                .as_ref()
-                .map(|why| format!("has an advisory: {why}")),
-        ];
-        for notice in notices.into_iter().flatten() {
-            self.warn_once(format!(
-                "`{}` {} {notice}",
-                listed.listing.name, hints.version
-            ));
-        }
-    }
-
-    fn warn_once(&self, warning: String) {
-        if self
-            .warned
-            .lock()
-            .expect("no thread panics")
-            .insert(warning.clone())
-        {
-            self.context.ui.warn(warning);
-        }
-    }
-
-    /// Stores the pins and grants that this command established.
-    pub fn commit(&self) -> Result<()> {
-        let chains = std::mem::take(&mut *self.relied_on.lock().expect("no thread panics"));
-        self.index.pins.remember(
-            chains
-                .iter()
-                .map(|((registry, _), chain)| (registry.as_str(), &**chain)),
-        )?;
-        self.reach.save()
+        let is_typed = |name: &PackageName| specs.iter().any(|spec| spec.package() == Some(name));
+        let local = (lock.iter().flat_map(|lock| &lock.skills))
+            .filter(|(_, skill)| matches!(skill.origin, Origin::Local(_)))
+            .filter_map(|(id, _)| id.package().ok())
+            .filter(|name| context.flags.registry.is_none() && !is_typed(name));
+        let releases = Arc::new(ReleaseIndex::new(
+            context,
+            &registries,
+            &pins,
+            &wallet,
+            local.collect(),
+        ));
+        Ok(Self {
+            trees: Trees::new(project, &policies, &releases),
+            context: context.clone(),
+            policies,
+            pins,
+            wallet,
+            registries,
+            releases,
+        })
     }
 }

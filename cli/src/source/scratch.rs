@@ -4,8 +4,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use skillpkg_formats::files::{FileSource, Folder, Kind, SkillFiles};
-use skillpkg_formats::tree::Tree;
+use skillpkg_formats::package::{FileKind, FileSource, Folder, SkillFiles, Tree};
 use tempfile::TempDir;
 
 pub struct Scratch {
@@ -34,7 +33,7 @@ impl Scratch {
 }
 
 impl FileSource for Scratch {
-    fn list(&self, folder: &str) -> io::Result<Vec<(String, Kind)>> {
+    fn list(&self, folder: &str) -> io::Result<Vec<(String, FileKind)>> {
         self.files.list(folder)
     }
 
@@ -42,7 +41,7 @@ impl FileSource for Scratch {
         self.files.open(path)
     }
 
-    fn follow(&self, link: &str) -> Option<(String, Kind)> {
+    fn follow(&self, link: &str) -> Option<(String, FileKind)> {
         self.files.follow(link)
     }
 

@@ -1,10 +1,10 @@
-//! Whom this machine trusts: pinned owner chains, its own signing key, and what projects may reach.
+//! What this machine trusts: pinned owner chains, policy, the user's reviews and their signing key.
 
+mod approvals;
 mod pins;
-mod protected;
-mod reach;
+mod policies;
 pub mod signing_key;
 
-pub use pins::{ARCHIVES, Pins, TrustStore, Trusted};
-pub use protected::{STATE, check_unprotected};
-pub use reach::{ProjectChoices, Reach};
+pub use approvals::{Approvals, ReviewedContent};
+pub use pins::{ARCHIVES, Pins, TrustStore, Trusted, TrustedChain};
+pub use policies::Policies;

@@ -1,14 +1,15 @@
 //! Owner chains are pinned on first use, in the lock and in the user's trust store. Both must hold.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use skillpkg_formats::lock::{self, Lock, Pin};
-use skillpkg_formats::{Digest, Error, Namespace, Result};
+use skillpkg_formats::project::{Link, Lock, Pin, lock};
+use skillpkg_formats::{Digest, Error, Namespace, Reason, Result};
 use skillpkg_keys::OwnerChain;
 
-use crate::home::{Home, Stored};
+use crate::base::{Context, Home, Stored};
 
 /// Where chains from `.sig` files are pinned, so that a file cannot set a registry's pin.
 pub const ARCHIVES: &str = "archives";
@@ -41,27 +42,40 @@ impl Trusted {
     }
 }
 
-pub struct Pins<'a> {
-    home: &'a Home,
-    store: OnceLock<Result<TrustStore>>,
-    locked: BTreeMap<Namespace, Pin>,
-    expected: BTreeMap<Namespace, Pin>,
+/// An owner chain that satisfies every pin for its registry. Only [`Pins::admit`] makes one.
+#[derive(Clone)]
+pub struct TrustedChain {
+    registry: String,
+    chain: Arc<OwnerChain>,
 }
 
-impl<'a> Pins<'a> {
-    pub fn new(home: &'a Home, lock: Option<&Lock>) -> Self {
-        let locked = lock.map(|lock| lock.namespaces.clone()).unwrap_or_default();
-        Self {
-            home,
-            store: OnceLock::new(),
-            locked,
-            expected: BTreeMap::new(),
-        }
-    }
+impl Deref for TrustedChain {
+    type Target = Arc<OwnerChain>;
 
-    /// Holds a namespace to the chain id that an install link gives, as a lock would.
-    pub fn expect(&mut self, namespace: Namespace, chain: Digest) {
-        self.expected.insert(namespace, Pin { chain, head: chain });
+    fn deref(&self) -> &Self::Target {
+        &self.chain
+    }
+}
+
+pub struct Pins {
+    home: Arc<Home>,
+    store: OnceLock<Result<TrustStore>>,
+    locked: BTreeMap<Namespace, Pin>,
+    /// The chain ids that install links give.
+    linked: BTreeMap<Namespace, Digest>,
+    /// The chains to pin if the command succeeds, by registry.
+    relied_on: Mutex<BTreeMap<(String, Namespace), Arc<OwnerChain>>>,
+}
+
+impl Pins {
+    pub fn new(context: &Context, lock: Option<&Lock>, links: &[Link]) -> Self {
+        Self {
+            home: context.home.clone(),
+            store: OnceLock::new(),
+            locked: lock.map(|lock| lock.namespaces.clone()).unwrap_or_default(),
+            linked: (links.iter().map(|link| (link.name.namespace(), link.chain))).collect(),
+            relied_on: Mutex::default(),
+        }
     }
 
     fn store(&self) -> Result<&TrustStore> {
@@ -96,9 +110,7 @@ impl<'a> Pins<'a> {
     /// A confirmed pin holds wherever the chain comes from.
     pub fn check_id(&self, namespace: &Namespace, chain: Digest) -> Result<()> {
         match &self.confirmed(namespace)?[..] {
-            all @ [expected, ..] if !all.contains(&chain) => Err(Error::integrity(
-                "chain_replaced",
-                format!(
+            all @ [expected, ..] if !all.contains(&chain) => Err(Reason::ChainReplaced.error(format!(
                     "against your trust store: `{namespace}` has another owner chain than you confirmed\n  expected: {expected}\n  found:    {chain}"
                 ),
                 format!(
@@ -110,38 +122,47 @@ impl<'a> Pins<'a> {
         }
     }
 
-    pub fn check(&self, registry: &str, chain: &OwnerChain) -> Result<()> {
-        if let Some(pin) = self.locked.get(chain.namespace()) {
-            chain
-                .satisfies(pin)
-                .map_err(|error| error.about(format!("against `{}`", lock::FILE)))?;
-        }
-        if let Some(pin) = self.expected.get(chain.namespace()) {
-            chain
-                .satisfies(pin)
-                .map_err(|error| error.about("against the install link"))?;
-        }
+    /// Decides whether a chain from `registry` is trusted.
+    pub fn admit(&self, registry: &str, chain: impl Into<Arc<OwnerChain>>) -> Result<TrustedChain> {
+        let chain = chain.into();
         let namespace = chain.namespace();
-        self.check_id(namespace, chain.id())?;
-        // Nor can another registry roll a confirmed chain back.
-        let is_confirmed = self.confirmed(namespace)?.contains(&chain.id());
-        let applies = |(at, pin): &(&str, Trusted)| {
-            *at == registry || (is_confirmed && pin.chain == chain.id())
+        let holds = |pin: Pin, place: &str| {
+            chain
+                .satisfies(&pin)
+                .map_err(|error| error.about(format!("against {place}")))
         };
-        let mut pins = self.everywhere(namespace)?.into_iter().filter(applies);
-        pins.try_for_each(|(_, trusted)| chain.satisfies(&trusted.pin()))
-            .map_err(|error| error.about("against your trust store"))
+        if let Some(pin) = self.locked.get(namespace) {
+            holds(*pin, &format!("`{}`", lock::FILE))?;
+        }
+        if let Some(&chain) = self.linked.get(namespace) {
+            holds(Pin { chain, head: chain }, "the install link")?;
+        }
+        self.check_id(namespace, chain.id())?;
+        // A confirmed chain's pins on other registries apply too, so that none of them can roll it back.
+        let is_confirmed = self.confirmed(namespace)?.contains(&chain.id());
+        for (at, trusted) in self.everywhere(namespace)? {
+            if at == registry || (is_confirmed && trusted.chain == chain.id()) {
+                holds(trusted.pin(), "your trust store")?;
+            }
+        }
+        let registry = registry.to_owned();
+        Ok(TrustedChain { registry, chain })
     }
 
-    /// Pins chains that passed [`Self::check`], or moves their pins forward.
-    pub fn remember<'c>(
-        &self,
-        chains: impl IntoIterator<Item = (&'c str, &'c OwnerChain)>,
-    ) -> Result<()> {
-        let mut news = Vec::new();
-        for (registry, chain) in chains {
+    /// Has [`Self::save`] pin the chain, or move its pin forward.
+    pub fn rely_on(&self, TrustedChain { registry, chain }: &TrustedChain) {
+        let mut chains = self.relied_on.lock().expect("no thread panics");
+        chains.insert((registry.clone(), chain.namespace().clone()), chain.clone());
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let (chains, mut news) = (
+            std::mem::take(&mut *self.relied_on.lock().expect("no thread panics")),
+            Vec::new(),
+        );
+        for ((registry, namespace), chain) in chains {
             if self
-                .stored(registry, chain.namespace())?
+                .stored(&registry, &namespace)?
                 .is_none_or(|trusted| trusted.pin() != chain.pin())
             {
                 news.push((registry, chain));
@@ -153,7 +174,7 @@ impl<'a> Pins<'a> {
         self.home.update(|store: &mut TrustStore| {
             for (registry, chain) in news {
                 let Pin { chain: id, head } = chain.pin();
-                let pins = store.registries.entry(registry.to_owned()).or_default();
+                let pins = store.registries.entry(registry).or_default();
                 let trusted = pins.entry(chain.namespace().clone()).or_insert(Trusted {
                     chain: id,
                     head,

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use skillpkg_formats::{Error, IoContext, Result, text};
+use skillpkg_formats::{Error, IoContext, Reason, Result, text};
 use skillpkg_keys::SigningKey;
 
-use crate::context::{Context, variable};
-use crate::disk::{self, Worth};
+use crate::base::{Context, WriteMode, disk, variable};
 
 pub fn default_path(context: &Context) -> PathBuf {
     context.home.data.join("signing-key")
@@ -23,8 +22,7 @@ pub fn find(context: &Context) -> Result<Option<SigningKey>> {
                 .map_err(about)
         }
         // The value is not quoted: it may be a key that lost its first line.
-        Some(_) => Err(about(Error::new(
-            "invalid_key",
+        Some(_) => Err(about(Reason::InvalidKey.error(
             "it is neither a private key's text nor the path of a file",
             "Set it to the whole content of the key file, or to its path.",
         ))),
@@ -37,8 +35,7 @@ pub fn find(context: &Context) -> Result<Option<SigningKey>> {
 
 pub fn require(context: &Context) -> Result<SigningKey> {
     find(context)?.ok_or_else(|| {
-        Error::new(
-            "no_signing_key",
+        Reason::NoSigningKey.error(
             "there is no signing key on this machine",
             "Make one with `skillpkg key new`, or set `SKILLPKG_SIGNING_KEY`.",
         )
@@ -58,8 +55,7 @@ pub fn passphrase(context: &Context) -> Result<String> {
     match std::env::var("SKILLPKG_KEY_PASSPHRASE") {
         Ok(passphrase) => Ok(passphrase),
         Err(_) if context.ui.is_interactive() => context.ui.ask_secret("Passphrase for the key"),
-        Err(_) => Err(Error::new(
-            "passphrase_needed",
+        Err(_) => Err(Reason::PassphraseNeeded.error(
             "the key has a passphrase, and there is no terminal to ask on",
             "Set `SKILLPKG_KEY_PASSPHRASE`.",
         )),
@@ -69,7 +65,7 @@ pub fn passphrase(context: &Context) -> Result<String> {
 /// Makes a key at `path`, or gives `None` if a file is there already.
 pub fn create(context: &Context, path: &Path) -> Result<Option<SigningKey>> {
     let key = SigningKey::generate();
-    if !disk::write_new(path, key.to_openssh(), Worth::Secret)? {
+    if !disk::write_new(path, key.to_openssh(), WriteMode::Secret)? {
         return Ok(None);
     }
     context.ui.status(format!(
@@ -83,7 +79,10 @@ pub fn create(context: &Context, path: &Path) -> Result<Option<SigningKey>> {
     Ok(Some(key))
 }
 
-/// The first publish's key. If two race to make it, both get the winner's.
-pub fn create_default(context: &Context) -> Result<SigningKey> {
+/// If two commands race to make the key, both get the winner's.
+pub fn find_or_create(context: &Context) -> Result<SigningKey> {
+    if let Some(key) = find(context)? {
+        return Ok(key);
+    }
     create(context, &default_path(context))?.map_or_else(|| require(context), Ok)
 }

@@ -6,16 +6,18 @@ use std::path::Path;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
-use skillpkg_formats::{Digest, Error, IoContext, Result, digest};
+use skillpkg_formats::{Digest, IoContext, Reason, Result, check_version, digest};
 
-use crate::auth::OPERATOR;
+use crate::auth::Permit;
+use crate::base::{blocking, now};
 use crate::blobs::{Blobs, sync_folder};
 use crate::db::dump::{self, Needed};
-use crate::db::packages;
 use crate::db::sql::to_json;
+use crate::model::events::{EventKind, Subject};
+use crate::model::{OPERATOR, packages};
 use crate::{App, Storage};
 
-/// Version 2 adds two tables, which a backup of version 1 leaves empty.
+/// Version 2 adds two tables, and two columns to `events`. A backup of version 1 leaves them empty.
 const FORMAT: u32 = 2;
 const MANIFEST: &str = "backup.json";
 const ROWS: &str = "rows.jsonl";
@@ -39,16 +41,12 @@ pub struct Copied {
 pub async fn backup(app: &App, folder: &Path) -> Result<Copied> {
     if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
         let message = format!("`{}` is not empty", folder.display());
-        return Err(Error::new(
-            "not_empty",
-            message,
-            "Name a new folder for each backup.",
-        ));
+        return Err(Reason::NotEmpty.error(message, "Name a new folder for each backup."));
     }
     let target = Blobs::open(&Storage::folder(folder))?;
-    let (rows, created) = (folder.join(ROWS), crate::now());
+    let (rows, created) = (folder.join(ROWS), now());
     let mut out = digest::Hashing::new(BufWriter::new(create_private(&rows)?));
-    let needed = dump::write(&app.db, &mut out).await?;
+    let needed = app.dump(&mut out).await?;
     let (digest, out) = out.finish();
     out.into_inner()
         .map_err(Into::into)
@@ -90,23 +88,19 @@ pub async fn restore(app: &App, folder: &Path) -> Result<Copied> {
     }
     let occupied = || {
         let suggestion = "Restore into a new folder or an empty database. Nothing was changed.";
-        Error::new(
-            "not_empty",
-            "the registry already has users or packages",
-            suggestion,
-        )
+        Reason::NotEmpty.error("the registry already has users or packages", suggestion)
     };
-    if !dump::is_empty(&mut *app.db.read().await?).await? {
+    if !dump::is_empty(&mut *app.read().await?).await? {
         return Err(occupied());
     }
     copy(&Blobs::in_backup(folder), &app.blobs, &manifest.blobs).await?;
-    let mut write = app.db.write(OPERATOR).await?;
+    let mut write = app.write(&Permit::of_registry(OPERATOR)).await?;
     if !dump::is_empty(&mut write).await? {
         return Err(occupied());
     }
     dump::load(&mut write, open()?).await?;
     packages::note_sweep(&mut write).await?;
-    write.log("restore", None, "", &manifest.rows.to_string());
+    EventKind::Restore.log(&mut write, Subject::Registry, &manifest.rows.to_string());
     write.commit().await?;
     Ok(Copied {
         blobs: manifest.blobs.len(),
@@ -119,20 +113,14 @@ fn read_manifest(folder: &Path) -> Result<Manifest> {
             "`{}` is not a finished backup: `{MANIFEST}`: {why}",
             folder.display()
         );
-        Error::new(
-            "invalid_backup",
-            message,
-            "Name a folder that `skillpkg admin backup` wrote.",
-        )
+        Reason::InvalidBackup.error(message, "Name a folder that `skillpkg admin backup` wrote.")
     };
     let bytes = fs::read(folder.join(MANIFEST)).map_err(|why| invalid(&why))?;
     let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(|why| invalid(&why))?;
-    match value["version"].as_i64() {
-        Some(found) if found > i64::from(FORMAT) => {
-            Err(Error::newer_format("the backup", found, FORMAT))
-        }
-        _ => serde_json::from_value(value).map_err(|why| invalid(&why)),
+    if let Some(found) = value["version"].as_i64() {
+        check_version("the backup", found, 1..=FORMAT)?;
     }
+    serde_json::from_value(value).map_err(|why| invalid(&why))
 }
 
 fn create_private(path: &Path) -> Result<File> {
@@ -153,7 +141,7 @@ async fn copy(from: &Blobs, to: &Blobs, blobs: &[Digest]) -> Result<()> {
         let copies = stream::iter(blobs).map(async |&blob| {
             let (mut source, path) = (from.file(blob).await?, scratch.path().join(blob.hex()));
             let sync = to.needs_sync();
-            crate::blocking(move || {
+            blocking(move || {
                 let mut out = digest::Hashing::new(create_private(&path)?);
                 std::io::copy(&mut source, &mut out).cannot("write", &path)?;
                 let (found, file) = out.finish();

@@ -9,10 +9,10 @@ use serde::Serialize;
 use skillpkg_formats::{Namespace, PackageName, Result};
 use skillpkg_keys::{OwnerChain, VerifiedRelease};
 
-use crate::db::{namespaces, packages};
+use crate::App;
+use crate::base::blocking;
+use crate::model::{Release, namespaces, packages};
 use crate::operations::upload;
-use crate::package::Release;
-use crate::{App, blocking};
 
 const CHECKS_AT_ONCE: usize = 16;
 
@@ -38,12 +38,12 @@ struct Owners {
 pub async fn check(app: &App) -> Result<Checked> {
     let (mut checked, mut after) = (Checked::default(), String::new());
     loop {
-        let names = packages::names_after(&mut *app.db.read().await?, &after).await?;
+        let names = packages::names_after(&mut *app.read().await?, &after).await?;
         let Some(last) = names.last() else {
             return Ok(checked);
         };
         after = last.to_string();
-        let releases = packages::releases_of(&mut *app.db.read().await?, &names).await?;
+        let releases = packages::releases_of(&mut *app.read().await?, &names).await?;
         let owners = owners_of(app, &names).await?;
         let checks = stream::iter(releases).map(async |(name, release)| {
             let subject = format!("{name}@{}", release.version());
@@ -63,7 +63,7 @@ pub async fn check(app: &App) -> Result<Checked> {
 async fn owners_of(app: &App, names: &[PackageName]) -> Result<BTreeMap<Namespace, Arc<Owners>>> {
     let mut wanted = Vec::from_iter(names.iter().map(PackageName::namespace));
     wanted.dedup();
-    let stored = namespaces::load(&mut *app.db.read().await?, &wanted).await?;
+    let stored = namespaces::load(&mut *app.read().await?, &wanted).await?;
     let verify = move |namespace: Namespace| {
         let stored = stored.get(&namespace).cloned().unwrap_or_default();
         let owners = Owners {

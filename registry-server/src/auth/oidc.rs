@@ -19,13 +19,13 @@ use openidconnect::{
 use reqwest::redirect::Policy;
 use serde::Deserialize;
 use serde_json::Value;
-use skillpkg_formats::hosting::UserName;
-use skillpkg_formats::{Digest, Error, Result};
+use skillpkg_formats::protocol::UserName;
+use skillpkg_formats::{Digest, Error, Reason, Result};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::forbidden;
-use crate::{Oidc, outbound};
+use crate::Oidc;
+use crate::base::outbound;
 
 /// How far our clock may be ahead of the provider's.
 const CLOCK_SKEW: Duration = Duration::from_secs(60);
@@ -90,8 +90,7 @@ pub struct Attempt<'a> {
 }
 
 fn failure(cause: impl std::error::Error) -> Error {
-    Error::new(
-        "upstream",
+    Reason::Upstream.error(
         format!("the sign-in provider failed: {}", outbound::causes(&cause)),
         "Try again. If it persists, the registry's operator should check its `--oidc-` options.",
     )
@@ -167,7 +166,7 @@ impl Attempt<'_> {
 
     pub async fn finish(&self, state: &str, code: String) -> Result<Identity> {
         if Digest::of(state) != Digest::of(self.derived("state")) {
-            return Err(forbidden(
+            return Err(Reason::Forbidden.error(
                 "this sign-in was not started in this browser",
                 "Sign in again.",
             ));
@@ -237,7 +236,7 @@ impl Attempt<'_> {
             && workspace.is_none_or(|domain| settings.lists(&domain));
         let is_guest = !domains.is_empty() && !is_listed;
         if is_guest && !settings.admits_everyone() {
-            return Err(forbidden(
+            return Err(Reason::Forbidden.error(
                 format!(
                     "this registry needs a verified email address at {}",
                     domains.join(" or ")

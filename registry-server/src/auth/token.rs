@@ -1,18 +1,19 @@
 //! Bearer tokens: 256 random bits behind a prefix that secret scanners can match. Only a hash is kept.
 
-use skillpkg_formats::hosting::CreatedToken;
+use std::sync::Arc;
+
+use skillpkg_formats::protocol::CreatedToken;
 use skillpkg_formats::{Digest, Result};
 
+use crate::base::error::unauthorized;
+use crate::base::{now, random_hex};
 use crate::db::Write;
-use crate::db::accounts::{self, Kind, NewToken};
+use crate::model::accounts::{Kind, NewToken};
+use crate::model::events::{EventKind, Subject};
+use crate::model::view::View;
+use crate::model::{Account, Principal, accounts};
 
 const PREFIX: &str = "skp_";
-
-pub fn random_hex<const BYTES: usize>() -> String {
-    let mut bytes = [0; BYTES];
-    getrandom::fill(&mut bytes).expect("the system provides random bytes");
-    hex::encode(bytes)
-}
 
 pub async fn mint(write: &mut Write, token: NewToken<'_>) -> Result<CreatedToken> {
     let (id, secret) = (random_hex::<6>(), format!("{PREFIX}{}", random_hex::<32>()));
@@ -20,13 +21,45 @@ pub async fn mint(write: &mut Write, token: NewToken<'_>) -> Result<CreatedToken
     match token.kind {
         Kind::Api => {
             let detail = format!("{id} ({})", token.grant.right);
-            write.log("token.create", None, token.user.as_str(), &detail);
+            EventKind::CreateToken.log(write, Subject::User(token.user), &detail);
         }
-        Kind::Session => write.log("sign-in", None, token.user.as_str(), token.label),
+        Kind::Session => EventKind::SignIn.log(write, Subject::User(token.user), token.label),
     }
     Ok(CreatedToken {
         id,
         token: secret,
         expires: token.grant.expires,
     })
+}
+
+/// The holder of a token or session.
+pub async fn identify(view: &View, secret: &str) -> Result<Arc<Principal>> {
+    let hash = Digest::of(secret);
+    let principal = match view.principals.get(&hash) {
+        Some(known) => known,
+        None => {
+            let mut connection = view.read().await?;
+            let unknown = || unauthorized("the token is unknown or revoked");
+            let token = accounts::with_hash(&mut connection, hash)
+                .await?
+                .ok_or_else(unknown)?;
+            let user = Account::load(&mut connection, token.user.as_str()).await?;
+            let account = Account {
+                token: token.id,
+                is_session: token.kind == Kind::Session,
+                grant: token.grant,
+                ..user.ok_or_else(unknown)?
+            };
+            let (bytes, principal) = (account.bytes(), Arc::new(Principal::User(account)));
+            view.principals.insert(hash, principal.clone(), bytes);
+            principal
+        }
+    };
+    match principal
+        .account()
+        .and_then(|account| account.grant.expires)
+    {
+        Some(expires) if expires <= now() => Err(unauthorized("the token has expired")),
+        _ => Ok(principal),
+    }
 }

@@ -10,11 +10,12 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
 use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
-use skillpkg_formats::{Digest, Error, IoContext, Result};
+use skillpkg_formats::{Digest, Error, IoContext, Reason, Result};
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
 use super::{Chunks, Stored};
+use crate::base::outbound;
 
 const REQUESTS_AT_ONCE: usize = 16;
 /// Holds an empty object for each registry that has stored a blob under this prefix.
@@ -26,8 +27,7 @@ pub struct Bucket {
 }
 
 fn failure(cause: impl Display) -> Error {
-    Error::new(
-        "storage",
+    Reason::Storage.error(
         format!("the registry's blob storage failed: {cause}"),
         "Check that the bucket exists, and the `AWS_` variables that say how to reach it.",
     )
@@ -40,12 +40,12 @@ impl Bucket {
             .ok()
             .filter(|url| url.scheme() == "s3")
             .ok_or_else(|| {
-                Error::usage(
+                Reason::Usage.error(
                     "the storage's URL must start with `s3://`",
                     "Write it as in `s3://bucket/prefix`, or leave it out to use the data folder.",
                 )
             })?;
-        crate::outbound::use_ring_for_tls();
+        outbound::use_ring_for_tls();
         // A client is waiting, and tries again itself.
         let retry = RetryConfig {
             max_retries: 3,

@@ -1,10 +1,10 @@
 //! Keeps one registry's `gc` from deleting another's blobs, when both were given the same bucket and prefix.
 
-use skillpkg_formats::{Digest, Error, Result};
+use skillpkg_formats::{Digest, Reason, Result};
 
 use super::{Blobs, Place};
-use crate::auth::OPERATOR;
-use crate::db::{Db, licenses};
+use crate::db;
+use crate::db::{Actor, Db};
 
 impl Blobs {
     /// Notes in the bucket that `db` has blobs there. Call it before storing any.
@@ -22,9 +22,7 @@ impl Blobs {
         };
         match bucket.other_claim(&identity(db).await?).await? {
             None => Ok(()),
-            Some(claim) => Err(Error::new(
-                "wrong_database",
-                "another registry's database also has blobs in this storage",
+            Some(claim) => Err(Reason::WrongDatabase.error("another registry's database also has blobs in this storage",
                 format!(
                     "Nothing was deleted. Check `--database` and `--storage`. If the other registry is gone, as after a restore, delete the object `{claim}`."
                 ),
@@ -35,11 +33,11 @@ impl Blobs {
 
 /// The same for all replicas of a database, and for no other. A backup does not hold it.
 async fn identity(db: &Db) -> Result<String> {
-    let mut secret = licenses::token_secret(&mut *db.read().await?).await?;
+    let mut secret = db::token_secret(&mut *db.read().await?).await?;
     if secret.is_none() {
-        let mut write = db.write(OPERATOR).await?;
-        licenses::ensure_token_secret(&mut write).await?;
-        secret = licenses::token_secret(&mut write).await?;
+        let mut write = db.write(Actor::default()).await?;
+        db::ensure_token_secret(&mut write).await?;
+        secret = db::token_secret(&mut write).await?;
         write.commit().await?;
     }
     let secret = secret.expect("it was just made");

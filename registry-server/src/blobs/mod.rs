@@ -20,8 +20,7 @@ use tokio_util::io::ReaderStream;
 
 use self::bucket::Bucket;
 use crate::Storage;
-use crate::blocking;
-use crate::memo::Memo;
+use crate::base::{Cache, blocking};
 
 /// Blobs up to this size are read whole, and kept in memory while they are popular.
 pub const SMALL_BYTES: u64 = 512 * 1024;
@@ -36,7 +35,7 @@ pub struct Blobs {
     place: Place,
     /// For uploads under way and archives being looked into.
     scratch: PathBuf,
-    popular: Memo<Digest, Bytes>,
+    popular: Cache<Digest, Bytes>,
     claimed: OnceCell<()>,
 }
 
@@ -82,7 +81,7 @@ impl Blobs {
                 None => Place::Folder(create("blobs")?),
             },
             scratch: create("scratch")?,
-            popular: Memo::new(16 * MIB as usize),
+            popular: Cache::new(16 * MIB),
             claimed: OnceCell::new(),
         })
     }
@@ -92,7 +91,7 @@ impl Blobs {
         Self {
             place: Place::Folder(folder.join("blobs")),
             scratch: folder.to_owned(),
-            popular: Memo::new(0),
+            popular: Cache::new(0),
             claimed: OnceCell::new(),
         }
     }

@@ -1,11 +1,11 @@
-//! Opens the database, with the settings that durability and taking turns rest on.
+//! Opens the database, with the settings that make writes durable and serialise them.
 
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::{IoContext, Reason, Result, check_version};
 use sqlx::Executor;
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migrator};
@@ -14,16 +14,16 @@ use url::Url;
 use super::Db;
 use super::sql::failure;
 use crate::Storage;
-
-pub const SQLITE_FILE: &str = "registry.sqlite";
+use crate::base::blocking;
+use crate::base::settings::SQLITE_FILE;
 
 static MIGRATIONS: Migrator = sqlx::migrate!();
 
 /// Well under the 30 seconds that a client waits, so that it hears why and tries again.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Nothing repeats a request to the embedded registry.
-const EMBEDDED_PATIENCE: Duration = Duration::from_secs(60);
-/// One has the turn. The others store download counts, or are still winding up.
+const EMBEDDED_TIMEOUT: Duration = Duration::from_secs(60);
+/// One holds the write lock. The others store download counts, or are finishing.
 const WRITERS: u32 = 3;
 
 /// Without a write-ahead log, only `EXTRA` syncs the step that commits. On macOS, only `fullfsync`
@@ -49,13 +49,13 @@ impl Db {
 
     async fn open_postgres(url: &str) -> Result<Self> {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(Error::usage(
+            return Err(Reason::Usage.error(
                 "the database's URL must start with `postgres://`",
                 "Write it as in `postgres://user@host/skillpkg`, or leave it out to use SQLite.",
             ));
         }
         let options = AnyPoolOptions::new().max_connections(10 - WRITERS);
-        let db = Self::connect(options, url, POSTGRES_BEGIN, PATIENCE).await?;
+        let db = Self::connect(options, url, POSTGRES_BEGIN, TIMEOUT).await?;
         db.migrate().await.map(|()| db)
     }
 
@@ -72,7 +72,7 @@ impl Db {
                 .and_then(|f| f.lock().map(|()| f))
                 .cannot("lock", &lock)
         };
-        let _lock = crate::blocking(take).await?;
+        let _lock = blocking(take).await?;
 
         let options = AnyPoolOptions::new()
             .max_connections(4)
@@ -80,12 +80,8 @@ impl Db {
             .after_connect(|connection, _| {
                 Box::pin(async move { connection.execute(SQLITE_SETTINGS).await.map(drop) })
             });
-        let patience = if embedded {
-            EMBEDDED_PATIENCE
-        } else {
-            PATIENCE
-        };
-        let db = Self::connect(options, &url, "BEGIN", patience).await?;
+        let timeout = if embedded { EMBEDDED_TIMEOUT } else { TIMEOUT };
+        let db = Self::connect(options, &url, "BEGIN", timeout).await?;
         // A process that ends without closing would leave a log for each next one to replay.
         if !embedded {
             let journal = db.readers.execute("PRAGMA journal_mode = WAL");
@@ -98,16 +94,16 @@ impl Db {
         options: AnyPoolOptions,
         url: &str,
         begin: &'static str,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Self> {
-        let options = options.acquire_timeout(patience);
+        let options = options.acquire_timeout(timeout);
         let writers = options.clone().max_connections(WRITERS);
         Ok(Self {
             readers: options.connect(url).await.map_err(failure)?,
             writers: writers.connect_lazy(url).map_err(failure)?,
-            turn: Arc::default(),
+            write_lock: Arc::default(),
             begin,
-            patience,
+            timeout,
         })
     }
 
@@ -116,7 +112,9 @@ impl Db {
         outcome.map_err(|cause| match cause {
             MigrateError::VersionMissing(found) => {
                 let known = MIGRATIONS.iter().count() as u32;
-                Error::newer_format("the registry's database", found, known)
+                check_version("the registry's database", found, 1..=known)
+                    .err()
+                    .unwrap_or_else(|| failure(cause))
             }
             cause => failure(cause),
         })

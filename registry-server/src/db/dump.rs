@@ -3,7 +3,7 @@
 use std::io::BufRead;
 
 use futures_util::TryStreamExt;
-use skillpkg_formats::{Digest, Error, IoContext, Result};
+use skillpkg_formats::{Digest, IoContext, Reason, Result};
 use sqlx::{AssertSqlSafe, Row};
 
 use super::sql::{self, Value, failure, parse, to_json};
@@ -20,7 +20,7 @@ const TABLES: &[&str] = &[
     "dependencies (name, dependency)",
     "advisories (name, versions, reason)",
     "downloads (name, day, total)",
-    "events (id, at, actor, action, namespace, subject, detail)",
+    "events (id, at, actor, action, namespace, subject, detail, token, statement)",
     "ledgers (name, counter)",
     "licenses (id, name, holder, reference, expires, revoked, created, receipt, envelope)",
     "wraps (name, version, holder, wrap)",
@@ -94,14 +94,13 @@ pub async fn is_empty(connection: &mut sqlx::AnyConnection) -> Result<bool> {
 pub async fn load(write: &mut Write, lines: impl BufRead + Send) -> Result<()> {
     let (mut current, mut rows) = (TABLES[0], Vec::new());
     for line in lines.lines() {
-        let (name, values): (String, Vec<Value>) =
+        let (name, mut values): (String, Vec<Value>) =
             sql::from_json(&line.cannot("read", "the backup")?)?;
         let table = TABLES
             .iter()
             .find(|table| name_and_columns(table).0 == name);
         let table = *table.ok_or_else(|| {
-            Error::new(
-                "invalid_backup",
+            Reason::InvalidBackup.error(
                 format!("the backup has an unknown table, `{name}`"),
                 "Upgrade skillpkg.",
             )
@@ -110,10 +109,12 @@ pub async fn load(write: &mut Write, lines: impl BufRead + Send) -> Result<()> {
             sql::insert(write, current, std::mem::take(&mut rows), "").await?;
             current = table;
         }
+        // The columns that later formats add are all text.
+        values.resize(table.split(',').count(), Value::Text(String::new()));
         rows.push(values);
     }
     sql::insert(write, current, rows, "").await?;
-    super::licenses::ensure_token_secret(write).await?;
+    super::ensure_token_secret(write).await?;
     let revision = write.revision;
     sql!("UPDATE packages SET revision = ?", revision)
         .run(write)

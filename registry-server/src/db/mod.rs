@@ -1,33 +1,25 @@
-//! The database, with its queries grouped by resource.
+//! The database's connections and transactions. The queries are in `model`.
 //!
-//! Writers take turns: each [`Write`] begins by updating one row, which both databases lock until it
-//! commits. So whatever a writer reads stays true until then, on every replica.
+//! Writes are serialised by a lock on one row, which each [`Write`] updates first. So whatever a
+//! writer reads stays true until it commits, on every replica.
 
 #[macro_use]
 pub mod sql;
 
-pub mod accounts;
 mod connect;
-pub mod downloads;
 pub mod dump;
-pub mod events;
-pub mod licenses;
-pub mod listings;
-pub mod namespaces;
-pub mod packages;
-pub mod wraps;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use connect::SQLITE_FILE;
-use skillpkg_formats::{Error, Namespace, Result};
+use skillpkg_formats::{Error, Reason, Result};
 use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool, Transaction};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use self::sql::{Value, failure};
+use self::sql::{Value, failure, present};
+use crate::base::random_hex;
 
 /// The longest version or range. Each is part of a key, and PostgreSQL indexes none over 2,704 bytes.
 pub const KEY_BYTES: usize = 1000;
@@ -35,14 +27,22 @@ pub const KEY_BYTES: usize = 1000;
 #[derive(Clone)]
 pub struct Db {
     readers: AnyPool,
-    /// A pool of their own, so that whoever has the turn never queues behind readers.
+    /// A pool of their own, so that the holder of the write lock never queues behind readers.
     writers: AnyPool,
     /// Lets this process's writers wait without holding a connection.
-    turn: Arc<Mutex<()>>,
+    write_lock: Arc<Mutex<()>>,
     /// The statement that starts a writer's transaction.
     begin: &'static str,
-    /// How long to wait for a connection or a turn.
-    patience: Duration,
+    /// How long to wait for a connection or the write lock.
+    timeout: Duration,
+}
+
+/// Who the audit log names.
+#[derive(Clone, Default)]
+pub struct Actor {
+    pub name: String,
+    /// The id of their token or session, if they have one.
+    pub token: String,
 }
 
 /// A transaction that changes the registry, with the events that it adds to the audit log.
@@ -51,10 +51,10 @@ pub struct Write {
     pub revision: i64,
     /// How many writes have deleted blobs.
     pub sweeps: i64,
-    /// Who the audit log names.
-    pub actor: String,
-    events: Vec<Vec<Value>>,
-    _turn: OwnedMutexGuard<()>,
+    pub actor: Actor,
+    /// Rows for the audit log, without their ids.
+    pub events: Vec<Vec<Value>>,
+    _lock: OwnedMutexGuard<()>,
 }
 
 impl Db {
@@ -62,10 +62,10 @@ impl Db {
         self.readers.acquire().await.map_err(no_connection)
     }
 
-    /// Gives up if the turn does not come in time, with an error that tells a client to try again.
-    pub async fn write(&self, actor: &str) -> Result<Write> {
-        let take_turn = async {
-            let turn = self.turn.clone().lock_owned().await;
+    /// Gives up if the write lock does not come in time, with an error that tells a client to try again.
+    pub async fn write(&self, actor: Actor) -> Result<Write> {
+        let lock = async {
+            let write_lock = self.write_lock.clone().lock_owned().await;
             let mut transaction = self.begin().await?;
             let (revision, sweeps) =
                 sql!("UPDATE registry SET revision = revision + 1 RETURNING revision, sweeps")
@@ -75,16 +75,16 @@ impl Db {
                 transaction,
                 revision,
                 sweeps,
-                actor: actor.to_owned(),
+                actor,
                 events: Vec::new(),
-                _turn: turn,
+                _lock: write_lock,
             })
         };
-        let outcome = tokio::time::timeout(self.patience, take_turn).await;
+        let outcome = tokio::time::timeout(self.timeout, lock).await;
         outcome.map_err(|_| busy())?
     }
 
-    async fn begin(&self) -> Result<Transaction<'static, Any>> {
+    pub async fn begin(&self) -> Result<Transaction<'static, Any>> {
         let transaction = self.writers.begin_with(self.begin).await;
         transaction.map_err(no_connection)
     }
@@ -97,9 +97,8 @@ impl Db {
 }
 
 pub fn busy() -> Error {
-    Error::new(
-        "unavailable",
-        "the registry's database is busy, or out of its reach",
+    Reason::Unavailable.error(
+        "the registry's database is busy or unreachable",
         "Try again in a moment. If it persists, tell the registry's operator.",
     )
 }
@@ -112,27 +111,16 @@ fn no_connection(cause: sqlx::Error) -> Error {
 }
 
 impl Write {
-    /// Adds an event to the audit log. A `namespace` lets its administrators see it.
-    pub fn log(
-        &mut self,
-        action: &str,
-        namespace: Option<&Namespace>,
-        subject: &str,
-        detail: &str,
-    ) {
-        let namespace = namespace.map_or("", Namespace::as_str);
-        self.events.push(values![
-            crate::now(),
-            self.actor,
-            action,
-            namespace,
-            subject,
-            detail
-        ]);
-    }
-
     pub async fn commit(mut self) -> Result<()> {
-        events::append(&mut self.transaction, self.events).await?;
+        // The write lock makes it safe to number the events here.
+        let (last,): (i64,) = sql!("SELECT COALESCE(MAX(id), 0) FROM events")
+            .one(&mut self.transaction)
+            .await?;
+        for (event, id) in self.events.iter_mut().zip(last + 1..) {
+            event.push(Value::Integer(id));
+        }
+        let into = "events (at, actor, token, action, namespace, subject, detail, statement, id)";
+        sql::insert(&mut self.transaction, into, self.events, "").await?;
         self.transaction.commit().await.map_err(failure)
     }
 }
@@ -160,4 +148,16 @@ pub async fn counters(connection: &mut AnyConnection) -> Result<(i64, i64)> {
 
 fn is_postgres(connection: &AnyConnection) -> bool {
     connection.backend_name() == "PostgreSQL"
+}
+
+/// What download tokens are authenticated with. There is none until it is first needed.
+pub async fn token_secret(connection: &mut AnyConnection) -> Result<Option<String>> {
+    let (secret,) = sql!("SELECT secret FROM registry").one(connection).await?;
+    Ok(present(secret))
+}
+
+pub async fn ensure_token_secret(write: &mut Write) -> Result<()> {
+    let secret = random_hex::<32>();
+    let statement = sql!("UPDATE registry SET secret = ? WHERE secret = ''", secret);
+    statement.run(write).await.map(drop)
 }

@@ -5,9 +5,8 @@ use std::str::FromStr;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use skillpkg_formats::hosting::{ScopeRole, UserName};
-use skillpkg_formats::license::LicenseId;
-use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result, Version};
+use skillpkg_formats::protocol::{ScopeRole, UserName};
+use skillpkg_formats::{Digest, Error, LicenseId, Namespace, PackageName, Reason, Result, Version};
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::query::Query;
 use sqlx::{Any, AnyConnection, AssertSqlSafe, FromRow};
@@ -186,8 +185,7 @@ fn placeholders(count: usize) -> String {
 }
 
 pub fn failure(cause: impl Display) -> Error {
-    Error::new(
-        "database",
+    Reason::Database.error(
         format!("the registry's database failed: {cause}"),
         "Check that it is reachable and that its disk has room, then try again.",
     )

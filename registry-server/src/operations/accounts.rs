@@ -1,16 +1,20 @@
 //! Users, their tokens, and the log of what they did.
 
-use skillpkg_formats::hosting::{
+use skillpkg_formats::protocol::{
     CreatedToken, Events, Grant, Right, Token, TokenRequest, UserName,
 };
-use skillpkg_formats::{Digest, Error, Namespace, Result};
+use skillpkg_formats::{Digest, Namespace, Reason, Result};
+use skillpkg_keys::Role;
 
+use super::Caller;
 use crate::App;
-use crate::auth::{Caller, Visit, token};
-use crate::db::accounts::{self, Credential, Kind, NewToken, User};
-use crate::db::downloads::DAY_SECONDS;
-use crate::db::{Write, events};
-use crate::error::{not_found, over_limit, unauthorized};
+use crate::auth::{Action, authorize, token};
+use crate::base::error::{not_found, over_limit, unauthorized};
+use crate::base::{DAY_SECONDS, now};
+use crate::db::Write;
+use crate::model::accounts::{Credential, Kind, NewToken, User};
+use crate::model::events::{EventKind, Subject, UserEvent};
+use crate::model::{Principal, accounts, events};
 
 /// How long a token lasts at most if only single sign-on stands behind it.
 pub const SIGN_ON_TOKEN_SECONDS: u32 = 90 * DAY_SECONDS as u32;
@@ -28,7 +32,7 @@ pub async fn issue(
             "a label of 200 bytes and 100 packages",
         ));
     }
-    let after = |seconds: u32| crate::now() + i64::from(seconds);
+    let after = |seconds: u32| now() + i64::from(seconds);
     // A session is short for the browser's sake, so what it makes is bounded by what started it.
     let latest = match maker {
         Some(Credential {
@@ -72,58 +76,62 @@ pub async fn current(write: &mut Write, id: &str) -> Result<Credential> {
         .ok_or_else(|| unauthorized("the token is unknown or revoked"))
 }
 
-pub async fn create_token(
-    Visit { app, caller, .. }: &Visit,
-    request: TokenRequest,
-) -> Result<CreatedToken> {
-    let user = caller.require_account()?;
-    let mut write = app.db.write(caller.name()).await?;
-    let maker = current(&mut write, &caller.token).await?;
-    let created = issue(&mut write, user, Some(&maker), request).await?;
+pub async fn create_token(caller: &Caller, request: TokenRequest) -> Result<CreatedToken> {
+    let (account, permit) = caller.account_for(Action::ManageAccount)?;
+    let mut write = caller.app.write(&permit).await?;
+    let maker = current(&mut write, &account.token).await?;
+    let created = issue(&mut write, &account.name, Some(&maker), request).await?;
     write.commit().await.map(|()| created)
 }
 
 /// The caller's own, or for an administrator everyone's.
-pub async fn tokens(Visit { app, caller, .. }: &Visit, everyone: bool) -> Result<Vec<Token>> {
-    let user = caller.require_account()?;
-    if everyone {
-        caller.require_admin()?;
-    }
-    accounts::tokens(&mut *app.db.read().await?, (!everyone).then_some(user)).await
+pub async fn tokens(caller: &Caller, everyone: bool) -> Result<Vec<Token>> {
+    let (account, _) = caller.account_for(if everyone {
+        Action::Administer
+    } else {
+        Action::ManageAccount
+    })?;
+    accounts::tokens(
+        &mut *caller.app.read().await?,
+        (!everyone).then_some(&account.name),
+    )
+    .await
 }
 
 /// Ends a token and all that it made. Any token may revoke itself, as `current`.
-pub async fn revoke(Visit { app, caller, .. }: &Visit, id: &str) -> Result<()> {
-    let id = if id == "current" { &caller.token } else { id };
-    caller.require(Right::Read)?;
-    if id != caller.token {
-        caller.require_account()?;
-    }
-    let mut write = app.db.write(caller.name()).await?;
+pub async fn revoke(caller: &Caller, id: &str) -> Result<()> {
+    let own = caller.principal.token();
+    let id = if id == "current" { own } else { id };
+    let (account, permit) = caller.account_for(if id == own {
+        Action::Use(Right::Read)
+    } else {
+        Action::ManageAccount
+    })?;
+    let mut write = caller.app.write(&permit).await?;
     let holder = (accounts::with_id(&mut write, id).await?)
         .map(|token| token.user)
-        .filter(|holder| holder.as_str() == caller.name() || caller.is_admin())
+        .filter(|holder| *holder == account.name || caller.may(Action::Administer))
         .ok_or_else(|| {
             not_found(format!("the token `{id}`")).suggest("`skillpkg token list` shows the ids.")
         })?;
     for id in accounts::remove_token(&mut write, id).await? {
-        write.log("token.revoke", None, holder.as_str(), &id);
+        EventKind::RevokeToken.log(&mut write, Subject::User(&holder), &id);
     }
     write.commit().await
 }
 
 /// Ends the caller's own token or session, and spares the tokens that it made.
-pub async fn sign_out(Visit { app, caller, .. }: &Visit) -> Result<()> {
-    let user = caller.require(Right::Read)?;
-    let mut write = app.db.write(caller.name()).await?;
-    accounts::retire_token(&mut write, &caller.token).await?;
-    write.log("token.revoke", None, user.as_str(), &caller.token);
+pub async fn sign_out(caller: &Caller) -> Result<()> {
+    let (account, permit) = caller.account_for(Action::Use(Right::Read))?;
+    let mut write = caller.app.write(&permit).await?;
+    accounts::retire_token(&mut write, &account.token).await?;
+    EventKind::RevokeToken.log(&mut write, Subject::User(&account.name), &account.token);
     write.commit().await
 }
 
 /// What an administrator changes about a user.
 #[derive(Default)]
-pub struct Standing {
+pub struct UserChange {
     pub admin: Option<bool>,
     /// Disabling ends their tokens and sessions for good.
     pub disabled: Option<bool>,
@@ -134,33 +142,29 @@ pub struct Standing {
 
 pub async fn update_user(
     app: &App,
-    caller: &Caller,
+    principal: &Principal,
     name: &UserName,
-    standing: Standing,
+    standing: UserChange,
 ) -> Result<User> {
-    caller.require_admin()?;
-    if name.as_str() == caller.name() {
+    let permit = authorize(principal, Action::Administer)?;
+    if name.as_str() == principal.name() {
         let message = "you cannot change your own standing";
-        return Err(Error::new(
-            "conflict",
-            message,
-            "Ask another administrator.",
-        ));
+        return Err(Reason::Conflict.error(message, "Ask another administrator."));
     }
-    let mut write = app.db.write(caller.name()).await?;
-    let user = set_standing(&mut write, name, standing).await?;
+    let mut write = app.write(&permit).await?;
+    let user = change_user(&mut write, name, standing).await?;
     write.commit().await.map(|()| user)
 }
 
-pub async fn set_standing(
+pub async fn change_user(
     write: &mut Write,
     name: &UserName,
-    Standing {
+    UserChange {
         admin,
         disabled,
         guest,
         link,
-    }: Standing,
+    }: UserChange,
 ) -> Result<User> {
     let mut user = accounts::user(write, name).await?;
     // Enabling too, for users who were disabled while that still kept their tokens.
@@ -169,25 +173,29 @@ pub async fn set_standing(
     }
     if let Some(account) = link {
         user.subject = Some(account.to_string());
-        write.log("user.link", None, name.as_str(), &account.to_string());
+        EventKind::User(UserEvent::Link).log(write, Subject::User(name), &account.to_string());
     }
     // Said of a user who is no guest, it keeps single sign-on from making them one.
     if guest == Some(false) && !user.guest {
-        write.log("user.admit", None, name.as_str(), "");
+        EventKind::User(UserEvent::Admit).log(write, Subject::User(name), "");
     }
     let changes = [
-        (&mut user.guest, guest, ["user.admit", "user.guest"]),
-        (&mut user.admin, admin, ["user.demote", "user.promote"]),
+        (&mut user.guest, guest, [UserEvent::Admit, UserEvent::Guest]),
+        (
+            &mut user.admin,
+            admin,
+            [UserEvent::Demote, UserEvent::Promote],
+        ),
         (
             &mut user.disabled,
             disabled,
-            ["user.enable", "user.disable"],
+            [UserEvent::Enable, UserEvent::Disable],
         ),
     ];
     for (value, wanted, actions) in changes {
         if let Some(wanted) = wanted.filter(|wanted| wanted != value) {
             *value = wanted;
-            write.log(actions[usize::from(wanted)], None, name.as_str(), "");
+            EventKind::User(actions[usize::from(wanted)]).log(write, Subject::User(name), "");
         }
     }
     accounts::save_user(write, &user).await.map(|()| user)
@@ -195,18 +203,18 @@ pub async fn set_standing(
 
 /// The whole audit log is for administrators, and a namespace's part also for its own.
 pub async fn log(
-    Visit { app, caller, .. }: &Visit,
+    caller: &Caller,
     namespace: Option<&Namespace>,
     before: Option<i64>,
 ) -> Result<Events> {
-    match namespace {
-        Some(namespace) if caller.administers(namespace) => {
-            caller.require_for_namespace(namespace, Right::Manage)?
+    caller.authorize(match namespace {
+        Some(namespace) if caller.may(Action::ActWithoutKey(namespace, Role::Publish)) => {
+            Action::Change(namespace, Right::Manage)
         }
-        _ => caller.require_admin()?,
-    }
+        _ => Action::Administer,
+    })?;
     events::page(
-        &mut *app.db.read().await?,
+        &mut *caller.app.read().await?,
         namespace,
         before.unwrap_or(i64::MAX),
     )

@@ -1,33 +1,35 @@
 //! Yanks, deprecations, access, members, advisories, purges and chain resets.
 
-use skillpkg_formats::hosting::{
-    Change, ChangeReply, ChangeRequest, PROOF_TYPE, Proof, Right, UserName,
-};
-use skillpkg_formats::statement::Envelope;
-use skillpkg_formats::wire::Access;
-use skillpkg_formats::{Digest, Error, Namespace, PackageName, Range, Result, Version};
-use skillpkg_keys::dsse::Payload;
-use skillpkg_keys::{OwnerChain, Role};
+use skillpkg_formats::package::Access;
+use skillpkg_formats::protocol::{Change, ChangeReply, ChangeRequest, Right, UserName};
+use skillpkg_formats::{Digest, Error, Namespace, PackageName, Range, Reason, Result, Version};
+use skillpkg_keys::Role;
 
 use super::{members, owners};
 use crate::App;
-use crate::auth::{Caller, forbidden};
-use crate::db::{KEY_BYTES, Write, accounts, licenses, listings, namespaces, packages, wraps};
-use crate::error::{bad_request, not_found, over_limit};
-use crate::package::{Package, Release};
+use crate::auth::{Action, Permit, allows, authorize, needs_key, require_proof};
+use crate::base::error::{bad_request, not_found, over_limit};
+use crate::db::{KEY_BYTES, Write};
+use crate::model::events::{EventKind, Subject};
+use crate::model::{
+    Package, Principal, Release, accounts, licenses, listings, namespaces, packages, wraps,
+};
 
-/// How far a proof's time may be from ours, which bounds its replay.
-const PROOF_SECONDS: u64 = 15 * 60;
 const NOTE_BYTES: usize = 1000;
 
 type Releases = Vec<(PackageName, Release)>;
 
-pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result<ChangeReply> {
+pub async fn apply(
+    app: &App,
+    principal: &Principal,
+    request: ChangeRequest,
+) -> Result<ChangeReply> {
     let (change, namespace) = (&request.change, request.change.namespace());
-    caller.require(least_right(change))?;
-    let mut write = app.db.write(caller.name()).await?;
-    if let Some(role) = require_standing(&mut write, caller, change).await? {
-        require_authority(&mut write, caller, &request, role).await?;
+    let mut write = app
+        .write(&authorize(principal, Action::Use(least_right(change)))?)
+        .await?;
+    if let Some(role) = authorize_change(&mut write, principal, change).await? {
+        require_key(&mut write, principal, &request, role).await?;
     }
     let mut purged = None;
     let (event, changed) = match change {
@@ -38,7 +40,14 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
         } => {
             let release = yank(find(&mut write, name).await?, version, *undo)?;
             (
-                Some((if *undo { "unyank" } else { "yank" }, "")),
+                Some((
+                    if *undo {
+                        EventKind::Unyank
+                    } else {
+                        EventKind::Yank
+                    },
+                    "",
+                )),
                 vec![(name.clone(), release)],
             )
         }
@@ -53,7 +62,9 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
                 release.listed.deprecated = message.map(str::to_owned);
             }
             (
-                Some(message.map_or(("undeprecate", ""), |text| ("deprecate", text))),
+                Some(message.map_or((EventKind::Undeprecate, ""), |text| {
+                    (EventKind::Deprecate, text)
+                })),
                 releases,
             )
         }
@@ -64,7 +75,7 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
             (None, Vec::new())
         }
         Change::Member { user, role, .. } => {
-            members::set(&mut write, caller, &namespace, user, *role).await?;
+            members::set(&mut write, principal, &namespace, user, *role).await?;
             (None, Vec::new())
         }
         Change::Open { .. } => {
@@ -94,21 +105,20 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
                 wraps::delete(&mut write, name, release.version()).await?;
                 (release.purged, release.listed.yanked) = (Some(note(reason)?.to_owned()), true);
             }
-            (Some(("purge", note(reason)?)), releases)
+            (Some((EventKind::Purge, note(reason)?)), releases)
         }
         Change::ResetChain { user, .. } => (
-            Some(("disown", "")),
+            Some((EventKind::Disown, "")),
             reset(&mut write, &namespace, user).await?,
         ),
     };
     packages::update(&mut write, &changed).await?;
     let mut releases = Vec::new();
     for (name, release) in &changed {
-        let subject = format!("{name}@{}", release.version());
-        if let Some((action, detail)) = event {
-            write.log(action, Some(&name.namespace()), &subject, detail);
+        if let Some((kind, detail)) = event {
+            kind.log(&mut write, Subject::Release(name, release), detail);
         }
-        releases.push(subject);
+        releases.push(format!("{name}@{}", release.version()));
     }
     if purged.is_some() {
         packages::note_sweep(&mut write).await?;
@@ -119,11 +129,7 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
             tracing::error!(cause = error.message, "cannot delete a purged archive");
             let message =
                 "the release is purged and no longer served, but its archive is still in storage";
-            Error::new(
-                "unavailable",
-                message,
-                "Purge it again, or run `skillpkg admin gc`.",
-            )
+            Reason::Unavailable.error(message, "Purge it again, or run `skillpkg admin gc`.")
         })?;
     }
     Ok(ChangeReply { releases })
@@ -132,7 +138,7 @@ pub async fn apply(app: &App, caller: &Caller, request: ChangeRequest) -> Result
 /// After the purge has committed, so that no failure leaves a listed release without its archive.
 pub async fn delete_purged(app: &App, blob: Digest) -> Result<()> {
     // It changes no row, and only keeps a publish of the same archive from committing meanwhile.
-    let mut write = app.db.write("").await?;
+    let mut write = app.write(&Permit::of_registry("")).await?;
     if packages::using(&mut write, &[blob]).await?.is_empty() {
         app.contents.forget(blob);
         app.blobs.delete(blob).await?;
@@ -148,105 +154,57 @@ fn least_right(change: &Change) -> Right {
 }
 
 /// Checks the token and the scope's members, and gives the role of a key that may sign for the change.
-async fn require_standing(
+async fn authorize_change(
     write: &mut Write,
-    caller: &Caller,
+    principal: &Principal,
     change: &Change,
 ) -> Result<Option<Role>> {
     match change {
         Change::Yank { name, .. }
         | Change::Deprecate { name, .. }
         | Change::Access { name, .. } => {
-            caller.require_coverage(name)?;
-            if !caller.may_read(name, find(write, name).await?.public) {
-                return Err(not_found(format!("`{name}`")));
-            }
+            authorize(principal, Action::Mention(name))?;
+            authorize(
+                principal,
+                Action::Read(name, find(write, name).await?.public),
+            )?;
+            authorize(principal, Action::Publish(name))?;
             let is_access = matches!(change, Change::Access { .. });
-            (caller.require_publisher(name)).map(|()| {
-                Some(if is_access {
-                    Role::Owner
-                } else {
-                    Role::Publish
-                })
-            })
+            Ok(Some(if is_access {
+                Role::Owner
+            } else {
+                Role::Publish
+            }))
         }
         Change::Member { namespace, .. } | Change::Open { namespace } => {
-            if !caller.may_enter(namespace.as_str()) {
-                return Err(needs_key(namespace, Role::Owner));
-            }
-            (caller.require_for_namespace(namespace, Right::Manage)).map(|()| Some(Role::Owner))
+            authorize(principal, Action::Enter(namespace))
+                .map_err(|_| needs_key(namespace, Role::Owner))?;
+            authorize(principal, Action::Change(namespace, Right::Manage))
+                .map(|_| Some(Role::Owner))
         }
         Change::Advisory { .. } | Change::Purge { .. } | Change::ResetChain { .. } => {
-            caller.require_admin().map(|()| None)
+            authorize(principal, Action::Administer).map(|_| None)
         }
     }
 }
 
-async fn require_authority(
+async fn require_key(
     write: &mut Write,
-    caller: &Caller,
+    principal: &Principal,
     request: &ChangeRequest,
     role: Role,
 ) -> Result<()> {
     let namespace = request.change.namespace();
     let stored = namespaces::load_one(write, &namespace).await?;
     if stored.as_ref().is_some_and(|stored| stored.mirrored) {
-        owners::require_open_to(caller, &namespace, stored.as_ref())?;
+        owners::require_open_to(principal, &namespace, stored.as_ref())?;
     }
-    if needs_no_key(caller, &namespace, role) {
+    if allows(principal, Action::ActWithoutKey(&namespace, role)) {
         return Ok(());
     }
     let chain = stored.unwrap_or_default().verified(&namespace)?;
     let chain = chain.ok_or_else(|| needs_key(&namespace, role))?;
     require_proof(&chain, role, &request.change, request.proof.as_ref())
-}
-
-/// What only an owner's key could do takes an admin's `manage` right, which a CI job's token lacks.
-pub fn needs_no_key(caller: &Caller, namespace: &Namespace, role: Role) -> bool {
-    caller.administers(namespace) && (role != Role::Owner || caller.grant.right == Right::Manage)
-}
-
-pub fn require_proof(
-    chain: &OwnerChain,
-    role: Role,
-    change: &Change,
-    proof: Option<&Envelope>,
-) -> Result<()> {
-    let namespace = chain.namespace();
-    let signed = |envelope: &Envelope| {
-        let payload = Payload::open(envelope, PROOF_TYPE).ok()?;
-        payload.signer(chain.keys_for(role))?;
-        payload
-            .parse::<Proof>()
-            .ok()
-            .filter(|proof| proof.change == *change)
-    };
-    match proof.and_then(signed) {
-        Some(proof) => require_fresh(proof.time),
-        None => Err(needs_key(namespace, role)),
-    }
-}
-
-/// Also the answer for a namespace that is missing or closed to the caller, so that the two look alike.
-pub fn needs_key(namespace: &Namespace, role: Role) -> Error {
-    forbidden(
-        format!(
-            "this needs a key with the `{role}` role among the owners of `{namespace}`, or the `admin` role in it with a `manage` token"
-        ),
-        format!(
-            "Check the name. Run it where that key is, or ask an owner to run `skillpkg owner add {namespace} --key KEY --role {role}`."
-        ),
-    )
-}
-
-pub fn require_fresh(signed_at: i64) -> Result<()> {
-    match signed_at.abs_diff(crate::now()) {
-        ..=PROOF_SECONDS => Ok(()),
-        _ => Err(forbidden(
-            "the request was signed more than 15 minutes from the registry's time",
-            "Check this machine's clock.",
-        )),
-    }
 }
 
 fn note(text: &str) -> Result<&str> {
@@ -296,8 +254,7 @@ fn matching(package: Package, range: Option<&Range>) -> Result<Releases> {
 fn yank(package: Package, version: &Version, undo: bool) -> Result<Release> {
     let mut release = release(&package, version)?.clone();
     if undo && (release.disowned || release.purged.is_some()) {
-        return Err(Error::new(
-            "conflict",
+        return Err(Reason::Conflict.error(
             format!(
                 "`{}` {version} was purged or its key removed, so it cannot come back",
                 package.name
@@ -312,9 +269,7 @@ fn yank(package: Package, version: &Version, undo: bool) -> Result<Release> {
 /// The caller saves the package.
 pub fn set_access(write: &mut Write, package: &mut Package, access: Access) {
     package.public = access == Access::Public;
-    let word = if package.public { "public" } else { "private" };
-    let name = &package.name;
-    write.log("access", Some(&name.namespace()), name.as_str(), word);
+    EventKind::Access.log(write, Subject::Package(&package.name), &access.to_string());
 }
 
 async fn advise(
@@ -333,8 +288,9 @@ async fn advise(
         return Err(not_found(format!("an advisory on `{subject}`"))
             .suggest("Write the range as the advisory has it; `skillpkg log` shows that."));
     }
-    let (action, detail) = reason.map_or(("advisory.withdraw", ""), |reason| ("advisory", reason));
-    write.log(action, Some(&name.namespace()), &subject, detail);
+    let kind = reason.map_or(EventKind::WithdrawAdvisory, |_| EventKind::Advisory);
+    let subject = range.map_or(Subject::Package(name), |range| Subject::Range(name, range));
+    kind.log(write, subject, reason.unwrap_or_default());
     Ok(releases)
 }
 
@@ -347,10 +303,9 @@ async fn reset(write: &mut Write, namespace: &Namespace, user: &UserName) -> Res
     accounts::user(write, user).await?;
     licenses::forget(write, &names).await?;
     namespaces::reserve(write, namespace, user).await?;
-    write.log(
-        "reset",
-        Some(namespace),
-        namespace.as_str(),
+    EventKind::Reset.log(
+        write,
+        Subject::Namespace(namespace),
         &format!("reserved for {user}"),
     );
     let mut releases = packages::releases_of(write, &names).await?;

@@ -1,25 +1,24 @@
 //! Who is a member of a scope.
 
-use skillpkg_formats::hosting::{Members, Right, ScopeRole, UserName};
-use skillpkg_formats::{Error, Namespace, Result};
+use skillpkg_formats::protocol::{Members, ScopeRole, UserName};
+use skillpkg_formats::{Namespace, Reason, Result};
 
-use crate::auth::{Caller, Visit};
-use crate::db::{Write, accounts, namespaces};
-use crate::error::not_found;
+use super::Caller;
+use crate::auth::{Action, allows};
+use crate::base::error::not_found;
+use crate::db::Write;
+use crate::model::events::{EventKind, Subject};
+use crate::model::{Principal, accounts, namespaces};
 
-pub async fn list(Visit { app, caller, .. }: &Visit, namespace: &Namespace) -> Result<Members> {
-    caller.require(Right::Read)?;
-    let missing = || not_found(format!("`{namespace}`"));
-    caller
-        .may_see(namespace)
-        .then_some(())
-        .ok_or_else(missing)?;
-    let connection = &mut *app.db.read().await?;
+pub async fn list(caller: &Caller, namespace: &Namespace) -> Result<Members> {
+    caller.authorize(Action::See(namespace))?;
+    let connection = &mut *caller.app.read().await?;
     let members = namespaces::members(connection, namespace).await?;
     let emptied = namespaces::is_emptied(connection, namespace).await?;
     // If a missing namespace had an answer, a closed one would stand out by having none.
-    if members.is_empty() && !caller.is_admin() {
-        (namespaces::load_one(connection, namespace).await?).ok_or_else(missing)?;
+    if members.is_empty() && !caller.may(Action::Administer) {
+        (namespaces::load_one(connection, namespace).await?)
+            .ok_or_else(|| not_found(format!("`{namespace}`")))?;
     }
     Ok(Members { members, emptied })
 }
@@ -27,7 +26,7 @@ pub async fn list(Visit { app, caller, .. }: &Visit, namespace: &Namespace) -> R
 /// Without a role, removes the user. The caller's authority has been checked.
 pub(super) async fn set(
     write: &mut Write,
-    caller: &Caller,
+    principal: &Principal,
     namespace: &Namespace,
     user: &UserName,
     role: Option<ScopeRole>,
@@ -43,11 +42,10 @@ pub(super) async fn set(
     let closes = before.is_empty() && !namespaces::is_emptied(write, namespace).await?;
     namespaces::set_member(write, namespace, user, role).await?;
     if closes {
-        keep_owner_in(write, caller, namespace, user).await?;
+        keep_owner_in(write, principal, namespace, user).await?;
     }
-    if !caller.is_admin() && !has_admin(write, namespace).await? {
-        return Err(Error::new(
-            "conflict",
+    if !allows(principal, Action::Administer) && !has_admin(write, namespace).await? {
+        return Err(Reason::Conflict.error(
             format!("`{namespace}` would have no admin left"),
             "Make someone else an admin first. A disabled user does not count.",
         ));
@@ -60,15 +58,15 @@ pub(super) async fn set(
 /// or, if that is the registry's administrator, the user who claimed it.
 async fn keep_owner_in(
     write: &mut Write,
-    caller: &Caller,
+    principal: &Principal,
     namespace: &Namespace,
     first: &UserName,
 ) -> Result<()> {
     let claimant = namespaces::claimant(write, namespace)
         .await?
-        .filter(|_| caller.is_admin());
-    for candidate in claimant.as_deref().into_iter().chain([caller.name()]) {
-        let is_needed = !caller.is_admin()
+        .filter(|_| allows(principal, Action::Administer));
+    for candidate in claimant.as_deref().into_iter().chain([principal.name()]) {
+        let is_needed = !allows(principal, Action::Administer)
             || claimant.as_deref() == Some(candidate)
             || !has_admin(write, namespace).await?;
         if let Some(user) = accounts::find_user(write, candidate).await?
@@ -97,7 +95,7 @@ pub(super) async fn open(write: &mut Write, namespace: &Namespace) -> Result<()>
     for member in namespaces::members(write, namespace).await?.keys() {
         namespaces::set_member(write, namespace, member, None).await?;
     }
-    write.log("open", Some(namespace), namespace.as_str(), "");
+    EventKind::Open.log(write, Subject::Namespace(namespace), "");
     namespaces::set_emptied(write, namespace, false).await
 }
 
@@ -107,7 +105,6 @@ pub(super) async fn admit_guest(
     guest: &UserName,
     namespace: &Namespace,
 ) -> Result<()> {
-    write.actor = guest.to_string();
     if namespaces::members(write, namespace).await?.is_empty() {
         namespaces::set_member(write, namespace, guest, Some(ScopeRole::Admin)).await?;
     }

@@ -1,23 +1,21 @@
 //! Claims a namespace, or extends its owner chain.
 
 use rayon::prelude::*;
-use skillpkg_formats::hosting::Right;
-use skillpkg_formats::statement::Envelope;
-use skillpkg_formats::wire::OwnersUpdate;
-use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result};
-use skillpkg_keys::dsse::Payload;
+use skillpkg_formats::protocol::Right;
+use skillpkg_formats::protocol::wire::OwnersUpdate;
+use skillpkg_formats::{Digest, Error, Namespace, PackageName, Reason, Result};
 use skillpkg_keys::{OwnerChain, Role, VerifiedRelease};
 
-use super::members;
-use crate::auth::{Caller, Visit, forbidden};
-use crate::blocking;
-use crate::db::namespaces::{self, Ownership};
-use crate::db::{Write, packages};
-use crate::package::Release;
+use super::{Caller, members};
+use crate::auth::Action;
+use crate::base::blocking;
+use crate::db::Write;
+use crate::model::events::{EventKind, Subject};
+use crate::model::namespaces::Ownership;
+use crate::model::{Principal, Release, namespaces, packages};
 
 pub fn taken(namespace: &Namespace) -> Error {
-    Error::new(
-        "name_taken",
+    Reason::NameTaken.error(
         format!("`{namespace}` belongs to someone else"),
         "Choose another name or a `@scope` of your own, or ask its owners to add your key.",
     )
@@ -25,43 +23,40 @@ pub fn taken(namespace: &Namespace) -> Error {
 
 /// Refuses a namespace that is the upstream's, or is reserved for someone else.
 pub fn require_open_to(
-    caller: &Caller,
+    principal: &Principal,
     namespace: &Namespace,
     stored: Option<&Ownership>,
 ) -> Result<()> {
     match stored {
-        Some(Ownership { mirrored: true, .. }) => Err(forbidden(
+        Some(Ownership { mirrored: true, .. }) => Err(Reason::Forbidden.error(
             format!("`{namespace}` belongs to the registry that this one mirrors"),
             "Make the change there, or choose another name. An administrator can take the name over with `skillpkg admin reset-chain`.",
         )),
         Some(Ownership {
             reserved: Some(user),
             ..
-        }) if user != caller.name() => Err(taken(namespace)),
+        }) if user != principal.name() => Err(taken(namespace)),
         _ => Ok(()),
     }
 }
 
-pub async fn update(visit: &Visit, namespace: &Namespace, update: OwnersUpdate) -> Result<()> {
-    visit
-        .caller
-        .require_for_namespace(namespace, Right::Publish)?;
+pub async fn update(caller: &Caller, namespace: &Namespace, update: OwnersUpdate) -> Result<()> {
+    let permit = caller.authorize(Action::Change(namespace, Right::Publish))?;
     let OwnersUpdate { chain, disowned } = update;
     let name = namespace.clone();
     let chain = blocking(move || OwnerChain::verify(&name, chain)).await?;
 
-    let mut write = visit.app.db.write(visit.caller.name()).await?;
+    let mut write = caller.app.write(&permit).await?;
     let stored = namespaces::load_one(&mut write, namespace).await?;
-    require_open_to(&visit.caller, namespace, stored.as_ref())?;
+    require_open_to(&caller.principal, namespace, stored.as_ref())?;
     match stored.unwrap_or_default().verified(namespace)? {
         None => {
-            write.log(
-                "claim",
-                Some(namespace),
-                namespace.as_str(),
+            EventKind::Claim.log(
+                &mut write,
+                Subject::Namespace(namespace),
                 &chain.id().to_string(),
             );
-            if let Some(guest) = visit.caller.guest() {
+            if let Some(guest) = caller.principal.guest() {
                 members::admit_guest(&mut write, guest, namespace).await?;
             }
         }
@@ -77,11 +72,11 @@ pub async fn update(visit: &Visit, namespace: &Namespace, update: OwnersUpdate) 
                 disown(&mut write, &chain, Some(&disowned)).await?;
             }
             let keys = chain
-                .members()
+                .listed_keys()
                 .iter()
                 .map(|m| format!("{} {}", m.role, m.key.fingerprint()));
             let keys = keys.collect::<Vec<_>>().join(", ");
-            write.log("owners", Some(namespace), namespace.as_str(), &keys);
+            EventKind::Owners.log(&mut write, Subject::Namespace(namespace), &keys);
         }
     }
     namespaces::save(&mut write, &[&chain], false).await?;
@@ -100,27 +95,19 @@ pub async fn disown(write: &mut Write, chain: &OwnerChain, meant: Option<&[Diges
     };
     let mut lost: Vec<_> = blocking(|| releases.into_par_iter().filter(is_lost).collect()).await;
     for (name, release) in &mut lost {
-        let (statement, version) = (
-            statement_digest(&release.listed.envelope)?,
-            release.version(),
-        );
+        let (statement, version) = (release.statement()?, release.version());
         if meant.is_some_and(|meant| !meant.contains(&statement)) {
             let why = format!("the change would invalidate `{name}` {version}, published");
             return Err(raced(namespace, &why));
         }
-        write.log("disown", Some(namespace), &format!("{name}@{version}"), "");
+        EventKind::Disown.log(write, Subject::Release(name, release), "");
         release.disown();
     }
     packages::update(write, &lost).await
 }
 
-fn statement_digest(envelope: &Envelope) -> Result<Digest> {
-    Ok(Payload::open(envelope, &envelope.payload_type)?.digest())
-}
-
 fn raced(namespace: &Namespace, what: &str) -> Error {
-    Error::new(
-        "conflict",
+    Reason::Conflict.error(
         format!("`{namespace}` was not changed: {what} in the meantime"),
         "Run the command again.",
     )

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 
 use rayon::ThreadPool;
-use skillpkg_formats::statement::ReleaseClaims;
-use skillpkg_formats::{Digest, Error, IoContext, Result, archive, digest};
+use skillpkg_formats::package::archive;
+use skillpkg_formats::protocol::{ReleaseClaims, frame};
+use skillpkg_formats::{Digest, Error, IoContext, Result, digest};
 
-use crate::error::bad_request;
+use crate::base::error::bad_request;
 
 /// Has more threads than cores, because a disk syncs many files at once about as fast as one.
 pub static WORKERS: LazyLock<ThreadPool> = LazyLock::new(|| {
@@ -53,9 +54,9 @@ pub fn receive(
 }
 
 fn write_frame(body: &mut impl BufRead, size: u64, path: &Path) -> Result<()> {
-    let mut length = [0; 8];
+    let mut length = [0; frame::HEADER_BYTES];
     body.read_exact(&mut length).map_err(cut_short)?;
-    let length = u64::from_be_bytes(length);
+    let length = frame::length(length);
     if length != size {
         let bytes = |count| format!("an archive of {count} bytes");
         return Err(digest::mismatch("archive's", bytes(size), bytes(length)));

@@ -7,22 +7,27 @@ use axum::extract::State;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skillpkg_formats::Namespace;
-use skillpkg_formats::hosting::{
+use skillpkg_formats::protocol::wire::WhoAmI;
+use skillpkg_formats::protocol::{
     CreatedToken, Events, LoginReply, LoginRequest, Members, Right, SignIn, TokenRequest, Tokens,
 };
-use skillpkg_formats::wire::WhoAmI;
 use utoipa::IntoParams;
 
+use super::Reply;
 use super::extract::{Body, Path, Query};
 use crate::App;
-use crate::auth::Visit;
-use crate::error::Reply;
-use crate::operations::{accounts, members, sign_in};
+use crate::auth::Action;
+use crate::operations::{Caller, accounts, members, sign_in};
 
 /// The token's user.
 #[utoipa::path(get, path = "/v1/whoami", responses((status = 200, body = WhoAmI)))]
-pub async fn whoami(visit: Visit) -> Reply<Json<WhoAmI>> {
-    let user = visit.caller.require(Right::Read)?.to_string();
+pub async fn whoami(caller: Caller) -> Reply<Json<WhoAmI>> {
+    caller.authorize(Action::Use(Right::Read))?;
+    let user = caller
+        .principal
+        .account()
+        .map_or("local", |account| account.name.as_str())
+        .to_owned();
     Ok(Json(WhoAmI { user }))
 }
 
@@ -36,19 +41,19 @@ pub struct Whose {
 
 /// The user's tokens and browser sessions.
 #[utoipa::path(get, path = "/v1/tokens", params(Whose), responses((status = 200, body = Tokens)))]
-pub async fn tokens(visit: Visit, Query(whose): Query<Whose>) -> Reply<Json<Tokens>> {
+pub async fn tokens(caller: Caller, Query(whose): Query<Whose>) -> Reply<Json<Tokens>> {
     Ok(Json(Tokens {
-        tokens: accounts::tokens(&visit, whose.all).await?,
+        tokens: accounts::tokens(&caller, whose.all).await?,
     }))
 }
 
 /// Makes a token.
 #[utoipa::path(post, path = "/v1/tokens", request_body = TokenRequest, responses((status = 200, body = CreatedToken)))]
 pub async fn create_token(
-    visit: Visit,
+    caller: Caller,
     Body(request): Body<TokenRequest>,
 ) -> Reply<Json<CreatedToken>> {
-    Ok(Json(accounts::create_token(&visit, request).await?))
+    Ok(Json(accounts::create_token(&caller, request).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -62,13 +67,13 @@ pub struct Ending {
 /// Revokes a token and all that it made. The id `current` is the one that this request carries.
 #[utoipa::path(delete, path = "/v1/tokens/{id}", params(("id" = String, Path), Ending), responses((status = 200, body = Object)))]
 pub async fn revoke_token(
-    visit: Visit,
+    caller: Caller,
     Path(id): Path<String>,
     Query(ending): Query<Ending>,
 ) -> Reply<Json<Value>> {
     match ending.logout && id == "current" {
-        true => accounts::sign_out(&visit).await?,
-        false => accounts::revoke(&visit, &id).await?,
+        true => accounts::sign_out(&caller).await?,
+        false => accounts::revoke(&caller, &id).await?,
     }
     Ok(Json(json!({})))
 }
@@ -94,8 +99,8 @@ pub async fn collect_login(
 
 /// A namespace's members. With none, it is open to every user unless it is `emptied`.
 #[utoipa::path(get, path = "/v1/members/{namespace}", params(("namespace" = Namespace, Path)), responses((status = 200, body = Members)))]
-pub async fn members(visit: Visit, Path(namespace): Path<Namespace>) -> Reply<Json<Members>> {
-    Ok(Json(members::list(&visit, &namespace).await?))
+pub async fn members(caller: Caller, Path(namespace): Path<Namespace>) -> Reply<Json<Members>> {
+    Ok(Json(members::list(&caller, &namespace).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -108,8 +113,8 @@ pub struct LogPage {
 
 /// The audit log.
 #[utoipa::path(get, path = "/v1/events", params(LogPage), responses((status = 200, body = Events)))]
-pub async fn events(visit: Visit, Query(page): Query<LogPage>) -> Reply<Json<Events>> {
+pub async fn events(caller: Caller, Query(page): Query<LogPage>) -> Reply<Json<Events>> {
     Ok(Json(
-        accounts::log(&visit, page.namespace.as_ref(), page.before).await?,
+        accounts::log(&caller, page.namespace.as_ref(), page.before).await?,
     ))
 }

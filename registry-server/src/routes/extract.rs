@@ -1,14 +1,23 @@
 //! Extractors whose refusals have the API's error shape.
 
+use std::sync::Arc;
+
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use serde::de::DeserializeOwned;
+use skillpkg_formats::protocol::license::TOKEN_COOKIE;
 use skillpkg_formats::{PackageName, Result};
 
-use crate::error::{Refusal, bad_request, over_limit};
+use super::Refusal;
+use crate::App;
+use crate::base::error::{bad_request, over_limit};
+use crate::operations::Caller;
 
 pub const JSON_BYTES: usize = 8 << 20;
+
+/// Holds a session's secret, or before sign-in a random value that only protects the form.
+pub const SESSION: &str = "skillpkg_session";
 
 pub struct Body<T>(pub T);
 
@@ -73,3 +82,36 @@ pub fn split_package(path: &str) -> Result<(PackageName, &str)> {
 /// The address of this machine that a request arrived at. Unlike `Host`, its sender cannot choose it.
 #[derive(Clone, Copy)]
 pub struct Listening(pub std::net::SocketAddr);
+
+/// The API takes only a bearer token, never a session, so another site cannot act through a browser.
+impl FromRequestParts<Arc<App>> for Caller {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        Ok(Self::new(app, bearer(&parts.headers), None).await?)
+    }
+}
+
+/// A caller whose download tokens count. Every other route ignores them.
+pub struct WithLicenses(pub Caller);
+
+impl FromRequestParts<Arc<App>> for WithLicenses {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(
+        Parts { headers, .. }: &mut Parts,
+        app: &Arc<App>,
+    ) -> Result<Self, Refusal> {
+        Ok(Self(
+            Caller::new(app, bearer(headers), cookie(headers, TOKEN_COOKIE)).await?,
+        ))
+    }
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let value = headers.get(header::AUTHORIZATION)?;
+    match value.to_str().unwrap_or_default().split_once(' ') {
+        Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => Some(secret.trim()),
+        _ => Some(""),
+    }
+}

@@ -7,13 +7,13 @@ use std::time::Duration;
 use axum::body::{Body, BodyDataStream};
 use futures_util::StreamExt;
 use futures_util::stream::{self, Fuse};
-use skillpkg_formats::Error;
+use skillpkg_formats::Reason;
 use tokio::io::AsyncBufRead;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;
 
-use crate::error::over_limit;
+use crate::base::error::over_limit;
 
 const STALL: Duration = Duration::from_secs(30);
 /// How long a refused upload is read on. A client that is cut off while sending never sees why.
@@ -32,7 +32,7 @@ impl Incoming {
             let next = timeout(STALL, source.lock().await.next()).await;
             let next = next.map_err(|_| {
                 let suggestion = "Check the network, and publish again.";
-                Error::new("timeout", "the upload stalled", suggestion)
+                Reason::Timeout.error("the upload stalled", suggestion)
             })?;
             let Some(chunk) = next.transpose().map_err(io::Error::other)? else {
                 return Ok(None);

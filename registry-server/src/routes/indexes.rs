@@ -7,15 +7,16 @@ use axum::http::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skillpkg_formats::Result;
-use skillpkg_formats::hosting::Target;
-use skillpkg_formats::hosting::search::Results;
+use skillpkg_formats::protocol::TokenTarget;
+use skillpkg_formats::protocol::wire::Results;
 use utoipa::IntoParams;
 
+use super::Reply;
 use super::extract::{Path, Query};
-use crate::auth::Visit;
-use crate::catalogue;
-use crate::db::listings::Listing;
-use crate::error::{Reply, not_found};
+use crate::base::error::not_found;
+use crate::model::catalogue;
+use crate::model::listings::Listing;
+use crate::operations::Caller;
 
 const MOST_HITS: usize = 100;
 /// These indexes have no pages, and the `skills` installer downloads all that one lists.
@@ -36,7 +37,7 @@ pub struct Search {
 
 /// Searches names, tags and descriptions, best match first.
 #[utoipa::path(get, path = "/v1/search", params(Search), responses((status = 200, body = Results)))]
-pub async fn search(visit: Visit, Query(search): Query<Search>) -> Reply<Json<Results>> {
+pub async fn search(caller: Caller, Query(search): Query<Search>) -> Reply<Json<Results>> {
     let take = search.limit.unwrap_or(20).min(MOST_HITS);
     let skip = search
         .page
@@ -49,20 +50,20 @@ pub async fn search(visit: Visit, Query(search): Query<Search>) -> Reply<Json<Re
         skip,
         take,
     };
-    let (total, listings) = visit.search(query).await?;
+    let (total, listings) = caller.search(query).await?;
     let hits = listings.into_iter().map(|listing| listing.hit).collect();
     Ok(Json(Results { total, hits }))
 }
 
 /// The newest packages, under names that have no scope. At the root, `@acme/pdf` is `acme-pdf`,
 /// unless a package has that very name.
-async fn flat(visit: &Visit, within: Option<&Target>) -> Result<BTreeMap<String, Listing>> {
+async fn flat(caller: &Caller, within: Option<&TokenTarget>) -> Result<BTreeMap<String, Listing>> {
     let query = catalogue::Query {
         within,
         take: MOST_LISTED,
         ..Default::default()
     };
-    let (_, mut listings) = visit.search(query).await?;
+    let (_, mut listings) = caller.search(query).await?;
     if let Some(scope) = within.filter(|_| listings.is_empty()) {
         return Err(not_found(format!("`{scope}`")));
     }
@@ -90,19 +91,19 @@ async fn flat(visit: &Visit, within: Option<&Target>) -> Result<BTreeMap<String,
 
 /// The Agent Skills discovery index.
 #[utoipa::path(get, path = "/.well-known/agent-skills/index.json", responses((status = 200, body = Object)))]
-pub async fn skills(visit: Visit) -> Reply<Json<Value>> {
-    skills_index(visit, None).await
+pub async fn skills(caller: Caller) -> Reply<Json<Value>> {
+    skills_index(caller, None).await
 }
 
 /// The same for one scope or package.
-#[utoipa::path(get, path = "/{scope}/.well-known/agent-skills/index.json", params(("scope" = Target, Path)), responses((status = 200, body = Object)))]
-pub async fn scope_skills(visit: Visit, Path(scope): Path<Target>) -> Reply<Json<Value>> {
-    skills_index(visit, Some(scope)).await
+#[utoipa::path(get, path = "/{scope}/.well-known/agent-skills/index.json", params(("scope" = TokenTarget, Path)), responses((status = 200, body = Object)))]
+pub async fn scope_skills(caller: Caller, Path(scope): Path<TokenTarget>) -> Reply<Json<Value>> {
+    skills_index(caller, Some(scope)).await
 }
 
-async fn skills_index(visit: Visit, within: Option<Target>) -> Reply<Json<Value>> {
-    let prefix = visit.app.settings.prefix();
-    let skills = flat(&visit, within.as_ref()).await?.into_iter().map(
+async fn skills_index(caller: Caller, within: Option<TokenTarget>) -> Reply<Json<Value>> {
+    let prefix = caller.app.settings.prefix();
+    let skills = flat(&caller, within.as_ref()).await?.into_iter().map(
         |(name, Listing { hit, blob, .. })| {
             json!({
                 "name": name,
@@ -121,27 +122,27 @@ async fn skills_index(visit: Visit, within: Option<Target>) -> Reply<Json<Value>
 
 /// A Claude Code plugin marketplace.
 #[utoipa::path(get, path = "/marketplace.json", responses((status = 200, body = Object)))]
-pub async fn marketplace(visit: Visit, headers: HeaderMap) -> Reply<Json<Value>> {
-    marketplace_index(visit, None, headers).await
+pub async fn marketplace(caller: Caller, headers: HeaderMap) -> Reply<Json<Value>> {
+    marketplace_index(caller, None, headers).await
 }
 
 /// The same for one scope or package.
-#[utoipa::path(get, path = "/{scope}/marketplace.json", params(("scope" = Target, Path)), responses((status = 200, body = Object)))]
+#[utoipa::path(get, path = "/{scope}/marketplace.json", params(("scope" = TokenTarget, Path)), responses((status = 200, body = Object)))]
 pub async fn scope_marketplace(
-    visit: Visit,
-    Path(scope): Path<Target>,
+    caller: Caller,
+    Path(scope): Path<TokenTarget>,
     headers: HeaderMap,
 ) -> Reply<Json<Value>> {
-    marketplace_index(visit, Some(scope), headers).await
+    marketplace_index(caller, Some(scope), headers).await
 }
 
 async fn marketplace_index(
-    visit: Visit,
-    within: Option<Target>,
+    caller: Caller,
+    within: Option<TokenTarget>,
     headers: HeaderMap,
 ) -> Reply<Json<Value>> {
-    let url = visit.app.settings.url_for(&headers);
-    let plugins = flat(&visit, within.as_ref()).await?.into_iter().map(
+    let url = caller.app.settings.url_for(&headers);
+    let plugins = flat(&caller, within.as_ref()).await?.into_iter().map(
         |(name, Listing { hit, blob, .. })| {
             json!({
                 "name": name,

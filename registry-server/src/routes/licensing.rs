@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use axum::Extension;
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use serde_json::{Value, json};
-use skillpkg_formats::hosting::Right;
-use skillpkg_formats::license::{
-    KeyReply, KeyRequest, Ledger, Ordered, SignInReply, SignInRequest,
+use skillpkg_formats::protocol::Right;
+use skillpkg_formats::protocol::license::{
+    KeyReply, KeyRequest, Ledger, SignInReply, SignInRequest, SignedRequest,
 };
 
-use super::extract::Body;
-use super::extract::Listening;
+use super::Reply;
+use super::extract::{Body, Listening, WithLicenses};
 use crate::App;
-use crate::auth::{Admitted, Visit};
-use crate::error::{Reply, bad_request, over_limit};
+use crate::auth::Action;
+use crate::base::error::{bad_request, over_limit};
+use crate::operations::Caller;
 use crate::operations::licensing::{buyers, ledger};
 
 const COMMIT_BYTES: usize = 64 << 20;
@@ -41,28 +41,28 @@ pub async fn sign_in(
 /// A release's key, encrypted to a holder. A buyer sends their download token, and takes a seat.
 #[utoipa::path(post, path = "/v1/licensing/key", request_body = KeyRequest, responses((status = 200, body = KeyReply)))]
 pub async fn key(
-    Admitted(visit): Admitted,
+    WithLicenses(caller): WithLicenses,
     Body(request): Body<KeyRequest>,
 ) -> Reply<Json<KeyReply>> {
-    let wrap = buyers::key(&visit, &request).await?;
+    let wrap = buyers::key(&caller, &request).await?;
     Ok(Json(KeyReply { wrap }))
 }
 
 /// A package's licences, on an order signed by any key of its owner chain.
-#[utoipa::path(post, path = "/v1/licensing/ledger", request_body = Ordered, responses((status = 200, body = Ledger)))]
-pub async fn ledger(visit: Visit, Body(request): Body<Ordered>) -> Reply<Json<Ledger>> {
-    visit.caller.require(Right::Publish)?;
-    Ok(Json(ledger::read(&visit, &request.order).await?))
+#[utoipa::path(post, path = "/v1/licensing/ledger", request_body = SignedRequest, responses((status = 200, body = Ledger)))]
+pub async fn ledger(caller: Caller, Body(request): Body<SignedRequest>) -> Reply<Json<Ledger>> {
+    caller.authorize(Action::Use(Right::Publish))?;
+    Ok(Json(ledger::read(&caller, &request.order).await?))
 }
 
 /// Issues or changes licences, on an order signed by an `owner` or `license` key.
-#[utoipa::path(post, path = "/v1/licensing/commit", request_body = Ordered, responses((status = 200, body = Object)))]
-pub async fn commit(visit: Visit, body: axum::body::Body) -> Reply<Json<Value>> {
+#[utoipa::path(post, path = "/v1/licensing/commit", request_body = SignedRequest, responses((status = 200, body = Object)))]
+pub async fn commit(caller: Caller, body: axum::body::Body) -> Reply<Json<Value>> {
     // Only a publisher's body may be this large.
-    visit.caller.require(Right::Publish)?;
+    caller.authorize(Action::Use(Right::Publish))?;
     let body = axum::body::to_bytes(body, COMMIT_BYTES).await;
     let body = body.map_err(|_| over_limit("the body", "64 MiB"))?;
-    let Ordered { order } = serde_json::from_slice(&body).map_err(bad_request)?;
-    ledger::commit(&visit, order).await?;
+    let SignedRequest { order } = serde_json::from_slice(&body).map_err(bad_request)?;
+    ledger::commit(&caller, order).await?;
     Ok(Json(json!({})))
 }

@@ -1,17 +1,13 @@
 //! The OpenAPI document, generated from the handlers and the types that they send.
 
-use std::sync::Arc;
-
-use axum::Json;
-use axum::extract::State;
 use skillpkg_formats::Error;
-use skillpkg_formats::hosting::Proof;
-use skillpkg_formats::wire::PublishRequest;
+use skillpkg_formats::protocol::Proof;
+use skillpkg_formats::protocol::wire::PublishRequest;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{self, Content, Ref, ResponseBuilder, Server};
 
-use super::{accounts, blobs, indexes, licensing, packages, status, writes};
+use super::{blobs, packages};
 use crate::App;
 
 #[derive(OpenApi)]
@@ -19,22 +15,13 @@ use crate::App;
     info(title = "skillpkg registry"),
     security(("token" = [])),
     components(schemas(Error, PublishRequest, Proof)),
-    paths(
-        status::health, status::readiness, status::metrics,
-        packages::package, packages::resolve, packages::owners,
-        blobs::blob, blobs::plugin, blobs::fetch,
-        writes::publish, writes::update_owners, writes::change,
-        licensing::sign_in, licensing::key, licensing::ledger, licensing::commit,
-        accounts::whoami, accounts::tokens, accounts::create_token, accounts::revoke_token,
-        accounts::sign_in, accounts::collect_login, accounts::members, accounts::events,
-        indexes::search, indexes::skills, indexes::scope_skills,
-        indexes::marketplace, indexes::scope_marketplace,
-    )
+    // One route serves these three, since a scoped name has a slash of its own.
+    paths(packages::package, blobs::blob, blobs::plugin)
 )]
 struct Api;
 
-pub async fn document(State(app): State<Arc<App>>) -> Json<openapi::OpenApi> {
-    let mut document = Api::openapi();
+pub fn document(app: &App, routes: openapi::OpenApi) -> openapi::OpenApi {
+    let mut document = Api::openapi().merge_from(routes);
     document.servers = app
         .settings
         .public_url
@@ -68,5 +55,5 @@ pub async fn document(State(app): State<Arc<App>>) -> Json<openapi::OpenApi> {
                 .insert("default".to_owned(), refusal.clone().into());
         }
     }
-    Json(document)
+    document
 }

@@ -6,46 +6,48 @@ use axum::Json;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use skillpkg_formats::wire::{self, BATCH_ITEMS, Owners, ResolveReply, ResolveRequest};
+use skillpkg_formats::protocol::wire;
+use skillpkg_formats::protocol::wire::{BATCH_ITEMS, Owners, ResolveReply, ResolveRequest};
 use skillpkg_formats::{Digest, Namespace, PackageName, Result, Version};
 
-use super::blobs;
-use super::extract::{Body, Path, Query, split_package};
-use crate::auth::{Admitted, Visit};
-use crate::db::packages;
-use crate::error::{Reply, not_found, over_limit};
+use super::extract::{Body, Path, Query, WithLicenses, split_package};
+use super::{Reply, blobs};
+use crate::auth::Action;
+use crate::base::error::{not_found, over_limit};
+use crate::model::packages;
+use crate::operations::Caller;
 
 /// Past this, a reply leaves further dependencies for the client's next request.
 const MOST_RESOLVED: usize = 5 * BATCH_ITEMS;
 
 /// A scoped name has a slash of its own, so one route serves the package and its files.
 pub async fn package_or_file(
-    Admitted(visit): Admitted,
+    WithLicenses(caller): WithLicenses,
     Path(path): Path<String>,
     headers: HeaderMap,
 ) -> Reply<Response> {
     let (name, rest) = split_package(&path)?;
     match rest.split_once('/') {
-        Some(("blobs", digest)) => blobs::blob(visit, name, digest.parse()?).await,
+        Some(("blobs", digest)) => blobs::blob(caller, name, digest.parse()?).await,
         Some(("plugins", file)) => {
-            let visit = Visit {
+            let caller = Caller {
                 licensee: None,
-                ..visit
+                ..caller
             };
-            blobs::plugin(visit, name, file.trim_end_matches(".zip")).await
+            blobs::plugin(caller, name, file.trim_end_matches(".zip")).await
         }
-        None if rest.is_empty() => package(visit, name, headers).await,
+        None if rest.is_empty() => package(caller, name, headers).await,
         _ => Err(not_found("this route").into()),
     }
 }
 
 /// A package's releases and owner chain, with an ETag.
 #[utoipa::path(get, path = "/v1/packages/{name}", params(("name" = PackageName, Path)), responses((status = 200, body = wire::Package), (status = 304)))]
-async fn package(mut visit: Visit, name: PackageName, headers: HeaderMap) -> Reply<Response> {
-    visit.pull(std::slice::from_ref(&name)).await?;
-    let package = visit.package(&name).await?;
+async fn package(mut caller: Caller, name: PackageName, headers: HeaderMap) -> Reply<Response> {
+    caller.pull(std::slice::from_ref(&name)).await?;
+    let package = caller.package(&name).await?;
     let render = async {
-        let owners = visit.view.namespace(&name.namespace()).await?;
+        let owners = caller.view.namespace(&name.namespace()).await?;
         Ok(wire::Package {
             name: name.clone(),
             chain: owners
@@ -54,22 +56,22 @@ async fn package(mut visit: Visit, name: PackageName, headers: HeaderMap) -> Rep
             releases: package.listed(),
         })
     };
-    Ok(document(&visit, name.to_string(), &headers, render).await?)
+    Ok(document(&caller, name.to_string(), &headers, render).await?)
 }
 
 /// A JSON reply with an ETag, rendered once per revision for everyone who may ask for `key`.
 async fn document<T: serde::Serialize>(
-    visit: &Visit,
+    caller: &Caller,
     key: String,
     headers: &HeaderMap,
     render: impl Future<Output = Result<T>>,
 ) -> Result<Response> {
-    let (etag, body) = match visit.view.documents.get(&key) {
+    let (etag, body) = match caller.view.documents.get(&key) {
         Some(known) => known,
         None => {
             let body = Bytes::from(serde_json::to_vec(&render.await?).expect("replies are JSON"));
             let etag = Bytes::from(format!("\"{}\"", &Digest::of(&body).hex()[..32]));
-            visit
+            caller
                 .view
                 .documents
                 .insert(key, (etag.clone(), body.clone()), body.len());
@@ -101,16 +103,16 @@ async fn document<T: serde::Serialize>(
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Reach {
+pub struct MirrorChoice {
     /// `false` keeps a mirror from asking its upstream, for names that are about to be published.
     pull: Option<bool>,
 }
 
 /// Many packages and their owner chains, and optionally all that they depend on.
-#[utoipa::path(post, path = "/v1/resolve", params(Reach), request_body = ResolveRequest, responses((status = 200, body = ResolveReply)))]
+#[utoipa::path(post, path = "/v1/resolve", params(MirrorChoice), request_body = ResolveRequest, responses((status = 200, body = ResolveReply)))]
 pub async fn resolve(
-    Admitted(mut visit): Admitted,
-    Query(reach): Query<Reach>,
+    WithLicenses(mut caller): WithLicenses,
+    Query(choice): Query<MirrorChoice>,
     Body(request): Body<ResolveRequest>,
 ) -> Reply<Json<ResolveReply>> {
     if request.packages.len() > BATCH_ITEMS {
@@ -128,10 +130,10 @@ pub async fn resolve(
     let mut round: Vec<PackageName> = wanted.keys().cloned().collect();
     while !round.is_empty() && reply.packages.len() < MOST_RESOLVED {
         let mut required = BTreeSet::new();
-        if reach.pull != Some(false) {
-            visit.pull(&round).await?;
+        if choice.pull != Some(false) {
+            caller.pull(&round).await?;
         }
-        for (name, package) in visit.packages(&round).await? {
+        for (name, package) in caller.packages(&round).await? {
             let versions = &wanted[&name];
             let releases = package.releases.iter().filter(|release| {
                 versions.contains(&None) || versions.contains(&Some(release.version().clone()))
@@ -151,10 +153,11 @@ pub async fn resolve(
     }
     let shown = wanted.keys().filter_map(|name| {
         let namespace = name.namespace();
-        (reply.packages.contains_key(name) || visit.caller.may_see(&namespace)).then_some(namespace)
+        (reply.packages.contains_key(name) || caller.may(Action::See(&namespace)))
+            .then_some(namespace)
     });
     let shown: Vec<Namespace> = shown.collect();
-    let chains = visit.view.namespaces(&shown).await?.into_iter();
+    let chains = caller.view.namespaces(&shown).await?.into_iter();
     let chains = chains.filter(|(_, owners)| !owners.chain.is_empty());
     reply.chains = chains
         .map(|(name, owners)| (name, owners.chain.clone()))
@@ -164,14 +167,14 @@ pub async fn resolve(
 
 /// A namespace's owner chain and its valid releases.
 #[utoipa::path(get, path = "/v1/owners/{namespace}", params(("namespace" = Namespace, Path)), responses((status = 200, body = Owners)))]
-pub async fn owners(visit: Visit, Path(namespace): Path<Namespace>) -> Reply<Json<Owners>> {
-    let names = packages::names_in(&mut *visit.app.db.read().await?, &namespace).await?;
-    let visit = visit.refreshed(&names).await?;
-    let packages = visit.packages(&names).await?;
-    let owners = visit.view.namespace(&namespace).await?;
+pub async fn owners(caller: Caller, Path(namespace): Path<Namespace>) -> Reply<Json<Owners>> {
+    let names = packages::names_in(&mut *caller.app.read().await?, &namespace).await?;
+    let caller = caller.refreshed(&names).await?;
+    let packages = caller.packages(&names).await?;
+    let owners = caller.view.namespace(&namespace).await?;
     let owners = owners
         .filter(|owners| !owners.chain.is_empty())
-        .filter(|_| !packages.is_empty() || visit.caller.may_see(&namespace))
+        .filter(|_| !packages.is_empty() || caller.may(Action::See(&namespace)))
         .ok_or_else(|| not_found(format!("`{namespace}`")))?;
     let releases = packages.into_iter().map(|(name, package)| {
         let valid = package.releases.iter().filter(|release| !release.disowned);

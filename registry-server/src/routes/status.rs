@@ -6,11 +6,12 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use skillpkg_formats::Error;
+use skillpkg_formats::Reason;
 
+use super::Reply;
 use crate::App;
-use crate::auth::Visit;
-use crate::error::Reply;
+use crate::base::metrics::Metrics;
+use crate::operations::Caller;
 
 const READY_WITHIN: Duration = Duration::from_secs(3);
 
@@ -23,7 +24,7 @@ pub async fn health() -> &'static str {
 /// Whether the database and the blob storage answer too.
 #[utoipa::path(get, path = "/readyz", security(()), responses((status = 200, body = String)))]
 pub async fn readiness(State(app): State<Arc<App>>) -> Reply<&'static str> {
-    let probe = async { tokio::try_join!(app.views.current(&app.db), app.blobs.probe()) };
+    let probe = async { tokio::try_join!(app.view(), app.blobs.probe()) };
     let cause = match tokio::time::timeout(READY_WITHIN, probe).await {
         Ok(Ok(_)) => return Ok("ok\n"),
         Ok(Err(error)) => error.message,
@@ -31,12 +32,14 @@ pub async fn readiness(State(app): State<Arc<App>>) -> Reply<&'static str> {
     };
     tracing::warn!(cause, "not ready");
     let message = "the registry cannot reach its database or its storage, or its disk is full";
-    Err(Error::new("unavailable", message, "Its log has the cause.").into())
+    Err(Reason::Unavailable
+        .error(message, "Its log has the cause.")
+        .into())
 }
 
 /// This replica's metrics, for Prometheus.
 #[utoipa::path(get, path = "/metrics", responses((status = 200, body = String)))]
-pub async fn metrics(visit: Visit) -> impl IntoResponse {
-    let text = visit.app.metrics.render(visit.view.revision);
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], text)
+pub async fn metrics(caller: Caller) -> impl IntoResponse {
+    let text = caller.app.metrics.render(caller.view.revision);
+    ([(header::CONTENT_TYPE, Metrics::MEDIA_TYPE)], text)
 }

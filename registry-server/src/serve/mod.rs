@@ -1,8 +1,6 @@
 //! Accepts connections until told to stop, then lets the requests under way finish.
 
-mod gate;
-mod metrics;
-mod rate;
+mod service;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -14,13 +12,13 @@ use axum::body::Body;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-pub use metrics::Metrics;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_io_timeout::TimeoutStream;
 
-use self::gate::Gate;
+use self::service::Service;
 use crate::App;
+use crate::routes::Limiter;
 use crate::routes::extract::Listening;
 
 /// How long a connection may take to send a request's head, which also ends idle ones.
@@ -32,8 +30,9 @@ const CHORES_EVERY: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_secs(25);
 
 pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Output = ()>) {
-    let gate = Arc::new(Gate::new(&app));
-    let chores = tokio::spawn(do_chores(app.clone()));
+    let limiter = Limiter::new(&app);
+    let service = Arc::new(Service::new(&app, &limiter));
+    let chores = tokio::spawn(do_chores(app.clone(), limiter));
     let (stopping, _) = watch::channel(());
     let mut stop = pin!(stop);
     loop {
@@ -42,10 +41,10 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Outpu
             () = &mut stop => break,
         };
         match accepted {
-            Ok((socket, peer)) => drop(tokio::spawn(converse(
+            Ok((socket, peer)) => drop(tokio::spawn(serve_connection(
                 socket,
                 peer,
-                gate.clone(),
+                service.clone(),
                 stopping.subscribe(),
             ))),
             Err(cause) => {
@@ -69,12 +68,10 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Outpu
 }
 
 /// Keeps the search index close behind, so that no search waits for much, and stores download counts.
-async fn do_chores(app: Arc<App>) {
+async fn do_chores(app: Arc<App>, limiter: Arc<Limiter>) {
     loop {
-        let index = async {
-            let revision = app.views.current(&app.db).await?.revision;
-            app.catalogue.catch_up(&app.db, revision).await
-        };
+        limiter.forget_idle_clients();
+        let index = async { app.catalogue(&*app.view().await?).await };
         if let Err(error) = index.await {
             tracing::warn!(cause = error.message, "cannot update the search index");
         }
@@ -84,24 +81,24 @@ async fn do_chores(app: Arc<App>) {
 }
 
 async fn store_downloads(app: &App) {
-    if let Err(error) = app.downloads.store(&app.db).await {
+    if let Err(error) = app.store_downloads().await {
         tracing::warn!(cause = error.message, "cannot store download counts");
     }
 }
 
-async fn converse(
+async fn serve_connection(
     socket: TcpStream,
     peer: SocketAddr,
-    gate: Arc<Gate>,
+    service: Arc<Service>,
     mut stopping: watch::Receiver<()>,
 ) {
     let _already_closed = socket.set_nodelay(true);
-    let (gate, listening) = (&gate, socket.local_addr().ok().map(Listening));
-    let service = service_fn(move |mut request: hyper::Request<_>| async move {
+    let (service, listening) = (&service, socket.local_addr().ok().map(Listening));
+    let answer = service_fn(move |mut request: hyper::Request<_>| async move {
         if let Some(listening) = listening {
             request.extensions_mut().insert(listening);
         }
-        Ok::<_, Infallible>(gate.answer(request.map(Body::new), peer.ip()).await)
+        Ok::<_, Infallible>(service.answer(request.map(Body::new), peer.ip()).await)
     });
     let mut builder = http1::Builder::new();
     builder
@@ -110,7 +107,7 @@ async fn converse(
     let mut socket = TimeoutStream::new(socket);
     socket.set_write_timeout(Some(WRITE_TIMEOUT));
     let socket = TokioIo::new(Box::pin(socket));
-    let mut connection = pin!(builder.serve_connection(socket, service));
+    let mut connection = pin!(builder.serve_connection(socket, answer));
     tokio::select! {
         _ = &mut connection => return,
         _ = stopping.changed() => connection.as_mut().graceful_shutdown(),

@@ -3,13 +3,17 @@
 use axum::response::Response;
 use maud::html;
 use serde::Deserialize;
-use skillpkg_formats::hosting::{CreatedToken, Right, Target, TokenRequest, check_code, lifetime};
+use skillpkg_formats::protocol::{
+    CreatedToken, Right, TokenRequest, TokenTarget, check_code, lifetime,
+};
 use skillpkg_formats::{Digest, Result};
+use strum::VariantArray;
 
 use super::browser::{Browser, Submitted};
 use super::layout::{copyable, date, table};
-use crate::error::Reply;
+use crate::auth::Action;
 use crate::operations::{accounts, sign_in};
+use crate::routes::Reply;
 use crate::routes::extract::Query;
 
 pub async fn tokens(browser: Browser) -> Reply<Response> {
@@ -17,13 +21,13 @@ pub async fn tokens(browser: Browser) -> Reply<Response> {
 }
 
 async fn list(browser: &Browser, created: Option<CreatedToken>) -> Result<Response> {
-    let visit = browser.visit()?;
+    let caller = browser.caller()?;
     let rows = html! {
-        @for token in accounts::tokens(visit, false).await? {
+        @for token in accounts::tokens(caller, false).await? {
             tr {
                 td {
                     @if token.session { "Browser session " } (token.label) " " code { (token.id) }
-                    @if token.id == visit.caller.token { " " span.badge.good { "this one" } }
+                    @if token.id == caller.principal.token() { " " span.badge.good { "this one" } }
                 }
                 td { span.badge { (token.grant.right) } }
                 td {
@@ -40,7 +44,7 @@ async fn list(browser: &Browser, created: Option<CreatedToken>) -> Result<Respon
     };
     let fields = html! {
         label { "Label" input name="label" maxlength="200" placeholder="release job"; }
-        label { "Right" select name="right" { @for right in Right::WORDS { option { (right) } } } }
+        label { "Right" select name="right" { @for right in Right::VARIANTS { option { (right) } } } }
         label { "Only these packages" input name="packages" placeholder="@acme pdf-tools"; }
         label { "Expires" select name="expires" {
             option value="7d" { "in 7 days" }
@@ -75,12 +79,14 @@ pub async fn create(Submitted(browser, new): Submitted<NewToken>) -> Reply<Respo
         .split([' ', ','])
         .filter(|word| !word.is_empty());
     let request = TokenRequest {
-        packages: words.map(str::parse::<Target>).collect::<Result<_>>()?,
+        packages: words
+            .map(str::parse::<TokenTarget>)
+            .collect::<Result<_>>()?,
         seconds: lifetime(&new.expires)?,
         label: new.label,
         right: new.right,
     };
-    let created = accounts::create_token(browser.visit()?, request).await?;
+    let created = accounts::create_token(browser.caller()?, request).await?;
     Ok(list(&browser, Some(created)).await?)
 }
 
@@ -90,7 +96,7 @@ pub struct Revoked {
 }
 
 pub async fn revoke(Submitted(browser, Revoked { id }): Submitted<Revoked>) -> Reply<Response> {
-    accounts::revoke(browser.visit()?, &id).await?;
+    accounts::revoke(browser.caller()?, &id).await?;
     Ok(browser.redirect("/tokens"))
 }
 
@@ -100,7 +106,7 @@ pub struct Login {
 }
 
 pub async fn terminal(browser: Browser, Query(Login { code }): Query<Login>) -> Reply<Response> {
-    let user = browser.visit()?.caller.require_account()?;
+    let user = &browser.caller()?.account_for(Action::ManageAccount)?.0.name;
     let content = html! {
         section.narrow.card {
             h1 { "Log in a terminal" }
@@ -114,7 +120,7 @@ pub async fn terminal(browser: Browser, Query(Login { code }): Query<Login>) -> 
 }
 
 pub async fn approve(Submitted(browser, Login { code }): Submitted<Login>) -> Reply<Response> {
-    sign_in::approve_login(browser.visit()?, code).await?;
+    sign_in::approve_login(browser.caller()?, code).await?;
     let content = html! { section.narrow.card { h1 { "Approved" } p { "You can close this page and go back to the terminal." } } };
     Ok(browser.page("Approved", content))
 }

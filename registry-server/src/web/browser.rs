@@ -11,49 +11,49 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use skillpkg_formats::{Digest, Result};
+use skillpkg_formats::{Digest, Reason, Result};
 
 use crate::App;
-use crate::auth::{Caller, Visit, forbidden};
-use crate::error::{Refusal, bad_request};
-use crate::routes::extract::cookie;
-
-/// Holds a session's secret, or before sign-in a random value that only protects the form.
-pub const SESSION: &str = "skillpkg_session";
+use crate::base::error::bad_request;
+use crate::operations::Caller;
+use crate::routes::Refusal;
+use crate::routes::extract::{SESSION, cookie};
 
 pub struct Browser {
     pub app: Arc<App>,
     pub headers: HeaderMap,
     /// What form tokens derive from.
     pub secret: Option<String>,
-    visit: Result<Visit>,
+    caller: Result<Caller>,
 }
 
 impl Browser {
     pub async fn new(app: &Arc<App>, headers: &HeaderMap) -> Self {
         let secret = cookie(headers, SESSION);
-        let visit = match Visit::new(app, secret).await {
-            Err(error) if error.reason == "unauthorized" && secret.is_some() => {
-                Visit::new(app, None).await
+        let caller = match Caller::new(app, secret, None).await {
+            Err(error) if error.reason == Reason::Unauthorized && secret.is_some() => {
+                Caller::new(app, None, None).await
             }
-            visit => visit,
+            caller => caller,
         };
         Self {
             app: app.clone(),
             headers: headers.clone(),
             secret: secret.map(str::to_owned),
-            visit,
+            caller,
         }
     }
 
     /// Refuses a visitor to a private registry.
-    pub fn visit(&self) -> Result<&Visit> {
-        self.visit.as_ref().map_err(Clone::clone)
+    pub fn caller(&self) -> Result<&Caller> {
+        self.caller.as_ref().map_err(Clone::clone)
     }
 
     pub fn signed_in(&self) -> Option<&Caller> {
-        let caller = &*self.visit.as_ref().ok()?.caller;
-        caller.user.is_some().then_some(caller)
+        self.caller
+            .as_ref()
+            .ok()
+            .filter(|caller| caller.principal.account().is_some())
     }
 
     /// `path` starts with `/`.
@@ -128,11 +128,12 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Submitted<T> {
             .is_some_and(|site| site != "same-origin");
         if is_foreign || browser.form_token().map(Digest::of) != Some(Digest::of(csrf)) {
             let suggestion = "Go back, reload the page and send it again.";
-            return Err(forbidden(
-                "the form has expired, or came from another site",
-                suggestion,
-            )
-            .into());
+            return Err(Reason::Forbidden
+                .error(
+                    "the form has expired, or came from another site",
+                    suggestion,
+                )
+                .into());
         }
         Ok(Self(
             browser,

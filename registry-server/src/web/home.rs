@@ -4,13 +4,13 @@ use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 use skillpkg_formats::Result;
-use skillpkg_formats::hosting::Target;
+use skillpkg_formats::protocol::TokenTarget;
 
 use super::browser::Browser;
 use super::layout::{copyable, count, date, encode};
-use crate::catalogue;
-use crate::db::listings::Listing;
-use crate::error::Reply;
+use crate::model::catalogue;
+use crate::model::listings::Listing;
+use crate::routes::Reply;
 use crate::routes::extract::Query;
 
 const PER_PAGE: usize = 24;
@@ -27,7 +27,7 @@ pub async fn home(browser: Browser) -> Reply<Response> {
         take: 12,
         ..Default::default()
     };
-    let (total, recent) = browser.visit()?.search(query).await?;
+    let (total, recent) = browser.caller()?.search(query).await?;
     let content = html! {
         section.hero {
             h1 { "Skills for your agents" }
@@ -66,7 +66,7 @@ pub async fn search(browser: Browser, Query(search): Query<Search>) -> Reply<Res
 pub async fn results(
     browser: &Browser,
     path: &str,
-    within: Option<&Target>,
+    within: Option<&TokenTarget>,
     search: &Search,
 ) -> Result<(usize, Markup)> {
     let page = search.page.max(1);
@@ -76,7 +76,7 @@ pub async fn results(
         skip: (page - 1).saturating_mul(PER_PAGE),
         take: PER_PAGE,
     };
-    let (total, listings) = browser.visit()?.search(query).await?;
+    let (total, listings) = browser.caller()?.search(query).await?;
     let (pages, link) = (total.div_ceil(PER_PAGE), |page| {
         browser.link(&format!("{path}?q={}&page={page}", encode(&search.q)))
     });

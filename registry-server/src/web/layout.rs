@@ -9,6 +9,7 @@ use skillpkg_formats::Digest;
 pub use skillpkg_formats::text::count;
 
 use super::browser::Browser;
+use crate::auth::Action;
 
 pub struct Asset {
     pub path: &'static str,
@@ -61,7 +62,7 @@ impl Browser {
                             img src=(self.asset("icon.svg")) alt="" width="28" height="28";
                             "skillpkg"
                         }
-                        @if search && self.visit().is_ok() { (self.search_box("")) }
+                        @if search && self.caller().is_ok() { (self.search_box("")) }
                         (self.navigation())
                     } }
                     main #main .wrap { (content) }
@@ -95,12 +96,12 @@ impl Browser {
         html! {
             nav aria-label="Account" {
                 @if let Some(caller) = self.signed_in() {
-                    @if caller.require_account().is_ok() { a href=(self.link("/tokens")) { "Tokens" } }
-                    @if caller.is_admin() {
+                    @if caller.may(Action::ManageAccount) { a href=(self.link("/tokens")) { "Tokens" } }
+                    @if caller.may(Action::Administer) {
                         a href=(self.link("/users")) { "Users" }
                         a href=(self.link("/log")) { "Audit log" }
                     }
-                    span.who { (caller.name()) }
+                    span.who { (caller.principal.name()) }
                     (self.form("/logout", "inline", html! { button.quiet { "Sign out" } }))
                 } @else {
                     a href=(self.link("/login")) { "Sign in" }

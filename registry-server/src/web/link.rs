@@ -4,14 +4,14 @@
 use axum::http::header;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
-use skillpkg_formats::license::{LicenseId, Logo};
-use skillpkg_formats::statement::ReleaseClaims;
-use skillpkg_formats::{PackageName, Result};
+use skillpkg_formats::protocol::ReleaseClaims;
+use skillpkg_formats::protocol::license::Logo;
+use skillpkg_formats::{LicenseId, PackageName, Result};
 
 use super::browser::Browser;
 use crate::App;
-use crate::db::licenses;
-use crate::error::Reply;
+use crate::model::licenses;
+use crate::routes::Reply;
 use crate::routes::extract::Path;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src 'self' data:; \
@@ -52,11 +52,11 @@ async fn newest_release(
     id: LicenseId,
     name: &PackageName,
 ) -> Result<Option<ReleaseClaims>> {
-    let stored = licenses::with_ids(&mut *app.db.read().await?, &[id]).await?;
+    let stored = licenses::with_ids(&mut *app.read().await?, &[id]).await?;
     if !stored.iter().any(|stored| stored.license.package == *name) {
         return Ok(None);
     }
-    let package = app.views.current(&app.db).await?.package(name).await?;
+    let package = app.view().await?.package(name).await?;
     let releases = package.iter().flat_map(|package| &package.releases);
     let newest = releases
         .filter(|release| !release.disowned && release.is_licensed())

@@ -23,17 +23,28 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use maud::html;
 use skillpkg_formats::Error;
+use utoipa_axum::router::OpenApiRouter;
 
 use self::browser::Browser;
-pub use self::browser::SESSION;
 use crate::App;
-use crate::error::{Refusal, discreet, not_found};
+use crate::base::error::not_found;
+use crate::routes::{Limiter, Refusal, RouteLimits, discreet};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-pub fn pages(app: &Arc<App>) -> Router<Arc<App>> {
-    let pages = Router::new()
+/// What metrics call every page.
+pub const ROUTE: &str = "web";
+
+pub fn pages(app: &Arc<App>, limiter: &Arc<Limiter>) -> Router<Arc<App>> {
+    let (limits, as_page) = (
+        RouteLimits::named(ROUTE),
+        middleware::from_fn_with_state(app.clone(), finish),
+    );
+    let login = OpenApiRouter::new()
+        .route("/login", get(sign_in::form).post(sign_in::with_token))
+        .layer(as_page.clone());
+    let pages = OpenApiRouter::new()
         .route("/", get(home::home))
         .route("/search", get(home::search))
         .route("/packages/{*path}", get(package::page))
@@ -46,7 +57,6 @@ pub fn pages(app: &Arc<App>) -> Router<Arc<App>> {
         .route("/log", get(people::log))
         .route("/tokens", get(account::tokens).post(account::create))
         .route("/tokens/revoke", post(account::revoke))
-        .route("/login", get(sign_in::form).post(sign_in::with_token))
         .route("/login/oidc", get(sign_in::start))
         .route("/login/callback", get(sign_in::callback))
         .route(
@@ -55,14 +65,16 @@ pub fn pages(app: &Arc<App>) -> Router<Arc<App>> {
         )
         .route("/logout", post(sign_in::sign_out))
         .fallback(async || Refusal(not_found("this page")))
-        .layer(middleware::from_fn_with_state(app.clone(), finish));
-    layout::ASSETS.iter().fold(pages, |pages, asset| {
+        .layer(as_page);
+    let pages = layout::ASSETS.iter().fold(pages, |pages, asset| {
         let head = [
             (header::CONTENT_TYPE, asset.kind),
             (header::CACHE_CONTROL, "max-age=31536000, immutable"),
         ];
         pages.route(asset.path, get(move || async move { (head, asset.text) }))
-    })
+    });
+    let login = limits.taking_credentials().apply(Some(limiter), login);
+    limits.apply(Some(limiter), pages).merge(login).into()
 }
 
 /// Turns a refusal into a page, and adds the headers that every page has.

@@ -3,31 +3,32 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
-use skillpkg_formats::Namespace;
-use skillpkg_formats::hosting::{Change, Members, ScopeRole, Target, UserName};
+use skillpkg_formats::protocol::{Change, Members, ScopeRole, TokenTarget, UserName};
+use skillpkg_formats::{Namespace, Reason};
+use skillpkg_keys::Role;
+use strum::VariantArray;
 
 use super::browser::{Browser, Submitted};
 use super::home::{self, Search};
 use super::layout::{count, date, format_time, table};
-use crate::db;
-use crate::error::Reply;
+use crate::auth::{Action, authorize};
 use crate::operations::{accounts, change, members};
-use crate::routes::LogPage;
 use crate::routes::extract::{Path, Query};
+use crate::routes::{LogPage, Reply};
 
 pub async fn scope(
     browser: Browser,
     Path(namespace): Path<Namespace>,
     Query(search): Query<Search>,
 ) -> Reply<Response> {
-    let (visit, path) = (browser.visit()?, format!("/scopes/{namespace}"));
-    let target: Target = namespace.as_str().parse()?;
+    let (caller, path) = (browser.caller()?, format!("/scopes/{namespace}"));
+    let target: TokenTarget = namespace.as_str().parse()?;
     let (total, results) = home::results(&browser, &path, Some(&target), &search).await?;
-    let members = match members::list(visit, &namespace).await {
-        Err(error) if error.reason == "not_found" && total > 0 => None,
+    let members = match members::list(caller, &namespace).await {
+        Err(error) if error.reason == Reason::NotFound && total > 0 => None,
         members => Some(members?),
     };
-    let administers = visit.caller.administers(&namespace);
+    let administers = caller.may(Action::ActWithoutKey(&namespace, Role::Publish));
     let content = html! {
         .heading {
             h1 { (namespace) }
@@ -73,7 +74,7 @@ fn members_section(
         @if administers {
             .card { (browser.form(&path, "row", html! {
                 label { "User" input name="user" required; }
-                label { "Role" select name="role" { @for role in ScopeRole::WORDS { option { (role) } } } }
+                label { "Role" select name="role" { @for role in ScopeRole::VARIANTS { option { (role) } } } }
                 button { "Add or change" }
             })) }
         }
@@ -96,14 +97,14 @@ pub async fn set_member(
         user: member.user.trim().parse()?,
         role: member.role,
     };
-    change::apply(&browser.app, &browser.visit()?.caller, change.into()).await?;
+    change::apply(&browser.app, &browser.caller()?.principal, change.into()).await?;
     Ok(browser.redirect(&path))
 }
 
 pub async fn users(browser: Browser) -> Reply<Response> {
-    let caller = &browser.visit()?.caller;
-    caller.require_admin()?;
-    let users = db::accounts::users(&mut *browser.app.db.read().await?).await?;
+    let principal = &browser.caller()?.principal;
+    authorize(principal, Action::Administer)?;
+    let users = crate::model::accounts::users(&mut *browser.app.read().await?).await?;
     let rows = html! {
         @for user in users {
             tr {
@@ -115,7 +116,7 @@ pub async fn users(browser: Browser) -> Reply<Response> {
                     @if user.subject.is_some() { span.badge { "single sign-on" } }
                 }
                 td { (date(user.created)) }
-                td { @if user.name.as_str() != caller.name() { (browser.form("/users", "inline", html! {
+                td { @if user.name.as_str() != principal.name() { (browser.form("/users", "inline", html! {
                     input type="hidden" name="name" value=(user.name);
                     button.quiet name="admin" value=(!user.admin) { @if user.admin { "Demote" } @else { "Make administrator" } }
                     @if user.guest { button.quiet name="guest" value="false" { "Admit" } }
@@ -124,7 +125,7 @@ pub async fn users(browser: Browser) -> Reply<Response> {
             }
         }
     };
-    Ok(browser.page("Users", html! { h1 { "Users" } (table("All users", &["User", "Standing", "Since", "Actions"], rows)) }))
+    Ok(browser.page("Users", html! { h1 { "Users" } (table("All users", &["User", "UserChange", "Since", "Actions"], rows)) }))
 }
 
 #[derive(Deserialize)]
@@ -136,7 +137,7 @@ pub struct UserChange {
 }
 
 pub async fn update_user(Submitted(browser, change): Submitted<UserChange>) -> Reply<Response> {
-    let standing = accounts::Standing {
+    let standing = accounts::UserChange {
         admin: change.admin,
         disabled: change.disabled,
         guest: change.guest,
@@ -144,7 +145,7 @@ pub async fn update_user(Submitted(browser, change): Submitted<UserChange>) -> R
     };
     accounts::update_user(
         &browser.app,
-        &browser.visit()?.caller,
+        &browser.caller()?.principal,
         &change.name,
         standing,
     )
@@ -156,7 +157,7 @@ pub async fn log(
     browser: Browser,
     Query(LogPage { namespace, before }): Query<LogPage>,
 ) -> Reply<Response> {
-    let page = accounts::log(browser.visit()?, namespace.as_ref(), before).await?;
+    let page = accounts::log(browser.caller()?, namespace.as_ref(), before).await?;
     let filter = namespace
         .as_ref()
         .map(|name| format!("&namespace={name}"))

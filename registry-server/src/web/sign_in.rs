@@ -3,16 +3,16 @@
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use serde::Deserialize;
-use skillpkg_formats::Result;
+use skillpkg_formats::{Reason, Result};
 
-use super::browser::{Browser, SESSION, Submitted};
+use super::browser::{Browser, Submitted};
 use super::layout::encode;
 use crate::auth::oidc::Attempt;
-use crate::auth::{Visit, forbidden, token};
-use crate::error::{Reply, not_found};
-use crate::operations::accounts;
+use crate::base::error::not_found;
 use crate::operations::sign_in::{self, SESSION_SECONDS};
-use crate::routes::extract::{Query, cookie};
+use crate::operations::{Caller, accounts};
+use crate::routes::Reply;
+use crate::routes::extract::{Query, SESSION, cookie};
 
 /// Holds a sign-in's secret and where to go after it, while the browser is at the provider.
 const ATTEMPT: &str = "skillpkg_sign_in";
@@ -46,7 +46,7 @@ fn enter(browser: &Browser, session: &str, next: &str) -> Response {
 }
 
 pub async fn form(mut browser: Browser, Query(Fields { next, .. }): Query<Fields>) -> Response {
-    let fresh = browser.secret.is_none().then(token::random_hex::<32>);
+    let fresh = browser.secret.is_none().then(crate::base::random_hex::<32>);
     let cookie = fresh
         .as_ref()
         .map(|secret| browser.set_cookie(SESSION, secret, SESSION_SECONDS));
@@ -71,10 +71,10 @@ pub async fn form(mut browser: Browser, Query(Fields { next, .. }): Query<Fields
 }
 
 pub async fn with_token(Submitted(browser, fields): Submitted<Fields>) -> Reply<Response> {
-    let visit = Visit::new(&browser.app, Some(fields.token.trim())).await;
-    let visit =
-        visit.map_err(|error| error.suggest("Go back, and paste the whole token again."))?;
-    let session = sign_in::session_from_token(&browser.app, &visit.caller).await?;
+    let caller = Caller::new(&browser.app, Some(fields.token.trim()), None).await;
+    let caller =
+        caller.map_err(|error| error.suggest("Go back, and paste the whole token again."))?;
+    let session = sign_in::session_from_token(&caller).await?;
     Ok(enter(&browser, &session, &fields.next))
 }
 
@@ -93,7 +93,7 @@ fn attempt<'a>(browser: &'a Browser, secret: &'a str) -> Result<Attempt<'a>> {
 }
 
 pub async fn start(browser: Browser, Query(Fields { next, .. }): Query<Fields>) -> Reply<Response> {
-    let secret = token::random_hex::<32>();
+    let secret = crate::base::random_hex::<32>();
     let provider = attempt(&browser, &secret)?.start().await?;
     let value = format!("{secret}.{}", hex::encode(local(&next)));
     Ok((
@@ -122,7 +122,7 @@ pub async fn callback(browser: Browser, Query(answer): Query<Answer>) -> Reply<R
             Some(code) => format!("the sign-in provider refused with `{code}`"),
             None => "the sign-in was cancelled or took too long".to_owned(),
         };
-        return Err(forbidden(why, "Sign in again.").into());
+        return Err(Reason::Forbidden.error(why, "Sign in again.").into());
     };
     let identity = attempt(&browser, secret)?
         .finish(&answer.state, code)
@@ -133,8 +133,12 @@ pub async fn callback(browser: Browser, Query(answer): Query<Answer>) -> Reply<R
 }
 
 pub async fn sign_out(Submitted(browser, _): Submitted<Fields>) -> Reply<Response> {
-    if browser.signed_in().is_some_and(|caller| caller.is_session) {
-        accounts::sign_out(browser.visit()?).await?;
+    if browser
+        .signed_in()
+        .and_then(|caller| caller.principal.account())
+        .is_some_and(|account| account.is_session)
+    {
+        accounts::sign_out(browser.caller()?).await?;
     }
     Ok((browser.set_cookie(SESSION, "", 0), browser.redirect("/")).into_response())
 }

@@ -3,7 +3,7 @@
 use std::io::{Cursor, Read};
 
 use flate2::{Compression, read::GzEncoder};
-use skillpkg_formats::{archive, path};
+use skillpkg_formats::{package::archive, path};
 
 /// Random changes would seldom get past tar's and gzip's checksums, so both are put right.
 fn as_tar_gz(bytes: &[u8]) -> Vec<u8> {

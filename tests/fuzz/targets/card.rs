@@ -1,7 +1,7 @@
 #![no_main]
 
-use skillpkg_formats::card::Card;
-use skillpkg_formats::skill::Skill;
+use skillpkg_formats::package::card::Card;
+use skillpkg_formats::package::Skill;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(card) = Card::parse(text, "skill.yaml") {

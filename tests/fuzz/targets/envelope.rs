@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use skillpkg_formats::statement::DetachedSignature;
+use skillpkg_formats::protocol::DetachedSignature;
 use skillpkg_keys::{
     OwnerChain, SigningKey, VerifiedLicense, VerifiedRelease, dsse, unverified_claims,
     unverified_license,

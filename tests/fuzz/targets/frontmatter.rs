@@ -1,7 +1,7 @@
 #![no_main]
 
-use skillpkg_formats::frontmatter::Frontmatter;
-use skillpkg_formats::skill::Skill;
+use skillpkg_formats::package::frontmatter::Frontmatter;
+use skillpkg_formats::package::Skill;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(frontmatter) = Frontmatter::parse(text, "SKILL.md") {

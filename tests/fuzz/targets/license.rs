@@ -1,6 +1,6 @@
 #![no_main]
 
-use skillpkg_formats::license::LicenseId;
+use skillpkg_formats::LicenseId;
 use skillpkg_keys::{LicenseCode, Member, Recipient, Role};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

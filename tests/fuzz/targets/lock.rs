@@ -1,6 +1,6 @@
 #![no_main]
 
-use skillpkg_formats::lock::Lock;
+use skillpkg_formats::project::Lock;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(lock) = Lock::parse(bytes) {

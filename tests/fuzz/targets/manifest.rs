@@ -1,6 +1,6 @@
 #![no_main]
 
-use skillpkg_formats::manifest::{Manifest, ManifestEditor};
+use skillpkg_formats::{package::Manifest, project::ManifestEditor};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok((manifest, mut editor)) = ManifestEditor::open(bytes) {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use skillpkg_formats::lint::{Group, Rule};
+use skillpkg_formats::tools::lint::{Group, Rule};
 use skillpkg_tests::User;
 
 use super::judges::{SAME_CONTENT, python};

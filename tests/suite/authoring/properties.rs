@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use skillpkg_formats::capabilities::Capabilities;
-use skillpkg_formats::files::{Folder, SkillFiles};
-use skillpkg_formats::lint::{self, Edit, Profile, Severity};
-use skillpkg_formats::skill::Skill;
+use skillpkg_formats::package::{Capabilities, Folder, Skill, SkillFiles};
+use skillpkg_formats::tools::lint;
+use skillpkg_formats::tools::lint::{Edit, Profile, Severity};
 use skillpkg_tests::write;
 
 const PIECES: &[&str] = &[
@@ -75,7 +74,7 @@ proptest! {
         }
         let files = SkillFiles::select(Arc::new(Folder::unpacked(folder.path())), "").unwrap();
         let has_error = lint::check(&files, None).iter().any(|found| found.severity == Severity::Error);
-        prop_assert_eq!(has_error, lint::gate(&files).is_err());
+        prop_assert_eq!(has_error, lint::load_publishable(&files).is_err());
 
         let Ok(before) = Skill::load(&files) else { return Ok(()) };
         let capabilities = Capabilities::of(&files).unwrap();

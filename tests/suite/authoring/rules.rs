@@ -1,6 +1,6 @@
 //! Each rule catches its planted cases, and only those.
 
-use skillpkg_formats::lint::Rule;
+use skillpkg_formats::tools::lint::Rule;
 use skillpkg_tests::User;
 
 use super::planted::{CLEAN, body, changed, check, file, keys, script, whole};

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
-use skillpkg_formats::files::{Folder, SkillFiles};
+use skillpkg_formats::package::{Folder, SkillFiles};
 use skillpkg_tests::{Outcome, Server, User, files_under, skill_md, write};
 
 use super::{chain_of, clone_of, configure, edit, refused, with_local_skill};

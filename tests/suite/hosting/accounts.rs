@@ -1,7 +1,6 @@
-use std::time::Duration;
-
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+use std::time::Duration;
 
 use skillpkg_tests::{Server, User};
 

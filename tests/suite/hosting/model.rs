@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use serde_json::{Value, json};
-use skillpkg_formats::hosting::{Change, PROOF_TYPE, Proof, Right, ScopeRole};
+use skillpkg_formats::protocol::{Change, PROOF_TYPE, Proof, Right, ScopeRole};
 use skillpkg_keys::{OwnerChain, Role, SigningKey, dsse};
 use skillpkg_tests::{Answer, Server, Upload, skill_md};
 
@@ -298,7 +298,7 @@ impl World {
                     .get(path, &self.server.token_with("auditor", &["--admin"]))
                     .json();
                 let statement = |release: &Value| {
-                    let envelope: skillpkg_formats::statement::Envelope =
+                    let envelope: skillpkg_formats::protocol::Envelope =
                         serde_json::from_value(release["envelope"].clone()).unwrap();
                     dsse::Payload::open(&envelope, &envelope.payload_type)
                         .unwrap()

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use skillpkg_formats::hosting::{PROOF_TYPE, Proof};
-use skillpkg_formats::license::ORDER_TYPE;
+use skillpkg_formats::protocol::license::REQUEST_TYPE;
+use skillpkg_formats::protocol::{PROOF_TYPE, Proof};
 use skillpkg_keys::{SigningKey, dsse};
 use skillpkg_tests::{Answer, Server, Upload, skill_md};
 
@@ -121,7 +121,7 @@ fn every_api_route() {
     let ordered = |request: Value| {
         let time = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
         let order = json!({ "time": time, "request": request });
-        body(json!({ "order": dsse::sign(ORDER_TYPE, &order, &key) }))
+        body(json!({ "order": dsse::sign(REQUEST_TYPE, &order, &key) }))
     };
     let unyank = json!({ "action": "yank", "name": "@acme/a", "version": "1.0.0", "undo": true });
     let deprecate = json!({ "action": "deprecate", "name": "@acme/a", "message": "old" });

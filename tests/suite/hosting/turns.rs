@@ -70,8 +70,8 @@ impl Registry {
 
     fn revision(&self) -> usize {
         let metrics = self.get("/metrics").text();
-        let last = metrics.split_whitespace().last();
-        last.unwrap().parse().unwrap()
+        let revision = (metrics.lines()).find_map(|line| line.strip_prefix("skillpkg_revision "));
+        revision.unwrap().parse().unwrap()
     }
 }
 

@@ -24,7 +24,7 @@ fn a_bad_release_refuses_its_whole_batch() {
         (|u| u.archive[20] ^= 1, 422, "digest_mismatch"),
         (|u| u.archive.push(0), 422, "digest_mismatch"),
         (
-            |u| u.claims.tree = skillpkg_formats::tree::Tree::default().digest(),
+            |u| u.claims.tree = skillpkg_formats::package::Tree::default().digest(),
             422,
             "digest_mismatch",
         ),

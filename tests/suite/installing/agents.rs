@@ -55,7 +55,7 @@ fn the_fewest_folders_cover_the_agents_in_use() {
 
 #[test]
 fn every_agent_of_the_table_gets_its_own_folder() {
-    let rows = include_str!("../../../cli/src/agents/agents.tsv")
+    let rows = include_str!("../../../cli/src/project/agents/agents.tsv")
         .lines()
         .filter(|line| !line.starts_with('#'));
     for row in rows.map(|row| row.split('\t').collect::<Vec<_>>()) {

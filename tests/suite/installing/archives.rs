@@ -6,7 +6,7 @@ use std::io::{Cursor, Read, Write};
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use skillpkg_formats::Digest;
-use skillpkg_formats::statement::DetachedSignature;
+use skillpkg_formats::protocol::DetachedSignature;
 use skillpkg_keys::{OwnerChain, SigningKey, sign_release};
 use skillpkg_tests::{User, files_under, skill_md};
 use tar::{EntryType, Header};

@@ -234,7 +234,7 @@ fn a_rolled_back_forked_or_self_extended_chain() {
         .head;
     scene.on_resolve(move |reply| {
         let thief = SigningKey::generate();
-        let document = json!({ "namespace": "a", "sequence": 2, "previous": head, "keys": [thief.member(Role::Owner)] });
+        let document = json!({ "namespace": "a", "sequence": 2, "previous": head, "keys": [skillpkg_keys::ListedKey::from(thief.member(Role::Owner))] });
         let envelope = skillpkg_keys::dsse::sign("application/vnd.skillpkg.owners.v1+json", &document, &thief);
         reply["chains"]["a"].as_array_mut().unwrap().push(json!(envelope));
     });

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use skillpkg_formats::license::License;
-use skillpkg_formats::wire::PublishRequest;
+use skillpkg_formats::protocol::license::License;
+use skillpkg_formats::protocol::wire::PublishRequest;
 use skillpkg_keys::{
     Identity, LicenseCode, SigningKey, new_license_id, sign_license, unverified_license,
 };

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use skillpkg_formats::Digest;
-use skillpkg_formats::license::{ADMISSION_PREFIX, License, ORDER_TYPE, TOKEN_COOKIE};
+use skillpkg_formats::protocol::license::{ADMISSION_PREFIX, License, REQUEST_TYPE, TOKEN_COOKIE};
 use skillpkg_keys::{
     LicenseCode, SigningKey, dsse, new_license_id, sign_license, unverified_claims,
     unverified_license,
@@ -28,7 +28,7 @@ fn as_seller(shop: &Shop, method: &str, path: &str) -> reqwest::blocking::Reques
 fn order(shop: &Shop, route: &str, key: &SigningKey, age: u64, request: Value) -> Answer {
     let time = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() - age;
     let order = dsse::sign(
-        ORDER_TYPE,
+        REQUEST_TYPE,
         &json!({ "time": time, "request": request }),
         key,
     );

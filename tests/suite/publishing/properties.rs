@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use skillpkg_formats::archive::{self, Compression, Digests};
-use skillpkg_formats::files::{Folder, SkillFiles};
-use skillpkg_formats::manifest::{Dependency, GitRef, ManifestEditor, Source};
+use skillpkg_formats::package::archive::{Compression, Digests};
+use skillpkg_formats::package::{
+    Dependency, Folder, GitRef, GitSource, Skill, SkillFiles, Source, TreeSource, archive,
+};
 use skillpkg_formats::path::PathSet;
-use skillpkg_formats::skill::Skill;
-use skillpkg_formats::spec::{Spec, Target};
+use skillpkg_formats::project::{ManifestEditor, Spec, Target};
 use skillpkg_formats::{FolderName, SkillId, path};
 use skillpkg_tests::{files_under, write};
 
@@ -57,7 +57,7 @@ proptest! {
 
     #[test]
     fn any_dependency_survives_the_manifest(id in "[a-z周]{1,5}", path in "[a-z\"'周#]{1,5}(/[a-z ]{1,5})?", reference in "[a-z/\"\\\\]{1,9}") {
-        let source = Source::Git { url: "git@example.com:a/b.git".parse()?, path, reference: GitRef::Named(reference) };
+        let source = Source::Tree(TreeSource::Git(GitSource { url: "git@example.com:a/b.git".parse()?, path, reference: GitRef::Named(reference) }));
         let (_, mut editor) = ManifestEditor::open(b"# A comment")?;
         editor.set("dependencies", &id, Dependency::from(source.clone()));
         let text = editor.changed_text().unwrap();

@@ -146,7 +146,7 @@ fn the_reserved_names_are_the_options_of_run() {
         .filter_map(|line| line.split("--").nth(1)?.split(' ').next())
         .collect();
     names.sort_unstable();
-    assert_eq!(names, skillpkg_formats::card::RUN_OPTIONS);
+    assert_eq!(names, skillpkg_formats::package::card::RUN_OPTIONS);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use skillpkg_formats::card::{Card, Execution};
+use skillpkg_formats::package::card::{Card, Execution};
 use skillpkg_tests::User;
 
 use super::support::{Site, card, card_text, configure, reason, text_to_text};

@@ -1,20 +1,19 @@
 //! `skillpkg lint`.
 
-use std::fs;
-use std::path::Path;
 use std::time::Instant;
 
-use clap::{Args, ValueEnum};
-use rayon::prelude::*;
+use clap::ValueEnum;
 use serde_json::json;
-use skillpkg_formats::lint::{self, Edit, Finding, Profile, Rule, Severity};
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::tools::lint;
+use skillpkg_formats::tools::lint::{Finding, Profile, Rule, Severity};
+use skillpkg_formats::{Reason, Result};
 
-use crate::context::Context;
-use crate::source::subject::{Local, rewrite};
-use crate::ui::{Tone, Ui, words};
+use super::authoring::Linted;
+use crate::base::{Tone, words};
+use crate::commands::{Context, Ui};
+use crate::ops::authoring;
 
-#[derive(Args)]
+#[derive(clap::Args)]
 pub struct Arguments {
     /// Skills, cards or whole repositories
     #[arg(default_value = ".", value_name = "PATH")]
@@ -45,47 +44,30 @@ enum Format {
     Github,
 }
 
-pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
+pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let (ui, started) = (context.ui, Instant::now());
     if arguments.rules {
         list_rules(ui);
         return Ok(());
     }
     if ui.is_json() && arguments.format != Format::Text {
-        return Err(Error::usage(
+        return Err(Reason::Usage.error(
             "`--json` and `--format` both choose the output",
             "Keep one of them.",
         ));
     }
-    let here = Path::new(".").canonicalize().cannot("open", ".")?;
-    let targets = arguments
-        .paths
-        .par_iter()
-        .map(|path| Local::open(&context.home.expand(path)));
-    let targets = targets.collect::<Result<Vec<_>>>()?;
-    let mut fixed = 0;
-    if arguments.fix {
-        for target in &targets {
-            fixed += repair(target, arguments.profile)?;
-        }
-    }
-    let located = targets.par_iter().flat_map_iter(|target| {
-        // Code hosts take paths from the repository's root, and people from where they are.
-        let is_for_host = arguments.format != Format::Text && target.root.join(".git").exists();
-        let base = if is_for_host { &target.root } else { &here };
-        check(target, arguments.profile)
-            .into_iter()
-            .map(move |mut finding| {
-                let file = target.root.join(&finding.file);
-                finding.file = file
-                    .strip_prefix(base)
-                    .unwrap_or(&file)
-                    .to_string_lossy()
-                    .replace(std::path::MAIN_SEPARATOR, "/");
-                finding
-            })
-    });
-    let findings = in_order(located.collect());
+    let (&Arguments { profile, fix, .. }, from_root) =
+        (arguments, arguments.format != Format::Text);
+    let report = authoring::lint(context, &arguments.paths, profile, fix, from_root)?;
+    ui.report(&report);
+    let Linted {
+        skills,
+        errors,
+        warnings,
+        fixed,
+        findings,
+        ..
+    } = report;
     match arguments.format {
         Format::Text => print(ui, &findings),
         Format::Sarif => ui.raw(format!("{:#}\n", lint::sarif(&findings)).as_bytes()),
@@ -94,24 +76,6 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             .for_each(|finding| ui.result(lint::github_command(finding))),
     }
 
-    let count = |severity| {
-        findings
-            .iter()
-            .filter(|found| found.severity == severity)
-            .count()
-    };
-    let [errors, warnings, notes] = [Severity::Error, Severity::Warning, Severity::Note].map(count);
-    let skills: usize = targets.iter().map(|target| target.skills.len()).sum();
-    if ui.is_json() {
-        ui.report(json!({
-            "skills": skills,
-            "errors": errors,
-            "warnings": warnings,
-            "notes": notes,
-            "fixed": fixed,
-            "findings": findings,
-        }));
-    }
     if arguments.fix {
         ui.status(format!("Fixed {}", words::count(fixed, "finding")));
     }
@@ -142,50 +106,7 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
         }
         _ => return Ok(()),
     };
-    Err(Error::new(
-        "lint_failed",
-        format!("lint found {tally}"),
-        suggestion,
-    ))
-}
-
-fn check(target: &Local, profile: Option<Profile>) -> Vec<Finding> {
-    target
-        .skills
-        .par_iter()
-        .flat_map_iter(|files| lint::check(files, profile))
-        .collect()
-}
-
-/// Makes the safe repairs, and says how many findings had one.
-fn repair(target: &Local, profile: Option<Profile>) -> Result<usize> {
-    let mut fixable = in_order(check(target, profile));
-    fixable.retain(|found| !found.edits.is_empty());
-    for in_file in fixable.chunk_by(|a, b| a.file == b.file) {
-        let file = target.root.join(&in_file[0].file);
-        let bytes = fs::read(&file).cannot("read", &file)?;
-        rewrite(
-            &file,
-            &Edit::apply_all(&bytes, in_file.iter().flat_map(|found| &found.edits)),
-        )?;
-    }
-    Ok(fixable.len())
-}
-
-/// Sorts by place. A file that several skills share is reported once.
-fn in_order(mut findings: Vec<Finding>) -> Vec<Finding> {
-    fn key(found: &Finding) -> (&str, usize, usize, Rule, &str) {
-        (
-            &found.file,
-            found.line,
-            found.column,
-            found.rule,
-            &found.message,
-        )
-    }
-    findings.sort_by(|a, b| key(a).cmp(&key(b)));
-    findings.dedup_by(|a, b| key(a) == key(b));
-    findings
+    Err(Reason::LintFailed.error(format!("lint found {tally}"), suggestion))
 }
 
 fn print(ui: &Ui, findings: &[Finding]) {
@@ -227,13 +148,12 @@ fn list_rules(ui: &Ui) {
         })
     };
     ui.report(json!({ "rules": Vec::from_iter(Rule::ALL.iter().map(describe)) }));
-    let rows = Rule::ALL.iter().map(|rule| {
-        vec![
+    let row = |rule: &Rule| {
+        [
             rule.to_string(),
             rule.severity().to_string(),
             rule.summary().to_owned(),
         ]
-    });
-    let heading = words::heading(["Rule", "Level", "Finds"]);
-    ui.table(&Vec::from_iter([heading].into_iter().chain(rows)));
+    };
+    ui.table(["Rule", "Level", "Finds"], Rule::ALL.iter().map(row));
 }

@@ -1,54 +1,69 @@
-//! Commands for writing and reviewing skills.
+//! The commands of a skill's author.
 
-mod export;
-mod import;
-mod info;
-mod lint;
-mod new;
-mod version;
+use std::path::Path;
 
-use std::path::{Path, PathBuf};
-
-use clap::Subcommand;
+use serde_json::json;
 use skillpkg_formats::Result;
 
-use crate::context::Context;
+use self::authoring::{ImportRequest, NewRequest, NewVersion, VersionRequest};
+use crate::base::{Context, Ui};
+use crate::ops::authoring;
+pub mod export;
+pub mod lint;
 
-#[derive(Subcommand)]
-#[command(defer = true)]
-pub enum Command {
-    /// Show what a skill is and what it can do, without installing it
-    Info(info::Arguments),
-    /// Start a skill, or a flash card, in a new folder
-    #[command(alias = "init")]
-    New(new::Arguments),
-    /// Check skills for faults in loading, quality and safety
-    Lint(lint::Arguments),
-    /// Set a skill's version, or work out the next one
-    Version(version::Arguments),
-    /// Wrap a SKILL.md as a Huoban Adapter, or promote a reviewed Adapter
-    Import(import::Arguments),
-    /// Write a skill as a zip for claude.ai, or the project's skills as an SBOM
-    Export(export::Arguments),
+pub fn new(context: &Context, request: &NewRequest) -> Result<()> {
+    let (ui, created) = (context.ui, authoring::new_skill(context, request)?);
+    let (path, files) = (created.path.display(), &created.files);
+    ui.report(&created);
+    ui.status(format!("Created `{path}` with {}", files.join(", ")));
+    let check = if request.card { "test" } else { "lint" };
+    ui.note(format!(
+        "edit `{}`, then run `skillpkg {check} {path}` and `skillpkg publish {path}`",
+        files[0]
+    ));
+    Ok(())
 }
 
-impl Command {
-    pub fn run(self, context: &Context) -> Result<()> {
-        match self {
-            Self::Info(arguments) => info::run(context, arguments),
-            Self::New(arguments) => new::run(context, arguments),
-            Self::Lint(arguments) => lint::run(context, arguments),
-            Self::Version(arguments) => version::run(context, arguments),
-            Self::Import(arguments) => import::run(context, arguments),
-            Self::Export(arguments) => export::run(context, arguments),
-        }
+pub fn import(context: &Context, request: ImportRequest) -> Result<()> {
+    let (ui, imported) = (context.ui, authoring::import(context, request)?);
+    ui.report(&imported);
+    if imported.path.is_none() && !ui.is_json() {
+        ui.raw(imported.text.as_bytes());
     }
+    Ok(())
 }
 
-/// The file that `--out` means: itself, or `name` in it if it is a folder.
-fn file_for(out: &Path, name: &str) -> PathBuf {
-    match out.is_dir() || out.to_string_lossy().ends_with(std::path::is_separator) {
-        true => out.join(name),
-        false => out.to_owned(),
+pub fn version(context: &Context, request: &VersionRequest) -> Result<()> {
+    let (ui, skills) = (context.ui, authoring::set_version(context, request)?);
+    for outcome in &skills {
+        explain(ui, outcome, request.dry_run);
+        ui.result(match skills.len() {
+            1 => outcome.version.to_string(),
+            _ => format!("{} {}", outcome.name, outcome.version),
+        });
+    }
+    ui.report(json!({ "skills": skills }));
+    Ok(())
+}
+
+fn explain(ui: &Ui, outcome: &NewVersion, dry_run: bool) {
+    let (name, version) = (&outcome.name, &outcome.version);
+    match &outcome.file {
+        Some(file) => {
+            let here = Path::new(".").canonicalize().unwrap_or_default();
+            let file = file.strip_prefix(here).unwrap_or(file).display();
+            let verb = if dry_run { "Would set" } else { "Set" };
+            let was = String::from_iter(outcome.from.iter().map(|from| format!(" from {from}")));
+            ui.status(format!("{verb} `{name}`{was} to {version} in `{file}`"));
+        }
+        None => ui.status(format!("Kept `{name}` at {version}")),
+    }
+    match (&outcome.since, outcome.level) {
+        (Some(since), Some(level)) => ui.status(format!("  a {level} change since {since}")),
+        (Some(since), None) => ui.status(format!("  unchanged since {since}")),
+        (None, _) => {}
+    }
+    for reason in &outcome.reasons {
+        ui.status(format!("  - {reason}"));
     }
 }

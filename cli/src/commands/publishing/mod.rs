@@ -1,28 +1,50 @@
-//! Commands that make releases.
+//! The commands of a publisher.
 
-mod pack;
-mod publish;
-mod report;
+use std::path::PathBuf;
 
-use clap::Subcommand;
 use skillpkg_formats::Result;
 
-use crate::context::Context;
+use self::publishing::OwnerRequest;
+use crate::base::Context;
+use crate::ops::publishing;
+pub mod changes;
+pub mod license;
+pub mod releases;
 
-#[derive(Subcommand)]
-#[command(defer = true)]
-pub enum Command {
-    /// Lint, version, pack and sign skills, and upload them to the registry
-    Publish(publish::Arguments),
-    /// Write a skill's signed archive and its `.sig`, for machines with no registry
-    Pack(pack::Arguments),
+#[derive(clap::Subcommand)]
+pub enum Key {
+    /// Print your public key, as the line to hand to an owner
+    Show,
+    /// Make a signing key
+    New {
+        /// Write it here, with its public line in PATH.pub, as for CI [default: your own key]
+        #[arg(long, value_name = "PATH")]
+        out: Option<PathBuf>,
+    },
+    /// Sign with an existing Ed25519 SSH key, or with a key from a backup
+    Import { path: PathBuf },
 }
 
-impl Command {
-    pub fn run(self, context: &Context) -> Result<()> {
-        match self {
-            Self::Publish(arguments) => publish::run(context, arguments),
-            Self::Pack(arguments) => pack::run(context, arguments),
-        }
-    }
+pub fn key(context: &Context, command: Key) -> Result<()> {
+    let key = match command {
+        Key::Show => publishing::own_key(context),
+        Key::New { out } => publishing::new_key(context, out),
+        Key::Import { path } => publishing::import_key(context, &path),
+    }?;
+    (context.ui).status(format!("Public key {}:", key.fingerprint));
+    context.ui.result(&key.key);
+    context.ui.report(key);
+    Ok(())
+}
+
+pub fn owner(context: &Context, request: OwnerRequest) -> Result<()> {
+    let (ui, chain) = (context.ui, request.apply(context)?);
+    ui.report(&chain);
+    let rows = chain
+        .keys
+        .into_iter()
+        .map(|key| [key.role, key.fingerprint]);
+    ui.table(["Role", "Key"], rows);
+    ui.result(format!("chain id: {}", chain.chain));
+    Ok(())
 }

@@ -1,42 +1,71 @@
-//! Commands that run skills.
+//! The commands that run, read and serve skills.
 
-mod arguments;
-mod inputs;
-mod mcp;
-mod read;
-mod register;
-mod run;
-mod test;
-
-pub use arguments::parse_arguments;
-use clap::Subcommand;
+use serde_json::json;
 use skillpkg_formats::Result;
+use skillpkg_formats::package::SKILL_MD;
 
-use crate::context::Context;
+use self::running::Register;
+use crate::base::Context;
+use crate::ops::mcp::serve_skills;
+use crate::ops::running;
+mod run;
 
-#[derive(Subcommand)]
-#[command(defer = true)]
-pub enum Command {
-    /// Run a flash card, or one of a skill's scripts, in the sandbox
-    Run(run::Run),
-    /// Make a local card runnable by its name
-    Register(register::Register),
-    /// Run the cases of a skill's cards
-    Test(test::Test),
-    /// Print an installed skill's instructions, or another of its files
-    Read(read::Read),
-    /// Serve your skills to an MCP client over standard input and output
-    Mcp(mcp::Mcp),
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+pub use run::run;
+
+use crate::executor::job::Options;
+
+#[derive(clap::Args)]
+pub struct Read {
+    /// An installed skill's name
+    name: String,
+    /// A path inside the skill
+    #[arg(default_value = SKILL_MD)]
+    file: String,
 }
 
-impl Command {
-    pub fn run(self, context: &Context) -> Result<()> {
-        match self {
-            Self::Run(command) => command.run(context),
-            Self::Register(command) => command.run(context),
-            Self::Test(command) => command.run(context),
-            Self::Read(command) => command.run(context),
-            Self::Mcp(command) => command.run(context),
-        }
+pub fn read(context: &Context, Read { name, file }: Read) -> Result<()> {
+    let (ui, (skill, bytes)) = (context.ui, running::read(context, &name, &file)?);
+    if !ui.is_json() {
+        ui.raw(&bytes);
+        return Ok(());
     }
+    ui.report(json!({ "skill": skill, "file": file }));
+    ui.report(match String::from_utf8(bytes) {
+        Ok(text) => json!({ "text": text }),
+        Err(binary) => json!({ "base64": STANDARD.encode(binary.as_bytes()) }),
+    });
+    Ok(())
+}
+
+pub fn register(context: &Context, request: Register) -> Result<()> {
+    let (ui, cards) = (context.ui, request.register(context)?);
+    for (name, path) in &cards {
+        let path = path.display();
+        ui.status(format!(
+            "Registered `{path}`; run it with `skillpkg run {name}`"
+        ));
+    }
+    ui.report(json!({ "registered": cards }));
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct Test {
+    /// A card's file, a folder of cards, or a skill's name or source
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+pub fn test(context: &Context, Test { paths, options }: Test) -> Result<()> {
+    running::test(context, &paths, &options).map(|report| context.ui.report(report))
+}
+
+pub fn mcp(context: &Context, options: &Options) -> Result<()> {
+    // Standard output is the protocol's, so there is no JSON report.
+    context.ui.raw(b"");
+    serve_skills(context, options)
 }

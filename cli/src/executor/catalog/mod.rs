@@ -7,19 +7,19 @@ mod runnable;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use names::{Entry, Registered, entries, look_up, registered, unregister};
+pub use names::{NamedSkill, Registered, entries, look_up, registered, unregister};
 pub use permit::permit;
 pub use runnable::{Runnable, copied, in_place};
-use skillpkg_formats::card::is_card_file;
-use skillpkg_formats::files::{Folder, SkillFiles};
-use skillpkg_formats::spec::Target;
-use skillpkg_formats::{Error, Result, path};
+use skillpkg_formats::package::card::is_card_file;
+use skillpkg_formats::package::{Folder, SkillFiles};
+use skillpkg_formats::project::{Delivery, Named, Target};
+use skillpkg_formats::{Reason, Result, path};
 
 use super::job::interpreter;
-use crate::context::Context;
+use crate::base::{Context, interrupt, words};
+use crate::license;
 use crate::project::{self, Project};
-use crate::source::{self, Sources};
-use crate::ui::words;
+use crate::source::{self, Sources, check_origin};
 
 /// The skills that a word of the command line means. Only a folder can hold several.
 pub fn find(context: &Context, word: &str) -> Result<Vec<Runnable>> {
@@ -32,8 +32,7 @@ pub fn find(context: &Context, word: &str) -> Result<Vec<Runnable>> {
         return at(context, &path);
     }
     if !word.contains(':') && !is_archive && looks_local(word) {
-        return Err(Error::new(
-            "not_found",
+        return Err(Reason::NotFound.error(
             format!("there is no `{word}` here"),
             format!(
                 "A script goes after its skill: `skillpkg run SKILL {word}`. \
@@ -51,8 +50,7 @@ pub fn find(context: &Context, word: &str) -> Result<Vec<Runnable>> {
     }
     // A bare name is never fetched: a slip of the finger must not run a stranger's code.
     let entry = look_up(context, word)?.ok_or_else(|| {
-        Error::new(
-            "not_installed",
+        Reason::NotInstalled.error(
             format!("no skill called `{word}` is installed or registered"),
             match path.exists() {
                 true => format!("For the folder of that name, write `./{word}`."),
@@ -70,12 +68,11 @@ fn looks_local(word: &str) -> bool {
     })
 }
 
-impl Entry {
+impl NamedSkill {
     pub fn load(&self, context: &Context) -> Result<Vec<Runnable>> {
         if !self.path.exists() {
             let (name, path) = (&self.name, self.path.display());
-            return Err(Error::new(
-                "not_found",
+            return Err(Reason::NotFound.error(
                 format!("`{name}` should be at `{path}`, which is gone"),
                 format!("Install or register it again, or run `skillpkg remove {name}`."),
             ));
@@ -96,8 +93,8 @@ pub fn at(context: &Context, path: &Path) -> Result<Vec<Runnable>> {
 
 /// Like [`in_place`], but never with a whole project or home folder open as the skill's own.
 fn open(context: &Context, path: &Path) -> Result<Vec<Runnable>> {
-    if let Some(unsealed) = crate::license::unseal(context, path)? {
-        return runnable::of_unsealed(unsealed);
+    if let Some(release) = license::sealed_release(path) {
+        return unseal(context, &release);
     }
     let mut skills = in_place(path)?;
     let Some(folder) = skills
@@ -124,16 +121,40 @@ fn open(context: &Context, path: &Path) -> Result<Vec<Runnable>> {
 /// Verifies a skill as an install would, under the same policy, and installs nothing.
 fn fetch(context: &Context, spec: &str) -> Result<Vec<Runnable>> {
     let project = Project::open(context, false)?;
-    let sources = Sources::new(context, &project)?;
+    let sources = Sources::new(&project)?;
     let found = source::browse(&sources, &project, spec, &[])?;
     let [skill] = &found[..] else {
         let names = words::list(found.iter().map(|skill| &skill.id), 20);
         let message = format!("that source has several skills: {names}");
-        return Err(Error::usage(message, "Pick one by adding `@NAME` to it."));
+        return Err(Reason::Usage.error(message, "Pick one by adding `@NAME` to it."));
     };
-    let (gate, locked) = (&sources.index.gate, &skill.locked);
-    crate::install::check_origin(&sources, &project, &skill.id, locked)?;
-    gate.check_rules(&skill.id, locked.tree, &skill.files)?;
-    sources.commit()?;
+    let (policies, locked) = (&sources.policies, &skill.locked);
+    check_origin(&sources, &project, (&skill.id, locked))?;
+    policies.check_rules(&skill.id, locked.tree, &skill.files)?;
+    sources.pins.save()?;
+    project.grants.save()?;
     copied(&skill.files, None)
+}
+
+/// Opens the sealed skill `NAME@VERSION`, while its licence lasts.
+fn unseal(context: &Context, release: &str) -> Result<Vec<Runnable>> {
+    let is_it = |(id, skill): &Named| {
+        skill.delivery() == Delivery::Sealed && format!("{id}@{}", skill.revision()) == release
+    };
+    for global in [false, true] {
+        let project = Project::open(context, global)?;
+        if let Some((id, skill)) = project.locked().find(is_it) {
+            let sources = Sources::new(&project)?;
+            source::check_license(&sources, id, skill)?;
+            let deferral = interrupt::defer();
+            return runnable::of_unsealed(
+                source::files_of(&sources, &[(id, skill)])?.remove(0),
+                deferral,
+            );
+        }
+    }
+    Err(Reason::NotInstalled.error(
+        format!("the sealed skill `{release}` is in no lock here"),
+        "Run `skillpkg install` in its project.",
+    ))
 }

@@ -6,18 +6,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use skillpkg_formats::{FolderName, Result};
 
-use crate::context::Context;
-use crate::home::Stored;
-use crate::install::Record;
-use crate::project::{self, Project};
-use crate::trust::Reach;
+use crate::base::{Context, Stored};
+use crate::project::{self, Project, Record};
 
 /// Nearly every installed skill is in one of these. Looking there first spares reading the lock
 /// and the install record, and finds the skills that a fresh clone has committed.
 const USUAL_ROOTS: [&str; 2] = [".agents/skills", ".claude/skills"];
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct NamedSkill {
     pub name: String,
     /// A skill's folder or a card's file.
     pub path: PathBuf,
@@ -35,11 +32,11 @@ impl Stored for Registered {
 }
 
 /// By a skill's folder or, for an installed package, by the package's name.
-pub fn look_up(context: &Context, word: &str) -> Result<Option<Entry>> {
+pub fn look_up(context: &Context, word: &str) -> Result<Option<NamedSkill>> {
     let (word, is_scoped) = (word.to_lowercase(), word.starts_with('@'));
     let folder = FolderName::from_skill_name(&word).filter(|_| !is_scoped);
     let folder = folder.as_ref().map(FolderName::as_str);
-    let installed = |global| -> Result<Option<Entry>> {
+    let installed = |global| -> Result<Option<NamedSkill>> {
         if let Some(name) = folder
             && let Some(entry) = Usual::of(context, global)?.find(name)
         {
@@ -58,8 +55,8 @@ pub fn look_up(context: &Context, word: &str) -> Result<Option<Entry>> {
 }
 
 /// Every name, with what [`look_up`] gives for it.
-pub fn entries(context: &Context) -> Result<Vec<Entry>> {
-    let installed = |global| -> Result<Vec<Entry>> {
+pub fn entries(context: &Context) -> Result<Vec<NamedSkill>> {
+    let installed = |global| -> Result<Vec<NamedSkill>> {
         let mut entries = Usual::of(context, global)?.all();
         entries.extend(
             recorded(context, global)?
@@ -70,13 +67,15 @@ pub fn entries(context: &Context) -> Result<Vec<Entry>> {
     };
     let all = [installed(false)?, registered(context)?, installed(true)?];
     let mut seen = HashSet::new();
-    let is_first = |entry: &Entry| seen.insert(entry.name.clone());
+    let is_first = |entry: &NamedSkill| seen.insert(entry.name.clone());
     Ok(all.into_iter().flatten().filter(is_first).collect())
 }
 
-pub fn registered(context: &Context) -> Result<Vec<Entry>> {
+pub fn registered(context: &Context) -> Result<Vec<NamedSkill>> {
     let cards = context.home.load::<Registered>()?.cards.into_iter();
-    Ok(cards.map(|(name, path)| Entry { name, path }).collect())
+    Ok(cards
+        .map(|(name, path)| NamedSkill { name, path })
+        .collect())
 }
 
 /// Says whether there was such a card. Its file is left alone.
@@ -87,17 +86,17 @@ pub fn unregister(context: &Context, name: &str) -> Result<bool> {
 }
 
 /// Each copy in the install record, with its skill's id.
-fn recorded(context: &Context, global: bool) -> Result<Vec<(String, Entry)>> {
+fn recorded(context: &Context, global: bool) -> Result<Vec<(String, NamedSkill)>> {
     let project = Project::open(context, global)?;
-    let reach = Reach::new(context, &project)?;
-    let record = Record::load(context, &project, &reach)?;
+
+    let record = Record::load(&project)?;
     let entries = record.copies().filter_map(|(path, installed)| {
         let name = path.file_name()?.to_str()?.to_owned();
         let path = path
             .canonicalize()
             .ok()
-            .filter(|real| reach.may_read(real))?;
-        Some((installed.id.to_string(), Entry { name, path }))
+            .filter(|real| project.grants.may_read(real))?;
+        Some((installed.id.to_string(), NamedSkill { name, path }))
     });
     Ok(entries.collect())
 }
@@ -117,17 +116,17 @@ impl Usual {
         Ok(Self { base, global })
     }
 
-    fn find(&self, name: &str) -> Option<Entry> {
+    fn find(&self, name: &str) -> Option<NamedSkill> {
         let real = |root| self.base.join(root).join(name).canonicalize().ok();
         // A cloned project's link must not open a folder outside it.
         let is_ours =
             |path: &PathBuf| path.is_dir() && (self.global || path.starts_with(&self.base));
         let path = USUAL_ROOTS.into_iter().filter_map(real).find(is_ours)?;
         let name = name.to_owned();
-        Some(Entry { name, path })
+        Some(NamedSkill { name, path })
     }
 
-    fn all(&self) -> Vec<Entry> {
+    fn all(&self) -> Vec<NamedSkill> {
         let roots = USUAL_ROOTS
             .iter()
             .flat_map(|root| self.base.join(root).read_dir());

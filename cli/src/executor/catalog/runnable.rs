@@ -4,15 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillpkg_formats::card::{Card, is_card_file};
-use skillpkg_formats::files::{Folder, SkillFiles, create_file, read_document};
-use skillpkg_formats::skill::SKILL_MD;
-use skillpkg_formats::{Error, IoContext, Result, path, text};
+use skillpkg_formats::package::card::{Card, is_card_file};
+use skillpkg_formats::package::files::create_file;
+use skillpkg_formats::package::{Folder, SKILL_MD, SkillFiles, read_document};
+use skillpkg_formats::{IoContext, Reason, Result, path, text};
 use tempfile::TempDir;
 
-use crate::disk::private_folder;
-use crate::interrupt::Deferral;
-use crate::license::Unsealed;
+use super::interrupt::Deferral;
+use crate::base::disk::private_folder;
 
 #[derive(Clone)]
 pub struct Runnable {
@@ -60,7 +59,8 @@ pub fn copied(files: &SkillFiles, card_file: Option<&str>) -> Result<Vec<Runnabl
     Ok(skills)
 }
 
-pub fn of_unsealed(Unsealed { files, deferral }: Unsealed) -> Result<Vec<Runnable>> {
+/// `deferral` keeps Ctrl-C from leaving the files behind.
+pub fn of_unsealed(files: SkillFiles, deferral: Deferral) -> Result<Vec<Runnable>> {
     let (deferral, skills) = (Arc::new(deferral), copied(&files, None));
     drop(files);
     let hold = |skill| Runnable {
@@ -112,8 +112,7 @@ fn load(folder: &Path, named_file: Option<&str>) -> Result<Vec<Runnable>> {
     match (skills.is_empty(), has_skill_md) {
         (false, _) => Ok(skills),
         (true, true) => Ok(vec![whole]),
-        (true, false) => Err(Error::new(
-            "no_skill",
+        (true, false) => Err(Reason::NoSkill.error(
             format!("`{}` has no card and no `{SKILL_MD}`", folder.display()),
             "Name a skill's folder, or a card: `skill.yaml` or `NAME.skill.yaml`.",
         )),
@@ -141,8 +140,7 @@ impl Runnable {
         self.inside(path)
             .filter(|real| real.is_file())
             .ok_or_else(|| {
-                Error::new(
-                    "not_found",
+                Reason::NotFound.error(
                     format!("`{}` has no file `{path}`", self.name),
                     "Give a path inside the skill's folder, such as `scripts/run.py`.",
                 )

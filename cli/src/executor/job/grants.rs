@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
-use skillpkg_formats::card::Card;
-use skillpkg_formats::execution::{HostRule, Limits};
 use skillpkg_formats::limits::MIB;
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::package::card::Card;
+use skillpkg_formats::protocol::execution::{HostRule, Limits};
+use skillpkg_formats::{Error, IoContext, Reason, Result};
 
-use crate::context::Context;
+use crate::base::{Context, words};
 use crate::project;
-use crate::ui::words;
 
 const LARGEST: u64 = u32::MAX as u64;
 
@@ -84,7 +83,7 @@ impl Grants {
         let write = options.allow_write.iter().chain(&options.cwd).map(resolve);
         let cwd = options.cwd.as_ref().map(resolve).transpose()?;
         if cwd.as_ref().is_some_and(|folder| !folder.is_dir()) {
-            return Err(Error::usage("`--cwd` is not a folder", "Name a folder."));
+            return Err(Reason::Usage.error("`--cwd` is not a folder", "Name a folder."));
         }
 
         let whitelist = &context.config.network_whitelist;
@@ -96,7 +95,7 @@ impl Grants {
 
         let variable = |name: &String| match std::env::var(name) {
             Ok(value) => Ok((name.clone(), value)),
-            Err(_) => Err(Error::usage(
+            Err(_) => Err(Reason::Usage.error(
                 "`--allow-env` names a variable that is not set",
                 "Export the variable, and pass only its name.",
             )),
@@ -156,12 +155,10 @@ impl Grants {
         let wanted = format!("`{skill}` wants to reach {}", words::list(&hosts, 16));
         if self.offline {
             let message = format!("{wanted}, and `--offline` forbids a request");
-            return Error::new("offline", message, "Run it without `--offline`.");
+            return Reason::Offline.error(message, "Run it without `--offline`.");
         }
         let all = toml::Value::from([&self.whitelist[..], &hosts].concat());
-        Error::new(
-            "network_denied",
-            format!("{wanted}, which you have not allowed"),
+        Reason::NetworkDenied.error(format!("{wanted}, which you have not allowed"),
             format!(
                 "Pass `--allow-net {}`, or put this line at the top of `{}`:\nnetwork_whitelist = {all}",
                 hosts.join(","),
@@ -174,8 +171,7 @@ impl Grants {
         let missing = card.env.iter().filter(|n| !self.variables.contains_key(*n));
         match missing.cloned().collect::<Vec<_>>().join(",") {
             names if names.is_empty() => Ok(self.variables.clone()),
-            names => Err(Error::new(
-                "variable_denied",
+            names => Err(Reason::VariableDenied.error(
                 format!("`{}` asks for environment variables: {names}", card.name),
                 format!("If you trust it with them, pass `--allow-env {names}`."),
             )),

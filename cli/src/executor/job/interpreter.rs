@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use skillpkg_formats::files::is_executable;
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::package::files::is_executable;
+use skillpkg_formats::{Error, IoContext, Reason, Result};
 
 const BY_EXTENSION: &[(&str, &str)] = &[
     ("py", "python3"),
@@ -74,8 +74,7 @@ fn shebang(script: &Path) -> Result<Option<Vec<String>>> {
         argument => vec![program, argument],
     };
     if words[0].ends_with("sh") && (line.ends_with("\r\n") || !line.starts_with('#')) {
-        return Err(Error::new(
-            "invalid_script",
+        return Err(Reason::InvalidScript.error(
             format!(
                 "`{}` has Windows line endings or a byte order mark, which a shell cannot run",
                 script.display()
@@ -94,8 +93,7 @@ fn shebang(script: &Path) -> Result<Option<Vec<String>>> {
 }
 
 fn no_shebang(script: &Path) -> Error {
-    Error::new(
-        "invalid_script",
+    Reason::InvalidScript.error(
         format!("`{}` has no shebang to say what runs it", script.display()),
         "Start it with a line such as `#!/usr/bin/env python3`.",
     )

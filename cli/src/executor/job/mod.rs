@@ -10,20 +10,19 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use skillpkg_formats::card::{self, Card, Execution, Values};
-use skillpkg_formats::error::ErrorKind;
-use skillpkg_formats::execution::{Action, Outcome, PROTOCOL, Process, Request};
-use skillpkg_formats::{Error, Result};
+use skillpkg_formats::package::card;
+use skillpkg_formats::package::card::{Card, Execution, Values};
+use skillpkg_formats::protocol::execution::{Action, Outcome, PROTOCOL, Process, Request};
+use skillpkg_formats::{Error, ErrorKind, Reason, Result};
 
 use self::grants::Grants;
 pub use self::grants::Options;
 use self::toolchain::Toolchain;
 use self::workspace::Workspace;
-
 use super::Executor;
 use super::catalog::Runnable;
-use crate::context::Context;
-use crate::interrupt::{self, Cancel};
+use crate::base::interrupt::Cancel;
+use crate::base::{Context, interrupt};
 
 /// Linux's limit for one variable, with its name.
 const VARIABLE_BYTES: usize = 128 * 1024;
@@ -120,7 +119,7 @@ impl Job<'_> {
         }
         card.read_outputs(std::str::from_utf8(&self.transcript.stdout).map_err(|_| {
             let message = format!("the output of `{}` is not UTF-8 text", card.name);
-            Error::new("invalid_output", message, "The card must encode it.")
+            Reason::InvalidOutput.error(message, "The card must encode it.")
         })?)
     }
 
@@ -172,7 +171,9 @@ impl Job<'_> {
             if variable.len() + text.len() + 2 > VARIABLE_BYTES {
                 let message = format!("the input `{name}` is over the limit of 128 KiB");
                 let remedy = "Pass large data as the path of a file, if the card takes one.";
-                return Err(Error::new("limit_exceeded", message, remedy).of_kind(ErrorKind::Usage));
+                return Err(Reason::LimitExceeded
+                    .error(message, remedy)
+                    .of_kind(ErrorKind::Usage));
             }
             // A shell cannot read a variable with `-` in its name.
             variables.insert(variable.replace('-', "_"), text.clone());
@@ -307,7 +308,7 @@ impl Job<'_> {
         let name = &self.skill.name;
         if let Some(Execution::Http(_)) = self.skill.card.as_ref().map(|card| &card.execution) {
             let message = format!("the request of `{name}` got HTTP status {code}");
-            return Error::new("http_error", message, "Check the inputs, and the server.");
+            return Reason::HttpError.error(message, "Check the inputs, and the server.");
         }
         let stderr = String::from_utf8_lossy(&self.transcript.stderr);
         let says = |signs: &[&str]| signs.iter().any(|sign| stderr.contains(sign));
@@ -322,7 +323,7 @@ impl Job<'_> {
             "Check what it printed, and its inputs."
         };
         let message = format!("`{name}` failed with exit code {code}");
-        Error::new("script_failed", message, remedy)
+        Reason::ScriptFailed.error(message, remedy)
     }
 }
 

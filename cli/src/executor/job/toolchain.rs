@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use skillpkg_formats::files::is_executable;
-use skillpkg_formats::{Error, Result};
+use skillpkg_formats::package::files::is_executable;
+use skillpkg_formats::{Reason, Result};
 
 use super::grants::Grants;
 use crate::executor::platform::SYSTEM;
@@ -63,7 +63,7 @@ impl Toolchain {
         };
         let program = program.filter(|program| program.exists()).ok_or_else(|| {
             let message = format!("the script needs `{}`, which is not installed", command[0]);
-            Error::new("cannot_start", message, "Install it, and put it on PATH.")
+            Reason::CannotStart.error(message, "Install it, and put it on PATH.")
         })?;
         // A skill writes its own shebang, so that alone must not open just any file.
         let name = program.file_name().unwrap_or_default().to_string_lossy();

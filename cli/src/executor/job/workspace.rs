@@ -8,6 +8,7 @@ use skillpkg_formats::{IoContext, Result};
 use tempfile::TempDir;
 
 use super::grants::Grants;
+use crate::base::disk;
 
 pub struct Workspace {
     /// Empty and writable: the script's home, and as a rule its working folder.
@@ -21,7 +22,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn new() -> Result<Self> {
-        let root = crate::disk::private_folder()?;
+        let root = disk::private_folder()?;
         let scratch = root.path().join("work");
         fs::create_dir(&scratch).cannot("create", &scratch)?;
         Ok(Self {

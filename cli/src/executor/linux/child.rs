@@ -18,7 +18,7 @@ use rustix::mount::{MountFlags, mount, mount_bind_recursive};
 use rustix::net::{self, AddressFamily, SocketType};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
-use skillpkg_formats::execution::{Limits, Process, Request};
+use skillpkg_formats::protocol::execution::{Limits, Process, Request};
 
 use super::report::{self, Report};
 use super::{Mode, PROXY_PORT, files, filter, raw};

@@ -9,7 +9,7 @@ use landlock::{
     RulesetError, Scope, path_beneath_rules,
 };
 use skillpkg_formats::Result;
-use skillpkg_formats::execution::Process;
+use skillpkg_formats::protocol::execution::Process;
 
 use super::Mode;
 use crate::executor::cannot_confine;

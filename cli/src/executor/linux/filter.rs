@@ -1,7 +1,9 @@
 //! The seccomp filter: the system calls that Landlock and namespaces leave too open.
 
-use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
-use libc::{EACCES, ENOSYS, EOPNOTSUPP, EPERM, SECCOMP_RET_ALLOW as ALLOW, c_long, sock_filter};
+use libc::{
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_LD, BPF_RET, BPF_W, EACCES, ENOSYS,
+    EOPNOTSUPP, EPERM, SECCOMP_RET_ALLOW as ALLOW, c_long, sock_filter,
+};
 use skillpkg_formats::Result;
 
 use super::Mode;

@@ -19,12 +19,12 @@ mod usage;
 
 pub use files::SYSTEM;
 use skillpkg_formats::Result;
-use skillpkg_formats::execution::{Outcome, Process, Request};
+use skillpkg_formats::protocol::execution::{Outcome, Process, Request};
 
 use self::child::Plan;
 use self::supervised::Supervised;
 use super::{cannot_confine, cannot_start, watch};
-use crate::interrupt::Cancel;
+use crate::base::interrupt::Cancel;
 
 /// Any port will do, in a network namespace of our own.
 const PROXY_PORT: u16 = 3128;

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::fs;
 
 use rustix::process::Pid;
-use skillpkg_formats::Result;
-use skillpkg_formats::execution::Limits;
+use skillpkg_formats::protocol::execution::Limits;
+use skillpkg_formats::{Reason, Result};
 
+use crate::base::words::size;
 use crate::executor::watch::exceeded;
-use crate::ui::words::size;
 
 pub struct Census {
     supervisor: u64,
@@ -31,7 +31,7 @@ impl Census {
         let total = |key| -> u64 { statuses.iter().filter_map(|text| field(text, key)).sum() };
         if total("Threads:") > limits.processes {
             let what = format!("had more than {} processes and threads", limits.processes);
-            return Err(exceeded("process_limit", &what, "--max-processes N"));
+            return Err(exceeded(Reason::ProcessLimit, &what, "--max-processes N"));
         }
         // Resident sizes count a shared page once for each process; the exact sum costs more.
         let exact = || -> u64 {
@@ -43,7 +43,7 @@ impl Census {
         let kibibytes = limits.memory_bytes / 1024;
         if total("VmRSS:") > kibibytes && exact() > kibibytes {
             let what = format!("used more than {} of memory", size(limits.memory_bytes));
-            return Err(exceeded("memory_limit", &what, "--max-memory MIB"));
+            return Err(exceeded(Reason::MemoryLimit, &what, "--max-memory MIB"));
         }
         Ok(())
     }

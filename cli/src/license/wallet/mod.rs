@@ -4,34 +4,36 @@ mod release_keys;
 mod secret;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard};
 
-use axum::http::Method;
-use skillpkg_formats::license::{
-    ADMISSION_PREFIX, Admission, License, SignInReply, SignInRequest, Standing,
+use skillpkg_formats::project::Link;
+use skillpkg_formats::protocol::license::{
+    ADMISSION_PREFIX, Admission, License, LicenseState, SignInRequest,
 };
-use skillpkg_formats::spec::Link;
-use skillpkg_formats::{Digest, Error, PackageName, Result, Version};
+use skillpkg_formats::{Digest, Error, PackageName, Reason, Result, Version};
 use skillpkg_keys::{Identity, unverified_license};
 use url::Url;
 
-use self::secret::{Origin, Secret};
+use self::secret::{Secret, SecretOrigin};
 use super::keyring::{Held, Keyring};
-use super::now;
-use crate::context::{Context, variable};
-use crate::net::is_loopback;
-use crate::source::registry::Registry;
+use crate::base::net::is_loopback;
+use crate::base::{Context, now, variable};
+use crate::client::Registry;
+use crate::project::Project;
 
-pub struct Wallet<'a> {
-    context: &'a Context<'a>,
-    /// From `--license`.
+/// What a command was given: the values of `--license`, and install links.
+#[derive(Default)]
+pub struct GivenLicenses {
     pub typed: Vec<String>,
     pub links: Vec<Link>,
+}
+
+pub struct Wallet {
+    context: Context,
+    given: GivenLicenses,
     /// The project's licensed packages, whose licences also open their dependencies.
-    pub locked: BTreeSet<PackageName>,
-    /// Set for a dry run.
-    pub takes_no_seat: AtomicBool,
+    locked: BTreeSet<PackageName>,
+    takes_no_seat: bool,
     sessions: Mutex<Sessions>,
     /// By blob.
     keys: Mutex<BTreeMap<Digest, Result<Identity>>>,
@@ -47,14 +49,16 @@ struct Session {
     licenses: Vec<License>,
 }
 
-impl<'a> Wallet<'a> {
-    pub fn new(context: &'a Context<'a>) -> Self {
+impl Wallet {
+    pub fn new(project: &Project, given: GivenLicenses) -> Self {
+        let licensed = project
+            .locked()
+            .filter(|(_, skill)| !skill.delivery().is_plain());
         Self {
-            context,
-            typed: Vec::new(),
-            links: Vec::new(),
-            locked: BTreeSet::new(),
-            takes_no_seat: AtomicBool::default(),
+            context: project.context.clone(),
+            given,
+            locked: licensed.filter_map(|(id, _)| id.package().ok()).collect(),
+            takes_no_seat: project.is_dry_run,
             sessions: Mutex::default(),
             keys: Mutex::default(),
         }
@@ -75,18 +79,22 @@ impl<'a> Wallet<'a> {
         let environment = variable("SKILLPKG_LICENSE").unwrap_or_default();
         let environment = (environment.split(','))
             .filter(|text| !text.trim().is_empty())
-            .map(|text| (text, Origin::Environment));
-        let typed = self.typed.iter().map(|text| (&**text, Origin::Typed));
-        let links = self.links.iter().filter(|link| !is_known(&link.code));
+            .map(|text| (text, SecretOrigin::Environment));
+        let typed = self
+            .given
+            .typed
+            .iter()
+            .map(|text| (&**text, SecretOrigin::Typed));
+        let links = self.given.links.iter().filter(|link| !is_known(&link.code));
         let mut secrets = links
-            .map(|link| Secret::of_link(link, Origin::Typed))
+            .map(|link| Secret::of_link(link, SecretOrigin::Typed))
             .collect::<Result<Vec<_>>>()?;
         for (text, origin) in typed.chain(environment).filter(|(text, _)| !is_known(text)) {
-            secrets.extend(Secret::read(self.context, text, origin)?);
+            secrets.extend(Secret::read(&self.context, text, origin)?);
         }
         for held in self.context.home.load::<Keyring>()?.held {
             if held.registry == registry && wanted(&held) && !is_known(&held.secret) {
-                match Secret::read(self.context, &held.secret, Origin::Keyring) {
+                match Secret::read(&self.context, &held.secret, SecretOrigin::Keyring) {
                     Ok(kept) => secrets.extend(kept.into_iter().map(|secret| Secret {
                         registry: Some(held.registry.clone()),
                         ..secret
@@ -127,7 +135,7 @@ impl<'a> Wallet<'a> {
         }
         let holders = secrets.iter().map(|s| s.identity.holder()).collect();
         let request = SignInRequest { holders };
-        let reply: SignInReply = registry.call(Method::POST, "/v1/licensing/sign-in", &request)?;
+        let reply = registry.connect()?.sign_in_with_licenses(&request)?;
         for secret in secrets {
             let licenses = match reply.admissions.get(&secret.identity.holder()) {
                 Some(sealed) => admit(registry, &secret, sealed)?,
@@ -156,7 +164,7 @@ impl<'a> Wallet<'a> {
         let rank = |(session, license): &(&Session, &License)| {
             (
                 license.check(version, now()).is_err(),
-                license.standing(now()) != Standing::Active,
+                license.standing(now()) != LicenseState::Active,
                 session.secret.origin,
             )
         };
@@ -171,28 +179,26 @@ impl<'a> Wallet<'a> {
     pub fn range_refusal(&self, name: &PackageName, version: &Version) -> Option<Error> {
         self.choose(name, version)?
             .err()
-            .filter(|error| error.reason == "license_range")
+            .filter(|error| error.reason == Reason::LicenseRange)
     }
 
     /// What is wrong with the user's licences, if that may be why `name` is out of reach.
     pub fn explain(&self, name: &PackageName) -> Option<Error> {
         if let Some(chosen) = self.choose(name, &Version::new(0, 0, 0)) {
-            return chosen.err().filter(|error| error.reason != "license_range");
+            return chosen
+                .err()
+                .filter(|error| error.reason != Reason::LicenseRange);
         }
         let sessions = self.sessions();
         let given = sessions
             .values()
-            .filter(|session| session.secret.origin != Origin::Keyring)
+            .filter(|session| session.secret.origin != SecretOrigin::Keyring)
             .max_by_key(|session| session.licenses.len())?;
         Some(match given.licenses.first() {
-            Some(License { package, .. }) => Error::new(
-                "license_other_package",
-                format!("that licence is for `{package}`, and does not open `{name}`"),
+            Some(License { package, .. }) => Reason::LicenseOtherPackage.error(format!("that licence is for `{package}`, and does not open `{name}`"),
                 "Use the code that came with this skill.",
             ),
-            None => Error::new(
-                "license_unknown",
-                format!("the registry of `{name}` has no licence with that code or key"),
+            None => Reason::LicenseUnknown.error(format!("the registry of `{name}` has no licence with that code or key"),
                 "Check that it is the registry that the publisher named; their install link has it.",
             ),
         })
@@ -205,8 +211,7 @@ fn admit(registry: &Registry, secret: &Secret, sealed: &str) -> Result<Vec<Licen
     let json = opened.strip_prefix(ADMISSION_PREFIX.as_bytes());
     let Some(admission) = json.and_then(|json| serde_json::from_slice::<Admission>(json).ok())
     else {
-        return Err(Error::integrity(
-            "invalid_ciphertext",
+        return Err(Reason::InvalidCiphertext.error(
             format!("{registry} asked to have something other than a download token decrypted"),
             "Nothing was sent. Tell the publisher.",
         ));
@@ -214,9 +219,7 @@ fn admit(registry: &Registry, secret: &Secret, sealed: &str) -> Result<Vec<Licen
     let is_named = registry.is_users_choice || secret.registry.as_deref() == Some(registry.key());
     // Any other could have passed on the real registry's challenge, to keep the token that answers it.
     if !is_named && !is_same_address(&admission.registry, registry.key()) {
-        return Err(Error::integrity(
-            "license_relayed",
-            format!(
+        return Err(Reason::LicenseRelayed.error(format!(
                 "you have not named {registry} for this licence, and its answer does not show that it is the licence's own"
             ),
             "It got no token. Use the licence's install link in place of its code, or name the seller's registry with `--registry` or `SKILLPKG_REGISTRY`.",

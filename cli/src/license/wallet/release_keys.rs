@@ -3,36 +3,24 @@
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 
-use axum::http::Method;
 use serde::{Deserialize, Serialize};
-use skillpkg_formats::license::{ENVIRONMENT_SEAT, KeyReply, KeyRequest, License, needed};
-use skillpkg_formats::statement::ReleaseClaims;
-use skillpkg_formats::{Error, IoContext, Result};
+use skillpkg_formats::protocol::ReleaseClaims;
+use skillpkg_formats::protocol::license::{
+    ENVIRONMENT_SEAT, KeyReply, KeyRequest, License, needed,
+};
+use skillpkg_formats::{Error, IoContext, Reason, Result};
 use skillpkg_keys::{Identity, OwnerChain, SigningKey};
 
-use super::secret::{Origin, Secret};
+use super::secret::{Secret, SecretOrigin};
 use super::{Session, Wallet};
-use crate::disk::{self, Worth};
+use crate::base::{WriteMode, disk, now};
+use crate::client::Registry;
 use crate::license::keyring::{Held, Keyring};
-use crate::license::now;
-use crate::source::Cache;
-use crate::source::registry::Registry;
 use crate::trust::{ARCHIVES, signing_key};
 
 /// How long a release still opens when its registry cannot be asked.
 const GRACE_SECONDS: i64 = 72 * 3600;
-/// The answers by which a registry says that this machine's licence does not hold.
-const REFUSALS: [&str; 7] = [
-    "license_expired",
-    "license_revoked",
-    "license_range",
-    "license_unknown",
-    "license_other_package",
-    "license_needed",
-    "no_seat_left",
-];
 
 /// A wrap in the cache, which only its holder can open.
 #[derive(Serialize, Deserialize)]
@@ -41,7 +29,7 @@ struct CachedWrap {
     usable_until: i64,
 }
 
-impl Wallet<'_> {
+impl Wallet {
     /// The key that decrypts a release. For a buyer this takes, or renews, a seat.
     pub fn release_key(
         &self,
@@ -54,12 +42,12 @@ impl Wallet<'_> {
             return known.clone();
         }
         let key = self.ask_for_key(registry, claims, chain).or_else(|error| {
-            if REFUSALS.contains(&&*error.reason) {
+            if error.reason.is_license_refusal() {
                 let _ = fs::remove_file(self.cached_wrap(claims));
                 return Err(error);
             }
-            match &*error.reason {
-                "policy_source" | "seat_needed" => Err(error),
+            match error.reason {
+                Reason::PolicySource | Reason::SeatNeeded => Err(error),
                 _ => self.cached_key(registry, claims, error),
             }
         });
@@ -82,7 +70,7 @@ impl Wallet<'_> {
                 holder: identity.holder(),
                 seat: seat.to_owned(),
             };
-            let KeyReply { wrap } = registry.call(Method::POST, "/v1/licensing/key", &request)?;
+            let KeyReply { wrap } = registry.connect()?.release_key(&request)?;
             Ok::<_, Error>((identity.unwrap_key(&wrap, claims.key())?, wrap))
         };
         let (Session { secret, licenses }, license) = match self.choose(name, &claims.version) {
@@ -96,9 +84,8 @@ impl Wallet<'_> {
                 return Err(why.unwrap_or_else(|| needed(name)));
             }
         };
-        if secret.origin != Origin::Keyring && self.takes_no_seat.load(Ordering::Relaxed) {
-            return Err(Error::new(
-                "seat_needed",
+        if secret.origin != SecretOrigin::Keyring && self.takes_no_seat {
+            return Err(Reason::SeatNeeded.error(
                 format!(
                     "opening `{name}` takes a seat of its licence, which a dry run does not do"
                 ),
@@ -109,7 +96,7 @@ impl Wallet<'_> {
         let (key, wrap) = ask(&secret.identity, &seat)?;
         let usable_until = (now() + GRACE_SECONDS).min(license.expires.unwrap_or(i64::MAX));
         let cached = serde_json::to_vec(&CachedWrap { wrap, usable_until }).expect("it is JSON");
-        disk::replace(&self.cached_wrap(claims), cached, Worth::Disposable)?;
+        disk::replace(&self.cached_wrap(claims), cached, WriteMode::NoSync)?;
         Ok(key)
     }
 
@@ -125,9 +112,7 @@ impl Wallet<'_> {
             return Err(unreachable);
         };
         if usable_until <= now() {
-            return Err(Error::new(
-                "license_unconfirmed",
-                format!(
+            return Err(Reason::LicenseUnconfirmed.error(format!(
                     "the licence for `{name}` has expired, or could not be confirmed for 72 hours: {unreachable}"
                 ),
                 format!("Try again when {registry} can be reached."),
@@ -161,8 +146,7 @@ impl Wallet<'_> {
             true => "any key on this machine",
             false => "that key",
         };
-        Err(Error::new(
-            "license_needed",
+        Err(Reason::LicenseNeeded.error(
             format!("`{}` is encrypted, and not to {tried}", claims.name),
             "Pass the private key that it was made for, as in `--license ~/.ssh/id_ed25519`.",
         ))
@@ -178,8 +162,8 @@ impl Wallet<'_> {
     ) -> Result<String> {
         let remember = |held| Keyring::remember(&self.context.home, claims.tree, held);
         match secret.origin {
-            Origin::Environment => remember(None).map(|_| ENVIRONMENT_SEAT.to_owned()),
-            Origin::Typed | Origin::Keyring => remember(Some(Held {
+            SecretOrigin::Environment => remember(None).map(|_| ENVIRONMENT_SEAT.to_owned()),
+            SecretOrigin::Typed | SecretOrigin::Keyring => remember(Some(Held {
                 registry: registry.to_owned(),
                 secret: secret.text.clone(),
                 licenses,
@@ -188,10 +172,10 @@ impl Wallet<'_> {
     }
 
     fn own_key(&self) -> Option<SigningKey> {
-        signing_key::find(self.context).ok()?
+        signing_key::find(&self.context).ok()?
     }
 
     fn cached_wrap(&self, claims: &ReleaseClaims) -> PathBuf {
-        Cache::new(&self.context.home).wrap(claims.blob)
+        self.context.cache.wrap(claims.blob)
     }
 }

@@ -2,17 +2,17 @@
 
 use std::cell::OnceCell;
 
-use skillpkg_formats::spec::Link;
-use skillpkg_formats::{Error, IoContext, Result, text};
+use skillpkg_formats::project::Link;
+use skillpkg_formats::{IoContext, Reason, Result, text};
 use skillpkg_keys::{Identity, LicenseCode, SigningKey};
 
-use crate::context::Context;
-use crate::source::registry::base_url;
+use crate::base::Context;
+use crate::client::base_url;
 use crate::trust::signing_key;
 
 /// In the order in which they are preferred.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Origin {
+pub enum SecretOrigin {
     Typed,
     Environment,
     Keyring,
@@ -23,14 +23,14 @@ pub struct Secret {
     pub identity: Identity,
     /// The form to keep it in.
     pub text: String,
-    pub origin: Origin,
+    pub origin: SecretOrigin,
     /// The registry that it is known to be for.
     pub registry: Option<String>,
 }
 
 impl Secret {
     /// One for each identity that `given` holds.
-    pub fn read(context: &Context, given: &str, origin: Origin) -> Result<Vec<Self>> {
+    pub fn read(context: &Context, given: &str, origin: SecretOrigin) -> Result<Vec<Self>> {
         if let Some(link) = Link::parse(given.trim()) {
             return Ok(vec![Self::of_link(&link?, origin)?]);
         }
@@ -44,7 +44,7 @@ impl Secret {
         Ok(identities.into_iter().map(secret).collect())
     }
 
-    pub fn of_link(link: &Link, origin: Origin) -> Result<Self> {
+    pub fn of_link(link: &Link, origin: SecretOrigin) -> Result<Self> {
         let code: LicenseCode = link.code.parse()?;
         Ok(Self {
             identity: code.identity(),
@@ -72,7 +72,7 @@ fn read(context: &Context, given: &str) -> Result<(Vec<Identity>, String)> {
     }
     if given.starts_with(['.', '/', '~']) {
         let message = format!("there is no key file at `{given}`");
-        return Err(Error::new("not_found", message, "Check the path."));
+        return Err(Reason::NotFound.error(message, "Check the path."));
     }
     let code: LicenseCode = given.parse()?;
     Ok((vec![code.identity()], code.reveal().to_string()))

@@ -1,51 +1,73 @@
-//! Turns locked skills into verified files, from the cache where it can.
+//! Turns locked skills into verified files. Every source ends as an archive in the cache, which is verified while it is unpacked.
 
-mod direct;
-mod releases;
+mod download;
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-pub use direct::signature_gone;
 use rayon::prelude::*;
-use skillpkg_formats::error::ErrorKind;
-use skillpkg_formats::files::SkillFiles;
-use skillpkg_formats::lock::{self, LockedSkill};
-use skillpkg_formats::tree::Tree;
-use skillpkg_formats::{Error, IoContext, Result, SkillId, archive};
+use skillpkg_formats::package::{SkillFiles, Tree, TreeSource, archive};
+use skillpkg_formats::project::{LockedSkill, Named, Origin};
+use skillpkg_formats::{Error, ErrorKind, IoContext, Reason, Result, SkillId, digest};
 use skillpkg_keys::{Identity, VerifiedRelease};
 
-use super::Sources;
-use super::registry::Listed;
+use super::origin::check_lock;
 use super::scratch::Scratch;
+use super::{Obtained, Sources, signature_gone};
+use crate::base::Context;
+use crate::license;
 
 /// One skill to unpack into each of some folders, which are created.
 pub struct Unpack<'a> {
-    pub id: &'a SkillId,
-    pub skill: &'a LockedSkill,
-    pub destinations: Vec<PathBuf>,
+    id: &'a SkillId,
+    skill: &'a LockedSkill,
+    destinations: Vec<PathBuf>,
+    /// Set for a signed skill before its archive is read.
+    proof: OnceLock<Proof>,
+    outcome: OnceLock<Result<Tree>>,
 }
 
-/// A release, and the key to it if it is licensed.
-type Opener<'a> = (&'a VerifiedRelease, Option<&'a Identity>);
+/// A signature that agrees with the lock.
+struct Proof {
+    release: VerifiedRelease,
+    /// What decrypts it, if it is licensed.
+    key: Option<Identity>,
+}
 
-/// Empty until its job has been done.
-type Outcome = OnceLock<Result<Tree>>;
+impl<'a> Unpack<'a> {
+    pub fn to((id, skill): Named<'a>, destinations: Vec<PathBuf>) -> Self {
+        Self {
+            id,
+            skill,
+            destinations,
+            proof: OnceLock::new(),
+            outcome: OnceLock::new(),
+        }
+    }
 
-impl Unpack<'_> {
-    fn from(&self, archive: &Path, release: Option<Opener>) -> Result<Tree> {
+    /// Only verifies it.
+    pub fn nowhere(skill: Named<'a>) -> Self {
+        Self::to(skill, Vec::new())
+    }
+
+    fn is_pending(&self) -> bool {
+        self.outcome.get().is_none()
+    }
+
+    fn extract(&self, archive: &Path) -> Result<Tree> {
         let file = File::open(archive).cannot("open", archive)?;
         for folder in &self.destinations {
             // A failed attempt may have left files here.
-            fs::create_dir(folder)
-                .or_else(|_| empty(folder))
-                .cannot("create", folder)?;
+            (fs::create_dir(folder).or_else(|_| empty(folder))).cannot("create", folder)?;
         }
-        let destinations: Vec<&Path> = self.destinations.iter().map(PathBuf::as_path).collect();
-        match release {
-            Some((release, key)) => release.unpack(file, key, &destinations),
+        let destinations = Vec::from_iter(self.destinations.iter().map(PathBuf::as_path));
+        match self
+            .skill
+            .release()
+            .map(|_| self.proof.get().expect("signatures are checked first"))
+        {
+            Some(Proof { release, key }) => release.unpack(file, key.as_ref(), &destinations),
             None => archive::verify_tree(file, self.skill.tree, &destinations),
         }
         .map_err(|error| self.about(error))
@@ -55,173 +77,140 @@ impl Unpack<'_> {
         error.about(format!("`{}` {}", self.id, self.skill.revision()))
     }
 
-    fn check_against(&self, release: &VerifiedRelease) -> Result<()> {
-        check_lock(self.id, self.skill, release)
-    }
-}
-
-/// The lock may say nothing about a release that its signature does not.
-pub fn check_lock(id: &SkillId, skill: &LockedSkill, release: &VerifiedRelease) -> Result<()> {
-    let mut signed = release.locked(skill.source.clone());
-    if skill.renamed {
-        (signed.folder, signed.renamed) = (skill.folder.clone(), true);
-    }
-    let what = if signed == *skill {
-        return Ok(());
-    } else if signed.tree != skill.tree {
-        format!(
-            "content\n  locked: {}\n  signed: {}",
-            skill.tree, signed.tree
-        )
-    } else if signed.dependencies != skill.dependencies {
-        "dependencies".to_owned()
-    } else {
-        "archive, signer or folder".to_owned()
-    };
-    let message = format!(
-        "`{id}` {}: `{}` and the release's signature disagree on its {what}",
-        skill.revision(),
-        lock::FILE
-    );
-    Err(Error::integrity(
-        "lock_mismatch",
-        message,
-        "The lock was altered, or the release was replaced. Compare the lock with version control, and ask the publisher.",
-    ))
-}
-
-impl Sources<'_> {
-    /// Gives each job's tree, once its signature, digests and archive have all been verified.
-    pub fn unpack(&self, jobs: &[Unpack]) -> Result<Vec<Tree>> {
-        let (released, direct): (Vec<&Unpack>, _) =
-            jobs.iter().partition(|job| job.skill.is_from_registry());
-        let mut released = self.unpack_releases(&released)?.into_iter();
-        let mut direct = self.unpack_direct(&direct)?.into_iter();
-        Ok(jobs
-            .iter()
-            .filter_map(|job| {
-                if job.skill.is_from_registry() {
-                    released.next()
-                } else {
-                    direct.next()
-                }
-            })
-            .collect())
-    }
-
-    /// Checks what the lock says of skills whose files are at hand. A release needs only its signature for that.
-    pub fn confirm(&self, skills: &[(&SkillId, &LockedSkill)]) -> Result<()> {
-        let jobs = Vec::from_iter(skills.iter().map(|(id, skill)| Unpack {
-            id,
-            skill,
-            destinations: Vec::new(),
-        }));
-        let (released, direct): (Vec<&Unpack>, Vec<_>) =
-            jobs.iter().partition(|job| job.skill.is_from_registry());
-        let listed = self.signatures_of(&released)?;
-        self.index.cache(&listed)?;
-        self.unpack_direct(&direct).map(drop)
-    }
-
-    /// Those of `skills` whose signatures are in the cache, and agree with the lock. It makes no request.
-    pub fn confirmed_offline<'s>(
-        &self,
-        skills: &[(&'s SkillId, &LockedSkill)],
-    ) -> BTreeSet<&'s SkillId> {
-        let released = skills.iter().filter(|(_, skill)| skill.is_from_registry());
-        let (skills, wanted): (Vec<_>, Vec<_>) = released
-            .filter_map(|(id, skill)| {
-                Some(((*id, *skill), (id.package().ok()?, skill.version.clone()?)))
-            })
-            .unzip();
-        let agrees = |((id, skill), listed): ((&'s SkillId, _), Option<Listed>)| {
-            check_lock(id, skill, listed?.verified().ok()?)
-                .ok()
-                .map(|()| id)
+    /// Uses the cache's copy, if that is good. A bad one is an error only if it cannot be fetched again.
+    fn try_cache(&self, context: &Context) -> Result<()> {
+        let archive = context.cache.archive_of(self.skill);
+        let is_remote = match &self.skill.origin {
+            Origin::Local(_) => false,
+            _ => !self
+                .skill
+                .source()
+                .is_some_and(TreeSource::is_on_this_machine),
         };
-        (skills.into_iter().zip(self.index.releases_at_hand(&wanted)))
-            .filter_map(agrees)
-            .collect()
-    }
-
-    /// Locked skills' files, each in a temporary folder.
-    pub fn files_of(&self, skills: &[(&SkillId, &LockedSkill)]) -> Result<Vec<SkillFiles>> {
-        let folders = skills
-            .iter()
-            .map(|(_, skill)| self.scratch_for(skill))
-            .collect::<Result<Vec<_>>>()?;
-        let jobs = skills
-            .iter()
-            .zip(&folders)
-            .map(|((id, skill), folder)| Unpack {
-                id,
-                skill,
-                destinations: vec![folder.path().to_owned()],
-            });
-        let trees = self.unpack(&jobs.collect::<Vec<_>>())?;
-        Ok(folders
-            .into_iter()
-            .zip(trees)
-            .map(|(folder, tree)| folder.files(&tree))
-            .collect())
-    }
-
-    pub fn scratch_for(&self, skill: &LockedSkill) -> Result<Scratch> {
-        Ok(Scratch::new(
-            self.cache.scratch_for(skill.delivery)?,
-            skill.folder.as_str(),
-        ))
-    }
-
-    /// Fills the empty outcomes for which the cache has a good copy. A bad one is an error only offline.
-    fn unpack_cached<'r>(
-        &self,
-        jobs: &[&Unpack],
-        outcomes: &[Outcome],
-        release: impl Fn(usize) -> Option<Opener<'r>> + Sync,
-        needs_network: impl Fn(usize) -> bool + Sync,
-    ) -> Result<()> {
-        let pending = pending(outcomes);
-        let progress = self.context.ui.progress("Unpacking", pending.len());
-        pending.into_par_iter().try_for_each(|index| {
-            let (job, archive) = (jobs[index], self.cache.archive_of(jobs[index].skill));
-            // A signed archive's `.sig` is not cached, so it is read from its source each time.
-            let is_usable = release(index).is_some() || job.skill.signer.is_none();
-            let outcome =
-                (is_usable && archive.exists()).then(|| job.from(&archive, release(index)));
-            progress.advance(1);
-            match outcome {
-                None => {}
-                Some(Ok(tree)) => drop(outcomes[index].set(Ok(tree))),
-                Some(Err(error)) if error.reason == "io" => return Err(error),
-                Some(Err(error)) if self.context.flags.offline && needs_network(index) => {
-                    return Err(error
-                        .about("the cached copy is damaged")
-                        .of_kind(ErrorKind::Integrity)
-                        .suggest("Run the command without `--offline` to fetch it again."));
-                }
-                Some(Err(_)) => {
-                    self.context.ui.warn(format!(
-                        "the cached copy of `{}` is damaged, and is fetched again",
-                        job.id
-                    ));
-                    fs::remove_file(&archive).ok();
-                }
+        match archive.exists().then(|| self.extract(&archive)) {
+            None => {}
+            Some(Ok(tree)) => drop(self.outcome.set(Ok(tree))),
+            Some(Err(error)) if error.reason == Reason::Io => return Err(error),
+            Some(Err(error)) if context.flags.offline && is_remote => {
+                let error = error
+                    .about("the cached copy is damaged")
+                    .of_kind(ErrorKind::Integrity);
+                return Err(error.suggest("Run the command without `--offline` to fetch it again."));
             }
-            Ok(())
-        })
+            Some(Err(_)) => {
+                let id = self.id;
+                (context.ui).warn(format!(
+                    "the cached copy of `{id}` is damaged, and is fetched again"
+                ));
+                fs::remove_file(&archive).ok();
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes what a source of trees has now, if that is what was locked.
+    fn take(&self, sources: &Sources, Obtained { locked, signed, .. }: Obtained) -> Result<Tree> {
+        let (id, archive) = (self.id, sources.context.cache.archive_of(self.skill));
+        if locked.tree != self.skill.tree {
+            let mismatch = self.about(digest::mismatch("tree", self.skill.tree, locked.tree));
+            return Err(mismatch.suggest(format!("Its source has changed since it was locked. Review that, and take it with `skillpkg update {id}`.")));
+        }
+        if let Some(signed) = signed {
+            check_lock(id, self.skill, &signed.release)?;
+            let (release, claims) = (signed.release.clone(), signed.release.claims());
+            let key =
+                (claims.licensed.as_ref()).map(|_| sources.wallet.archive_key(&archive, claims));
+            let key = key.transpose()?;
+            self.proof.get_or_init(|| Proof { release, key });
+        } else if self.skill.release().is_some() {
+            return Err(self.about(signature_gone()));
+        }
+        // An archive that cannot be unpacked must not stay in the cache.
+        self.extract(&archive)
+            .inspect_err(|_| drop(fs::remove_file(&archive)))
     }
 }
 
-fn pending(outcomes: &[Outcome]) -> Vec<usize> {
-    (0..outcomes.len())
-        .filter(|index| outcomes[*index].get().is_none())
-        .collect()
+/// Gives each job's tree, once its signature, digests and archive have all been verified.
+pub fn unpack(sources: &Sources, jobs: Vec<Unpack>) -> Result<Vec<Tree>> {
+    let (context, pending) = (&sources.context, || {
+        jobs.iter().filter(|job| job.is_pending())
+    });
+    let released = Vec::from_iter(jobs.iter().filter(|job| job.skill.is_from_registry()));
+    let listed = download::verify_and_fetch_absent(sources, &released)?;
+
+    // A signed archive's `.sig` is not cached, so it is read from its source each time.
+    let cached =
+        Vec::from_iter(pending().filter(|job| !matches!(job.skill.origin, Origin::Signed(..))));
+    let progress = context.ui.progress("Unpacking", cached.len());
+    (cached.par_iter())
+        .try_for_each(|job| job.try_cache(context).inspect(|()| progress.advance(1)))?;
+    drop(progress);
+
+    download::fetch_pending(sources, &released, &listed)?;
+    let rest = Vec::from_iter(pending());
+    let wanted = Vec::from_iter(
+        rest.iter()
+            .filter_map(|job| Some((job.id, job.skill.source()?, job.skill.commit()))),
+    );
+    (rest.par_iter().zip(sources.trees.obtain_all(&wanted))).for_each(|(job, obtained)| {
+        job.outcome.get_or_init(|| job.take(sources, obtained?));
+    });
+
+    let outcome = |job: Unpack| job.outcome.into_inner().expect("each job was tried");
+    let trees = jobs.into_iter().map(outcome).collect::<Result<_>>()?;
+    sources.releases.cache(&listed).map(|()| trees)
 }
 
-fn trees(outcomes: Vec<Outcome>) -> Result<Vec<Tree>> {
-    let done = |outcome: Outcome| outcome.into_inner().expect("each job was tried");
-    outcomes.into_iter().map(done).collect()
+/// Locked skills' files, each in a temporary folder.
+pub fn files_of(sources: &Sources, skills: &[Named]) -> Result<Vec<SkillFiles>> {
+    let unpack = |places: Vec<(Named, _)>| {
+        unpack(
+            sources,
+            places
+                .into_iter()
+                .map(|(skill, place)| Unpack::to(skill, place))
+                .collect(),
+        )
+    };
+    let unpacked = in_scratch(sources, skills, unpack)?;
+    Ok(unpacked.into_iter().map(|(files, _)| files).collect())
+}
+
+/// Has `fill` write each skill into a temporary folder.
+pub fn in_scratch<'s>(
+    sources: &Sources,
+    skills: &[Named<'s>],
+    fill: impl FnOnce(Vec<(Named<'s>, Vec<PathBuf>)>) -> Result<Vec<Tree>>,
+) -> Result<Vec<(SkillFiles, Tree)>> {
+    let (mut folders, mut places) = (Vec::new(), Vec::new());
+    for named @ (_, skill) in skills {
+        let folder = sources.context.cache.scratch_for(skill.delivery())?;
+        let folder = Scratch::new(folder, skill.folder.as_str());
+        places.push((*named, vec![folder.path().to_owned()]));
+        folders.push(folder);
+    }
+    let filled = folders.into_iter().zip(fill(places)?);
+    Ok(filled
+        .map(|(folder, tree)| (folder.files(&tree), tree))
+        .collect())
+}
+
+/// Whether this machine can open a licensed release, found out before any other skill is held up by it.
+pub fn check_license(sources: &Sources, id: &SkillId, skill: &LockedSkill) -> Result<()> {
+    let Some(version) = skill.registry_version() else {
+        return Ok(());
+    };
+    let listed = match sources.releases.release(id, version) {
+        // A private registry shows nothing to someone with neither an account nor a licence.
+        Err(Error {
+            reason: Reason::Unauthorized | Reason::NotFound,
+            ..
+        }) => return Err(license::needed(&id.package()?)),
+        listed => listed?,
+    };
+    download::key_to(sources, &listed)?;
+    sources.releases.cache(&[listed])
 }
 
 /// Keeps the folder itself, and so its permissions.

@@ -2,20 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use skillpkg_formats::license::{
-    ADMISSION_PREFIX, Admission, KeyRequest, License, MOST_HOLDERS, SignInReply, Standing, needed,
+use skillpkg_formats::protocol::license::{
+    ADMISSION_PREFIX, Admission, KeyRequest, License, LicenseState, MOST_HOLDERS, SignInReply,
+    needed,
 };
-use skillpkg_formats::{Digest, Error, Result};
+use skillpkg_formats::{Digest, Reason, Result};
 use skillpkg_keys::Recipient;
 use sqlx::AnyConnection;
 
-use crate::App;
-use crate::auth::{Visit, download_token};
-use crate::blocking;
-use crate::contents::downloadable;
-use crate::db::licenses::{self, Stored};
-use crate::db::{sql, wraps};
-use crate::error::{bad_request, not_found, over_limit};
+use crate::auth::licensee::download_token;
+use crate::auth::{Action, Permit};
+use crate::base::error::{bad_request, not_found, over_limit};
+use crate::base::{blocking, now};
+use crate::db::sql;
+use crate::model::{licenses, wraps};
+use crate::operations::Caller;
+use crate::operations::contents::downloadable;
+use crate::{App, db};
 
 /// A lease is renewed no more often than this, so that most requests write nothing.
 const RENEWAL_SECONDS: i64 = 3600;
@@ -30,21 +33,21 @@ pub async fn sign_in(app: &App, registry: String, holders: &[Digest]) -> Result<
     if holders.len() > MOST_HOLDERS {
         return Err(over_limit("the number of holders", MOST_HOLDERS));
     }
-    let mut connection = app.db.read().await?;
-    let mut held = BTreeMap::<Digest, Vec<Stored>>::new();
+    let mut connection = app.read().await?;
+    let mut held = BTreeMap::<Digest, Vec<licenses::Stored>>::new();
     for stored in licenses::held_by(&mut connection, holders).await? {
         held.entry(stored.license.holder())
             .or_default()
             .push(stored);
     }
-    let Some(secret) = licenses::token_secret(&mut connection).await? else {
+    let Some(secret) = db::token_secret(&mut connection).await? else {
         return Ok(SignInReply::default());
     };
     drop(connection);
-    let admit = move |(holder, held): (Digest, Vec<Stored>)| {
+    let admit = move |(holder, held): (Digest, Vec<licenses::Stored>)| {
         let recipient: Recipient = held[0].license.recipient.parse()?;
         let admission = Admission {
-            token: download_token(&secret, holder, crate::now()),
+            token: download_token(&secret, holder, now()),
             licenses: held.into_iter().map(|held| held.envelope).collect(),
             registry: registry.clone(),
         };
@@ -56,7 +59,7 @@ pub async fn sign_in(app: &App, registry: String, holders: &[Digest]) -> Result<
 }
 
 /// The holder's wrap of a release's key. An owner's needs no seat.
-pub async fn key(visit: &Visit, request: &KeyRequest) -> Result<String> {
+pub async fn key(caller: &Caller, request: &KeyRequest) -> Result<String> {
     let KeyRequest {
         name,
         version,
@@ -69,44 +72,42 @@ pub async fn key(visit: &Visit, request: &KeyRequest) -> Result<String> {
             "a seat is 1 to {SEAT_BYTES} letters, digits and hyphens"
         )));
     }
-    let licenses = match is_owner(visit, request).await? {
+    let licenses = match is_owner(caller, request).await? {
         true => Vec::new(),
-        false => usable_licenses(visit, request)?,
+        false => usable_licenses(caller, request)?,
     };
-    let package = visit.package(name).await?;
+    let package = caller.package(name).await?;
     let release = package.release(version);
     let release = release.ok_or_else(|| not_found(format!("`{name}` {version}")))?;
     downloadable(&package, release.blob)?;
-    let wrap = wraps::find(&mut *visit.app.db.read().await?, name, version, *holder).await?;
+    let wrap = wraps::find(&mut *caller.app.read().await?, name, version, *holder).await?;
     let wrap = wrap.ok_or_else(|| {
-        Error::new(
-            "no_wrap",
-            format!("the key of `{name}` {version} was not encrypted for you"),
+        Reason::NoWrap.error(format!("the key of `{name}` {version} was not encrypted for you"),
             "Ask its publisher to run `skillpkg license renew` for your licence, or `skillpkg owner add` for your key.",
         )
     })?;
     if !licenses.is_empty() {
-        take_seat(&visit.app, &licenses, seat).await?;
+        take_seat(&caller.app, &licenses, seat).await?;
     }
     Ok(wrap)
 }
 
-async fn is_owner(visit: &Visit, request: &KeyRequest) -> Result<bool> {
+async fn is_owner(caller: &Caller, request: &KeyRequest) -> Result<bool> {
     let name = &request.name;
-    let package = visit.view.package(name).await?;
-    if !package.is_some_and(|package| visit.caller.may_read(name, package.public)) {
+    let package = caller.view.package(name).await?;
+    if !package.is_some_and(|package| caller.may(Action::Read(name, package.public))) {
         return Ok(false);
     }
-    let owners = visit.view.namespace(&name.namespace()).await?;
+    let owners = caller.view.namespace(&name.namespace()).await?;
     let chain = owners.unwrap_or_default().verified(&name.namespace())?;
     let mut members = chain.iter().flat_map(|chain| chain.members());
     Ok(members.any(|member| member.holder() == request.holder))
 }
 
 /// The holder's licences that open the release now: at least one, or else the nearest miss.
-fn usable_licenses<'a>(visit: &'a Visit, request: &KeyRequest) -> Result<Vec<&'a License>> {
-    let now = crate::now();
-    let held = visit.licensee.iter().flat_map(|l| &l.licenses);
+fn usable_licenses<'a>(caller: &'a Caller, request: &KeyRequest) -> Result<Vec<&'a License>> {
+    let now = now();
+    let held = caller.licensee.iter().flat_map(|l| &l.licenses);
     let held = held.filter(|l| l.package == request.name && l.holder() == request.holder);
     let (usable, others): (Vec<_>, Vec<_>) =
         held.partition(|license| license.check(&request.version, now).is_ok());
@@ -115,20 +116,20 @@ fn usable_licenses<'a>(visit: &'a Visit, request: &KeyRequest) -> Result<Vec<&'a
     }
     let nearest = others
         .iter()
-        .min_by_key(|license| license.standing(now) != Standing::Active);
+        .min_by_key(|license| license.standing(now) != LicenseState::Active);
     let refusal = nearest.and_then(|license| license.check(&request.version, now).err());
     Err(refusal.unwrap_or_else(|| needed(&request.name)))
 }
 
 async fn take_seat(app: &App, licenses: &[&License], seat: &str) -> Result<()> {
-    if lease_due(&mut *app.db.read().await?, licenses, seat)
+    if lease_due(&mut *app.read().await?, licenses, seat)
         .await?
         .is_none()
     {
         return Ok(());
     }
-    // Writers take turns, so of two who saw the last seat free, the second now finds it taken.
-    let mut write = app.db.write(ACTOR).await?;
+    // Writes are serialised, so of two who saw the last seat free, the second now finds it taken.
+    let mut write = app.write(&Permit::of_registry(ACTOR)).await?;
     if let Some(license) = lease_due(&mut write, licenses, seat).await? {
         licenses::lease_seat(&mut write, &license.id, seat).await?;
         write.commit().await?;
@@ -147,7 +148,7 @@ async fn lease_due<'a>(
     let used = |license: &License| in_use.get(&license.id).map_or(0, BTreeMap::len);
     for license in licenses {
         if let Some(seen) = in_use.get(&license.id).and_then(|seats| seats.get(seat)) {
-            return Ok((*seen < crate::now() - RENEWAL_SECONDS).then_some(license));
+            return Ok((*seen < now() - RENEWAL_SECONDS).then_some(license));
         }
     }
     let has_room = |license: &&&License| license.seats.is_none_or(|n| used(license) < n as usize);
@@ -158,9 +159,7 @@ async fn lease_due<'a>(
             let License {
                 id, package, seats, ..
             } = licenses[0];
-            Err(Error::new(
-                "no_seat_left",
-                format!(
+            Err(Reason::NoSeatLeft.error(format!(
                     "the licence {id} for `{package}` has no seat left: {} of {} in use",
                     used(licenses[0]),
                     seats.unwrap_or_default()

@@ -3,33 +3,36 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
-use skillpkg_formats::license::{
-    Commit, Entry, Ledger, LedgerRequest, License, LicenseId, ORDER_BYTES, ORDER_TYPE, Order, Which,
+use skillpkg_formats::protocol::Envelope;
+use skillpkg_formats::protocol::license::{
+    Commit, Ledger, LedgerEntry, LedgerRequest, License, ORDER_BYTES, REQUEST_TYPE, TimedRequest,
+    Which,
 };
-use skillpkg_formats::statement::Envelope;
-use skillpkg_formats::{Error, Namespace, PackageName, Result};
+use skillpkg_formats::{Error, LicenseId, Namespace, PackageName, Reason, Result};
 use skillpkg_keys::dsse::Payload;
 use skillpkg_keys::{Member, OwnerChain, Recipient, Role, VerifiedLicense};
 use sqlx::AnyConnection;
 
 use super::moved_on;
-use crate::auth::{Visit, forbidden};
-use crate::blocking;
-use crate::db::{Write, licenses, namespaces, packages, wraps};
-use crate::error::{bad_request, not_found, over_limit};
-use crate::operations::change::require_fresh;
-use crate::operations::owners;
+use crate::auth::{Action, require_fresh};
+use crate::base::blocking;
+use crate::base::error::{bad_request, not_found, over_limit};
+use crate::db;
+use crate::db::Write;
+use crate::model::events::{EventKind, LicenseEvent, Subject};
+use crate::model::{licenses, namespaces, packages, wraps};
+use crate::operations::{Caller, owners};
 
-pub async fn read(visit: &Visit, order: &Envelope) -> Result<Ledger> {
-    let payload = Payload::open(order, ORDER_TYPE)?;
-    let Order::<LedgerRequest> { time, request } = payload.parse()?;
-    let connection = &mut *visit.app.db.read().await?;
+pub async fn read(caller: &Caller, order: &Envelope) -> Result<Ledger> {
+    let payload = Payload::open(order, REQUEST_TYPE)?;
+    let TimedRequest::<LedgerRequest> { time, request } = payload.parse()?;
+    let connection = &mut *caller.app.read().await?;
     let name = match (request.name, &request.which) {
         (Some(name), _) => name,
         (None, Which::Id(id)) => package_of(connection, id).await?,
         (None, _) => return Err(bad_request("it names no package")),
     };
-    let member = signer(&payload, &chain(connection, visit, &name).await?)?;
+    let member = signer(&payload, &chain(connection, caller, &name).await?)?;
     require_fresh(time)?;
     // The counter comes first, so that nothing read after it is older.
     let counter = licenses::counter(connection, &name).await?;
@@ -45,16 +48,16 @@ pub async fn read(visit: &Visit, order: &Envelope) -> Result<Ledger> {
     })
 }
 
-pub async fn commit(visit: &Visit, order: Envelope) -> Result<()> {
-    let (order, Order::<Commit> { time, request }) = blocking(move || {
-        let parsed = Payload::open(&order, ORDER_TYPE)?.parse()?;
+pub async fn commit(caller: &Caller, order: Envelope) -> Result<()> {
+    let (order, TimedRequest::<Commit> { time, request }) = blocking(move || {
+        let parsed = Payload::open(&order, REQUEST_TYPE)?.parse()?;
         Ok::<_, Error>((order, parsed))
     })
     .await?;
     let (name, entries) = (&request.name, request.licenses);
     let (signed_under, counter) = {
-        let connection = &mut *visit.app.db.read().await?;
-        let chain = chain(connection, visit, name).await?;
+        let connection = &mut *caller.app.read().await?;
+        let chain = chain(connection, caller, name).await?;
         (chain, licenses::counter(connection, name).await?)
     };
     require_fresh(time)?;
@@ -64,9 +67,9 @@ pub async fn commit(visit: &Visit, order: Envelope) -> Result<()> {
         counter != request.counter,
     );
     let (member, verified) = blocking(move || {
-        let member = signer(&Payload::open(&order, ORDER_TYPE)?, &chain)?;
+        let member = signer(&Payload::open(&order, REQUEST_TYPE)?, &chain)?;
         chain.require(member.key, Role::License)?;
-        // In a burst of orders most attempts are stale, and need not wait for a turn to write.
+        // In a burst of orders most attempts are stale, and need not wait for the write lock.
         if is_stale {
             return Err(moved_on(&package, "licences"));
         }
@@ -76,7 +79,10 @@ pub async fn commit(visit: &Visit, order: Envelope) -> Result<()> {
     })
     .await?;
 
-    let mut write = visit.app.db.write(visit.caller.name()).await?;
+    let mut write = caller
+        .app
+        .write(&caller.authorize(Action::Publish(name))?)
+        .await?;
     let namespace = name.namespace();
     let stored = namespaces::load_one(&mut write, &namespace).await?;
     if stored.is_none_or(|stored| stored.chain != signed_under.envelopes()) {
@@ -99,7 +105,7 @@ pub async fn commit(visit: &Visit, order: Envelope) -> Result<()> {
     for (id, seat) in &request.freed_seats {
         if licenses::free_seat(&mut write, name, id, seat).await? {
             let detail = format!("{id} {seat}");
-            write.log("license.free", Some(&namespace), name.as_str(), &detail);
+            EventKind::License(LicenseEvent::Free).log(&mut write, Subject::Package(name), &detail);
         }
     }
     licenses::raise_counter(&mut write, name).await?;
@@ -118,18 +124,18 @@ async fn package_of(connection: &mut AnyConnection, id: &LicenseId) -> Result<Pa
 /// The package's owner chain, for a caller whose token may write to it.
 async fn chain(
     connection: &mut AnyConnection,
-    visit: &Visit,
+    caller: &Caller,
     name: &PackageName,
 ) -> Result<OwnerChain> {
     let namespace = name.namespace();
-    visit.caller.require_coverage(name)?;
+    caller.authorize(Action::Mention(name))?;
     // A closed namespace and a missing one get the same answer.
-    if !visit.caller.may_enter(namespace.as_str()) {
-        return Err(not_an_owner(&namespace));
-    }
-    visit.caller.require_publisher(name)?;
+    caller
+        .authorize(Action::Enter(&namespace))
+        .map_err(|_| not_an_owner(&namespace))?;
+    caller.authorize(Action::Publish(name))?;
     let stored = namespaces::load_one(connection, &namespace).await?;
-    owners::require_open_to(&visit.caller, &namespace, stored.as_ref())?;
+    owners::require_open_to(&caller.principal, &namespace, stored.as_ref())?;
     (stored.unwrap_or_default().verified(&namespace)?).ok_or_else(|| not_an_owner(&namespace))
 }
 
@@ -143,7 +149,7 @@ fn signer(order: &Payload, chain: &OwnerChain) -> Result<Member> {
 }
 
 fn not_an_owner(namespace: &Namespace) -> Error {
-    forbidden(
+    Reason::Forbidden.error(
         format!("this needs a key among the owners of `{namespace}`"),
         format!(
             "Run it where that key is, or ask an owner to run `skillpkg owner add {namespace} --key KEY --role license`."
@@ -151,7 +157,11 @@ fn not_an_owner(namespace: &Namespace) -> Error {
     )
 }
 
-fn verify(entry: Entry, chain: &OwnerChain, name: &PackageName) -> Result<(License, Entry)> {
+fn verify(
+    entry: LedgerEntry,
+    chain: &OwnerChain,
+    name: &PackageName,
+) -> Result<(License, LedgerEntry)> {
     let verified = VerifiedLicense::verify(&entry.envelope, chain, name)?;
     let license = verified.license().clone();
     // One that cannot be encrypted to would fail every later release.
@@ -168,7 +178,11 @@ fn verify(entry: Entry, chain: &OwnerChain, name: &PackageName) -> Result<(Licen
 }
 
 /// Stores licences that are each new, for an order that has none, or the next revision of one.
-async fn record(write: &mut Write, name: &PackageName, changed: &[(License, Entry)]) -> Result<()> {
+async fn record(
+    write: &mut Write,
+    name: &PackageName,
+    changed: &[(License, LedgerEntry)],
+) -> Result<()> {
     let ids = Vec::from_iter(changed.iter().map(|(license, _)| license.id.clone()));
     if BTreeSet::from_iter(&ids).len() < ids.len() {
         return Err(bad_request("it has a licence twice"));
@@ -178,21 +192,20 @@ async fn record(write: &mut Write, name: &PackageName, changed: &[(License, Entr
     let mut orders = BTreeSet::new();
     for (license, _) in changed {
         let action = match stored.get(&license.id) {
-            None if license.revision == 0 => "license.issue",
-            Some(old) if license.follows(old) && license.revoked => "license.revoke",
-            Some(old) if license.follows(old) => "license.renew",
+            None if license.revision == 0 => LicenseEvent::Issue,
+            Some(old) if license.follows(old) && license.revoked => LicenseEvent::Revoke,
+            Some(old) if license.follows(old) => LicenseEvent::Renew,
             _ => return Err(moved_on(name, &format!("licence {}", license.id))),
         };
         if let Some(order) = license.order.as_ref().filter(|_| license.revision == 0) {
             let earlier = licenses::entries(write, name, &Which::Order(order.clone())).await?;
             if !orders.insert(order) || !earlier.is_empty() {
                 let message = format!("that order already has a licence for `{name}`");
-                return Err(Error::new("conflict", message, "Use another order."));
+                return Err(Reason::Conflict.error(message, "Use another order."));
             }
         }
-        let namespace = name.namespace();
-        write.log(action, Some(&namespace), name.as_str(), license.id.as_str());
+        EventKind::License(action).log(write, Subject::Package(name), license.id.as_str());
     }
-    licenses::ensure_token_secret(write).await?;
+    db::ensure_token_secret(write).await?;
     licenses::save(write, changed).await
 }

@@ -4,12 +4,11 @@ pub mod buyers;
 pub mod ledger;
 pub mod releases;
 
-use skillpkg_formats::{Error, PackageName};
+use skillpkg_formats::{Error, PackageName, Reason};
 
 /// Tells a client to read the ledger again, and to redo its change.
 fn moved_on(name: &PackageName, what: &str) -> Error {
-    Error::new(
-        "conflict",
+    Reason::Conflict.error(
         format!("the {what} of `{name}` changed in the meantime"),
         "Run the command again.",
     )

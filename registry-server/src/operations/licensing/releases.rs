@@ -1,14 +1,14 @@
 //! What licensing adds to a publish.
 
-use skillpkg_formats::license::ReleaseWraps;
-use skillpkg_formats::statement::ReleaseClaims;
-use skillpkg_formats::wire::Upload;
-use skillpkg_formats::{Error, PackageName, Result};
+use skillpkg_formats::protocol::ReleaseClaims;
+use skillpkg_formats::protocol::license::ReleaseWraps;
+use skillpkg_formats::protocol::wire::Upload;
+use skillpkg_formats::{PackageName, Reason, Result};
 use skillpkg_keys::OwnerChain;
 
 use super::moved_on;
-use crate::error::bad_request;
-use crate::package::Package;
+use crate::base::error::bad_request;
+use crate::model::Package;
 
 /// Refuses a new release whose key nobody could get, or that would reveal a licensed package by mistake.
 pub fn check(upload: &Upload, claims: &ReleaseClaims, package: Option<&Package>) -> Result<()> {
@@ -18,9 +18,7 @@ pub fn check(upload: &Upload, claims: &ReleaseClaims, package: Option<&Package>)
         (None, None) => {
             let releases = package.iter().flat_map(|package| &package.releases);
             match releases.max_by_key(|release| release.listed.published) {
-                Some(last) if !upload.unlicensed && last.is_licensed() => Err(Error::new(
-                    "was_licensed",
-                    format!(
+                Some(last) if !upload.unlicensed && last.is_licensed() => Err(Reason::WasLicensed.error(format!(
                         "`{name}` {} is licensed, and this release is not encrypted",
                         last.version()
                     ),

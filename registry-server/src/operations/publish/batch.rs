@@ -5,21 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use skillpkg_formats::hosting::Change;
-use skillpkg_formats::statement::Envelope;
-use skillpkg_formats::wire::{Access, PublishRequest, Upload};
-use skillpkg_formats::{Error, Namespace, PackageName, Result};
+use skillpkg_formats::package::Access;
+use skillpkg_formats::protocol::wire::{PublishRequest, Upload};
+use skillpkg_formats::protocol::{Change, Envelope};
+use skillpkg_formats::{Namespace, PackageName, Reason, Result};
 use skillpkg_keys::{OwnerChain, Role, VerifiedRelease};
 
-use crate::auth::Caller;
-use crate::db::namespaces::Ownership;
-use crate::error::bad_request;
-use crate::operations::{change, licensing, owners};
-use crate::package::Package;
+use crate::auth::{Action, allows, require_proof};
+use crate::base::error::bad_request;
+use crate::model::namespaces::Ownership;
+use crate::model::{Package, Principal};
+use crate::operations::{licensing, owners};
 
 /// Uploads whose signatures hold under `chains`.
 pub struct Batch {
-    pub caller: Arc<Caller>,
+    pub principal: Arc<Principal>,
     pub releases: Vec<(Upload, VerifiedRelease)>,
     pub chains: BTreeMap<Namespace, OwnerChain>,
 }
@@ -36,12 +36,12 @@ impl Batch {
     pub fn verify(
         request: PublishRequest,
         stored: &BTreeMap<Namespace, Arc<Ownership>>,
-        caller: Arc<Caller>,
+        principal: Arc<Principal>,
     ) -> Result<Self> {
         let chain_of = |namespace: Namespace| {
             let offered = request.chains.get(&namespace).map(Vec::as_slice);
             let stored = stored.get(&namespace).map(Arc::as_ref);
-            let envelopes = governing(&caller, &namespace, stored, offered)?;
+            let envelopes = governing(&principal, &namespace, stored, offered)?;
             OwnerChain::verify(&namespace, envelopes.to_vec()).map(|chain| (namespace, chain))
         };
         let namespaces = BTreeSet::from_iter(request.releases.iter().map(|u| u.name.namespace()));
@@ -60,7 +60,7 @@ impl Batch {
         let releases = request.releases.into_par_iter().map(check);
         Ok(Self {
             releases: releases.collect::<Result<_>>()?,
-            caller,
+            principal,
             chains,
         })
     }
@@ -87,8 +87,7 @@ impl Batch {
             } else {
                 return Ok(false);
             };
-            Err(Error::new(
-                "version_exists",
+            Err(Reason::VersionExists.error(
                 format!("`{name}` {} {why}", taken.version()),
                 "A release never changes. Publish this as a new version.",
             ))
@@ -101,10 +100,11 @@ impl Batch {
         let mut chains = BTreeMap::new();
         for (namespace, chain) in &self.chains {
             let stored = current.owners.get(namespace);
-            let chain = match governing(&self.caller, namespace, stored, Some(chain.envelopes()))? {
-                envelopes if envelopes == chain.envelopes() => Cow::Borrowed(chain),
-                envelopes => Cow::Owned(OwnerChain::verify(namespace, envelopes.to_vec())?),
-            };
+            let chain =
+                match governing(&self.principal, namespace, stored, Some(chain.envelopes()))? {
+                    envelopes if envelopes == chain.envelopes() => Cow::Borrowed(chain),
+                    envelopes => Cow::Owned(OwnerChain::verify(namespace, envelopes.to_vec())?),
+                };
             chains.insert(namespace, chain);
         }
         let (created, mut counters) = (self.plan(&current.packages)?, BTreeMap::new());
@@ -141,13 +141,18 @@ impl Batch {
         let has_published = package
             .releases
             .iter()
-            .any(|release| release.publisher == self.caller.name());
+            .any(|release| release.publisher == self.principal.name());
         let is_own_news = is_new && (has_published || access == Access::Private);
-        if is_own_news || change::needs_no_key(&self.caller, chain.namespace(), Role::Owner) {
+        if is_own_news
+            || allows(
+                &self.principal,
+                Action::ActWithoutKey(chain.namespace(), Role::Owner),
+            )
+        {
             return Ok(());
         }
         let name = package.name.clone();
-        change::require_proof(
+        require_proof(
             chain,
             Role::Owner,
             &Change::Access { name, access },
@@ -158,12 +163,12 @@ impl Batch {
 
 /// The stored chain, or the offered one for a namespace that has none and that the caller may claim.
 fn governing<'a>(
-    caller: &Caller,
+    principal: &Principal,
     namespace: &Namespace,
     stored: Option<&'a Ownership>,
     offered: Option<&'a [Envelope]>,
 ) -> Result<&'a [Envelope]> {
-    owners::require_open_to(caller, namespace, stored)?;
+    owners::require_open_to(principal, namespace, stored)?;
     let stored = stored.map(|owners| &owners.chain[..]);
     match (stored.filter(|chain| !chain.is_empty()), offered) {
         (Some(stored), Some(offered)) if offered.first() != stored.first() => {

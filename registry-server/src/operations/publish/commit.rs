@@ -1,6 +1,6 @@
-//! Commits all the publishes that are waiting for a turn in one transaction.
+//! Commits all the publishes that are waiting for the write lock in one transaction.
 //!
-//! A turn costs the same few statements and one sync however many share it, so a registry that falls
+//! A transaction costs the same few statements and one sync however many share it, so a registry that falls
 //! behind catches up. Each publish is judged, in memory, after those that came before it, and one that
 //! is refused leaves no trace.
 
@@ -8,28 +8,31 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use skillpkg_formats::hosting::UserName;
-use skillpkg_formats::license::Wraps;
-use skillpkg_formats::wire::Access;
-use skillpkg_formats::{Digest, Error, Namespace, PackageName, Result, Version};
+use skillpkg_formats::package::Access;
+use skillpkg_formats::protocol::UserName;
+use skillpkg_formats::protocol::license::Wraps;
+use skillpkg_formats::{Digest, Namespace, PackageName, Reason, Result, Version};
 use skillpkg_keys::OwnerChain;
 use tokio::sync::oneshot;
 
 use super::batch::{Batch, Current};
 use crate::App;
-use crate::db::namespaces::{self, Ownership};
-use crate::db::{self, Write, licenses, listings, packages, wraps};
+use crate::auth::Permit;
+use crate::db::{self, Actor, Write};
+use crate::model::events::{EventKind, Subject};
+use crate::model::namespaces::Ownership;
+use crate::model::view::View;
+use crate::model::{Package, Release, licenses, listings, namespaces, packages, wraps};
 use crate::operations::change::set_access;
 use crate::operations::members;
-use crate::package::{Package, Release};
-use crate::view::View;
 
-/// A connection that dies in silence must not keep the turn for good.
-const LONGEST_TURN: Duration = Duration::from_secs(60);
+/// A connection that dies in silence must not keep the write lock for good.
+const LONGEST_COMMIT: Duration = Duration::from_secs(60);
 
 /// A publish whose blobs are stored.
 pub struct Ready {
     pub batch: Batch,
+    pub permit: Permit,
     /// Its packages as they were when it began.
     pub known: BTreeMap<PackageName, Package>,
     /// Those that it stored.
@@ -49,7 +52,7 @@ pub struct Queue(Mutex<Vec<(Ready, oneshot::Sender<Outcome>)>>);
 struct Additions {
     chains: Vec<OwnerChain>,
     /// The namespaces that guests have claimed.
-    guests: Vec<(UserName, Namespace)>,
+    guests: Vec<(UserName, Namespace, Actor)>,
     packages: BTreeSet<PackageName>,
     releases: Vec<(PackageName, Release)>,
     wraps: Vec<(PackageName, Version, Wraps)>,
@@ -61,18 +64,19 @@ pub async fn join(app: &Arc<App>, ready: Ready) -> Outcome {
         let mut waiting = app.publishes.0.lock().expect("no thread panics");
         if waiting.is_empty() {
             // A task of its own, since a request is dropped when its client leaves.
-            tokio::spawn(take_turn(app.clone()));
+            tokio::spawn(commit_waiting(app.clone()));
         }
         waiting.push((ready, sender));
     }
     outcome.await.unwrap_or_else(|_stopping| Err(db::busy()))
 }
 
-async fn take_turn(app: Arc<App>) {
-    let write = app.db.write("").await;
+async fn commit_waiting(app: Arc<App>) {
+    let write = app.write(&Permit::of_registry("")).await;
     let waiting = std::mem::take(&mut *app.publishes.0.lock().expect("no thread panics"));
     let (group, senders): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-    let outcomes = tokio::time::timeout(LONGEST_TURN, async { commit(&app, write?, group).await });
+    let outcomes =
+        tokio::time::timeout(LONGEST_COMMIT, async { commit(&app, write?, group).await });
     let outcomes = match outcomes.await.unwrap_or_else(|_| Err(db::busy())) {
         Ok(outcomes) => outcomes,
         Err(error) => vec![Err(error); senders.len()],
@@ -92,7 +96,7 @@ async fn commit(app: &App, mut write: Write, mut group: Vec<Ready>) -> Result<Ve
         let kept = require_blobs(app, &ready, write.sweeps, has_purged).await;
         let outcome = kept.and_then(|()| ready.batch.confirm(&current));
         if let Ok(created) = &outcome {
-            additions.accept(app, &mut write, &mut current, ready.batch, created);
+            additions.accept(app, &mut write, &mut current, ready, created);
         }
         outcomes.push(outcome);
     }
@@ -134,7 +138,7 @@ async fn require_blobs(app: &App, ready: &Ready, sweeps: i64, has_purged: bool) 
     {
         if !app.blobs.contains(*blob).await? {
             let message = "the registry was cleaning up its storage during the upload";
-            return Err(Error::new("unavailable", message, "Publish again."));
+            return Err(Reason::Unavailable.error(message, "Publish again."));
         }
     }
     Ok(())
@@ -147,22 +151,26 @@ impl Additions {
         app: &App,
         write: &mut Write,
         current: &mut Current,
-        batch: Batch,
+        Ready { batch, permit, .. }: Ready,
         created: &[bool],
     ) {
-        write.actor = batch.caller.name().to_owned();
+        write.actor = permit.actor();
         for (namespace, chain) in batch.chains {
             let owners = current.owners.entry(namespace.clone()).or_default();
             if owners.chain.is_empty() {
                 let id = chain.id().to_string();
-                write.log("claim", Some(&namespace), namespace.as_str(), &id);
+                EventKind::Claim.log(write, Subject::Namespace(&namespace), &id);
                 *owners = Ownership {
                     chain: chain.envelopes().to_vec(),
                     ..Ownership::default()
                 };
                 self.chains.push(chain);
-                self.guests
-                    .extend(batch.caller.guest().map(|guest| (guest.clone(), namespace)));
+                self.guests.extend(
+                    batch
+                        .principal
+                        .guest()
+                        .map(|guest| (guest.clone(), namespace, permit.actor())),
+                );
             }
         }
         for ((upload, verified), is_new) in batch.releases.into_iter().zip(created) {
@@ -180,13 +188,16 @@ impl Additions {
             if !is_new {
                 continue;
             }
-            let (subject, signer) = (format!("{name}@{version}"), verified.signer().fingerprint());
-            write.log("publish", Some(&name.namespace()), &subject, &signer);
             if let Some(licensing) = upload.licensing {
                 *current.counters.entry(name.clone()).or_default() += 1;
                 self.wraps.push((name.clone(), version, licensing.wraps));
             }
-            let release = Release::new(verified.claims(), upload.envelope, batch.caller.name());
+            let release = Release::new(verified.claims(), upload.envelope, batch.principal.name());
+            EventKind::Publish.log(
+                write,
+                Subject::Release(&name, &release),
+                &verified.signer().fingerprint(),
+            );
             package.add(release.clone());
             self.packages.insert(name.clone());
             self.releases.push((name, release));
@@ -196,7 +207,8 @@ impl Additions {
     /// Gives the packages that changed.
     async fn save(self, write: &mut Write, current: Current) -> Result<Vec<Package>> {
         namespaces::save(write, &Vec::from_iter(&self.chains), false).await?;
-        for (guest, namespace) in &self.guests {
+        for (guest, namespace, actor) in &self.guests {
+            write.actor = actor.clone();
             members::admit_guest(write, guest, namespace).await?;
         }
         packages::save_releases(write, &self.releases).await?;

@@ -1,7 +1,7 @@
 //! Publishes a batch of releases: all of them, or none.
 //!
 //! Signatures are checked before any blob is read, and blobs are durable before their rows commit.
-//! All that takes time happens here, side by side with other publishes; only `commit` takes turns.
+//! All that takes time happens here, side by side with other publishes; only `commit` is serialised.
 
 mod batch;
 mod commit;
@@ -10,20 +10,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use commit::Queue;
-use skillpkg_formats::hosting::Right;
 use skillpkg_formats::limits::MIB;
-use skillpkg_formats::wire::{BATCH_ITEMS, PublishReply, PublishRequest, Upload};
+use skillpkg_formats::protocol::wire::{BATCH_ITEMS, PublishReply, PublishRequest, Upload};
+use skillpkg_formats::protocol::{Right, frame};
 use skillpkg_formats::{Error, Result};
 use tokio::io::{AsyncBufRead, AsyncReadExt};
 use tokio_util::io::SyncIoBridge;
 
 use self::batch::Batch;
 use self::commit::Ready;
+use super::Caller;
 use super::upload::{self, WORKERS, cut_short};
-use crate::auth::Visit;
-use crate::blocking;
+use crate::auth::Action;
+use crate::base::blocking;
+use crate::base::error::{bad_request, over_limit};
 use crate::db::KEY_BYTES;
-use crate::error::{bad_request, over_limit};
 
 /// Has room for a release's wraps to some 100,000 licences.
 const HEADER_BYTES: u64 = 256 * MIB;
@@ -31,26 +32,29 @@ const HEADER_BYTES: u64 = 256 * MIB;
 const STATEMENT_BYTES: usize = 512 * 1024;
 
 pub async fn publish(
-    visit: &Visit,
+    caller: &Caller,
     mut body: impl AsyncBufRead + Unpin + Send + 'static,
 ) -> Result<PublishReply> {
-    let Visit {
-        app, view, caller, ..
-    } = visit;
-    caller.require(Right::Publish)?;
+    let Caller {
+        app,
+        view,
+        principal,
+        ..
+    } = caller;
+    let permit = caller.authorize(Action::Use(Right::Publish))?;
     let request = read_header(&mut body).await?;
     let (mut names, mut namespaces) = (Vec::new(), Vec::new());
     for Upload { name, .. } in &request.releases {
-        caller.require_publisher(name)?;
+        caller.authorize(Action::Publish(name))?;
         names.push(name.clone());
         namespaces.push(name.namespace());
     }
     let owners = view.namespaces(&namespaces).await?;
     let known = view.packages(&names).await?.into_iter();
 
-    let (shared, caller, mut body) = (app.clone(), caller.clone(), SyncIoBridge::new(body));
+    let (shared, principal, mut body) = (app.clone(), principal.clone(), SyncIoBridge::new(body));
     let (batch, known, files, _scratch) = blocking(move || {
-        let batch = WORKERS.install(|| Batch::verify(request, &owners, caller))?;
+        let batch = WORKERS.install(|| Batch::verify(request, &owners, principal))?;
         let claims = Vec::from_iter(batch.releases.iter().map(|(_, release)| release.claims()));
         let (scratch, sync) = (shared.blobs.scratch()?, shared.blobs.needs_sync());
         let files = upload::receive(&mut body, &claims, scratch.path(), sync)?;
@@ -59,16 +63,16 @@ pub async fn publish(
     })
     .await?;
 
-    require_readable_dependencies(visit, &batch).await?;
+    require_readable_dependencies(caller, &batch).await?;
     // Nothing is stored for a release that is refused or already there.
     let wanted = files.into_iter().zip(batch.plan(&known)?);
     let files = Vec::from_iter(wanted.filter_map(|(file, is_new)| is_new.then_some(file)));
     let blobs = files.iter().map(|(digest, _)| *digest).collect();
-    app.blobs.claim(&app.db).await?;
-    app.blobs.keep(files).await?;
+    app.keep_blobs(files).await?;
 
     let ready = Ready {
         batch,
+        permit,
         known,
         blobs,
         view: view.clone(),
@@ -78,17 +82,23 @@ pub async fn publish(
 }
 
 /// A licence opens a release's dependencies, so a limited token must not name what it cannot read.
-async fn require_readable_dependencies(visit: &Visit, batch: &Batch) -> Result<()> {
+async fn require_readable_dependencies(caller: &Caller, batch: &Batch) -> Result<()> {
     let needed =
         (batch.releases.iter()).flat_map(|(_, release)| release.claims().dependencies.keys());
-    let beyond = Vec::from_iter(needed.filter(|name| !visit.caller.covers(name)).cloned());
-    let public = visit.packages(&beyond).await?;
+    let beyond = Vec::from_iter(
+        needed
+            .filter(|name| !caller.may(Action::Mention(name)))
+            .cloned(),
+    );
+    let public = caller.packages(&beyond).await?;
     (beyond.iter().filter(|name| !public.contains_key(name)))
-        .try_for_each(|name| visit.caller.require_coverage(name))
+        .try_for_each(|name| caller.authorize(Action::Mention(name)).map(drop))
 }
 
 async fn read_header(body: &mut (impl AsyncBufRead + Unpin)) -> Result<PublishRequest> {
-    let length = body.read_u64().await.map_err(cut_short)?;
+    let mut header = [0; frame::HEADER_BYTES];
+    body.read_exact(&mut header).await.map_err(cut_short)?;
+    let length = frame::length(header);
     if length > HEADER_BYTES {
         return Err(over_limit("the first frame", "256 MiB"));
     }

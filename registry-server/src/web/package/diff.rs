@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use maud::{Markup, html};
-use skillpkg_formats::{Result, Version, diff};
+use skillpkg_formats::tools::diff;
+use skillpkg_formats::{Result, Version};
 
 use super::overview::abilities;
 use super::{Shown, as_text, more};
-use crate::contents::{SHOWN_BYTES, Unpacked};
-use crate::error::not_found;
+use crate::base::error::not_found;
+use crate::operations::contents::{SHOWN_BYTES, Unpacked};
 use crate::web::layout::{count, encode};
 
 /// A page ends after this many files, or once it has read or written this much.
@@ -29,7 +30,7 @@ struct Side<'a> {
 impl Shown<'_> {
     pub(super) async fn diff(&self, from: Option<&Version>, start: usize) -> Result<Markup> {
         let Self {
-            visit,
+            caller,
             package,
             release,
             ..
@@ -42,8 +43,8 @@ impl Shown<'_> {
                 .rfind(|other| other.version() < release.version()),
         };
         let before = before.ok_or_else(|| not_found("a version to compare with"))?;
-        let old = visit.overview(package, before.blob).await?;
-        let new = visit.overview(package, release.blob).await?;
+        let old = caller.overview(package, before.blob).await?;
+        let new = caller.overview(package, release.blob).await?;
         let added = match (&old.skill, &new.skill) {
             (Ok(old), Ok(new)) => new.capabilities.added_since(&old.capabilities),
             (Err(_), Ok(new)) => new.capabilities.clone(),

@@ -1,17 +1,18 @@
 //! The file browser.
 
+use std::io::Read;
+
 use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use skillpkg_formats::limits::DOCUMENT_BYTES;
 use skillpkg_formats::{IoContext, Result};
-use std::io::Read;
 
 use super::{Shown, as_text, more};
-use crate::blocking;
-use crate::contents::{Part, SHOWN_BYTES};
-use crate::error::{not_found, over_limit};
+use crate::base::blocking;
+use crate::base::error::{not_found, over_limit};
+use crate::operations::contents::{Part, SHOWN_BYTES};
 use crate::web::layout::{size, table};
 
 const FILES_PER_PAGE: usize = 1000;
@@ -31,7 +32,10 @@ fn image_type(path: &str) -> Option<&'static str> {
 
 impl Shown<'_> {
     pub(super) async fn file_list(&self, start: usize) -> Result<Markup> {
-        let overview = self.visit.overview(self.package, self.release.blob).await?;
+        let overview = self
+            .caller
+            .overview(self.package, self.release.blob)
+            .await?;
         let mut files = Vec::from_iter(&overview.files.tree.files);
         files.sort_by_key(|(path, _)| path.contains('/'));
         let rows = html! {
@@ -55,7 +59,10 @@ impl Shown<'_> {
     }
 
     async fn part(&self, path: &str) -> Result<Part> {
-        let overview = self.visit.overview(self.package, self.release.blob).await?;
+        let overview = self
+            .caller
+            .overview(self.package, self.release.blob)
+            .await?;
         (overview.files.part(path)).ok_or_else(|| not_found(format!("the file `{path}`")))
     }
 

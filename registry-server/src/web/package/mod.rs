@@ -12,15 +12,16 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, PreEscaped, html};
 use serde::Deserialize;
-use skillpkg_formats::statement::ReleaseClaims;
+use skillpkg_formats::protocol::ReleaseClaims;
 use skillpkg_formats::{Digest, Result, Version};
 use skillpkg_keys::{OwnerChain, VerifiedRelease};
 
 use super::browser::Browser;
 use super::layout::{abridged, encode};
-use crate::auth::Visit;
-use crate::error::{Reply, not_found};
-use crate::package::{Package, Release};
+use crate::base::error::not_found;
+use crate::model::{Package, Release};
+use crate::operations::Caller;
+use crate::routes::Reply;
 use crate::routes::extract::{Path, Query, split_package};
 
 /// How long a page waits for a large release to be read, before it says so and reloads.
@@ -42,7 +43,7 @@ pub struct Choice {
 /// The release that a page is about.
 struct Shown<'a> {
     browser: &'a Browser,
-    visit: &'a Visit,
+    caller: &'a Caller,
     package: &'a Package,
     release: &'a Release,
     claims: ReleaseClaims,
@@ -53,9 +54,9 @@ pub async fn page(
     Path(path): Path<String>,
     Query(choice): Query<Choice>,
 ) -> Reply<Response> {
-    let (visit, (name, rest)) = (browser.visit()?, split_package(&path)?);
-    let visit = &visit.refreshed(std::slice::from_ref(&name)).await?;
-    let package = visit.package(&name).await?;
+    let (caller, (name, rest)) = (browser.caller()?, split_package(&path)?);
+    let caller = &caller.refreshed(std::slice::from_ref(&name)).await?;
+    let package = caller.package(&name).await?;
     let release = match &choice.version {
         Some(version) => package.release(version),
         None => package.latest().or(package.releases.last()),
@@ -63,7 +64,7 @@ pub async fn page(
     let release = release.ok_or_else(|| not_found(format!("that version of `{name}`")))?;
     let shown = Shown {
         browser: &browser,
-        visit,
+        caller,
         package: &package,
         release,
         claims: release.claims()?,
@@ -130,7 +131,7 @@ impl Shown<'_> {
         render: impl FnOnce() -> Markup + Send + 'static,
     ) -> Result<Markup> {
         let key = Digest::of(format!("{} {} {key}", self.release.blob, self.link("", "")));
-        let app = self.visit.app.clone();
+        let app = self.caller.app.clone();
         let work = move || {
             let markup: Arc<str> = render().into_string().into();
             Ok((markup.clone(), 256 + markup.len() as u64))
@@ -151,7 +152,7 @@ impl Shown<'_> {
     /// `None` after a reset.
     async fn chain(&self) -> Result<Option<OwnerChain>> {
         let namespace = self.package.name.namespace();
-        self.visit
+        self.caller
             .view
             .namespace(&namespace)
             .await?

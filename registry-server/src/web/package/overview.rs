@@ -2,12 +2,11 @@
 
 use maud::{Markup, html};
 use skillpkg_formats::Result;
-use skillpkg_formats::capabilities::Capabilities;
-use skillpkg_formats::skill::SKILL_MD;
+use skillpkg_formats::package::{Capabilities, SKILL_MD};
 
 use super::Shown;
-use crate::contents::Loaded;
-use crate::db::downloads;
+use crate::model::downloads;
+use crate::operations::contents::Loaded;
 use crate::web::layout::{abridged, copyable, count, date, format_time, sentence, size};
 use crate::web::markdown;
 
@@ -25,7 +24,7 @@ impl Shown<'_> {
             ..
         } = self;
         let overview = match (&release.purged, &claims.licensed) {
-            (None, None) => Some(self.visit.overview(package, release.blob).await?),
+            (None, None) => Some(self.caller.overview(package, release.blob).await?),
             _ => None,
         };
         let skill = overview.as_ref().map(|overview| &overview.skill);
@@ -34,12 +33,8 @@ impl Shown<'_> {
             (_, licensed) => licensed.as_ref().map(|licensed| &licensed.capabilities),
         };
         let chain = self.chain().await?;
-        let days = downloads::recent(
-            &mut *browser.app.db.read().await?,
-            &package.name,
-            CHART_DAYS,
-        )
-        .await?;
+        let days =
+            downloads::recent(&mut *browser.app.read().await?, &package.name, CHART_DAYS).await?;
         let spec = match self.is_latest() {
             true => package.name.to_string(),
             false => format!("{}@{}", package.name, release.version()),

@@ -4,8 +4,8 @@ use maud::{Markup, html};
 use skillpkg_formats::{PackageName, Result};
 
 use super::Shown;
-use crate::db::listings;
-use crate::package::Release;
+use crate::auth::Action;
+use crate::model::{Release, listings};
 use crate::web::layout::{date, encode, size, table};
 
 impl Shown<'_> {
@@ -38,15 +38,15 @@ impl Shown<'_> {
         };
         table(
             "Versions",
-            &["Version", "Standing", "Published", "Archive", "Changes"],
+            &["Version", "UserChange", "Published", "Archive", "Changes"],
             rows,
         )
     }
 
     pub(super) async fn dependencies(&self) -> Result<Markup> {
         let mut dependents =
-            listings::dependents(&mut *self.visit.app.db.read().await?, &self.package.name).await?;
-        dependents.retain(|(name, public)| self.visit.caller.may_read(name, *public));
+            listings::dependents(&mut *self.caller.app.read().await?, &self.package.name).await?;
+        dependents.retain(|(name, public)| self.caller.may(Action::Read(name, *public)));
         let link = |name: &PackageName| html! { a href=(self.browser.link(&format!("/packages/{name}"))) { (name) } };
         let rows = html! {
             @for (name, dependency) in &self.claims.dependencies {

@@ -1,0 +1,85 @@
+//! What to do with one folder that is not empty, as a pure function of what is known about it.
+
+#[derive(Clone, Copy, Default)]
+pub struct Facts {
+    /// A skill is to be installed here. Otherwise the folder is to go.
+    pub is_wanted: bool,
+    /// It holds the wanted skill, with no edits.
+    pub is_as_wanted: bool,
+    /// It need not be replaced by a verified copy.
+    pub may_adopt: bool,
+    /// It holds exactly what the previous lock had for it.
+    pub is_as_locked: bool,
+    /// This command takes its skill out of the manifest.
+    pub is_dropped: bool,
+    /// The install record shows that this machine wrote it.
+    pub is_proven: bool,
+    /// Another installer wrote it, and `migrate` takes it over.
+    pub is_inherited: bool,
+    pub is_link: bool,
+    /// The wanted skill is the one that the folder started from.
+    pub is_same_version: bool,
+    /// Both the skill that it started from and a wanted one are known.
+    pub can_merge: bool,
+    pub force: bool,
+    /// `--force` is meant for this skill even if its version stays.
+    pub resets: bool,
+    pub merge: bool,
+    /// This may need a download, so it is found out only after [`Decision::Compare`].
+    pub comparison: Option<Comparison>,
+}
+
+/// The folder against the files that were first written there.
+#[derive(Clone, Copy, Default)]
+pub struct Comparison {
+    /// Those files could still be had.
+    pub has_original: bool,
+    pub is_edited: bool,
+    /// It is exactly as a record from elsewhere claims.
+    pub is_as_claimed: bool,
+    /// The edits were made here, or no policy or pin depends on that.
+    pub has_own_edits: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// Decide again, with a [`Comparison`].
+    Compare,
+    Keep,
+    Swap,
+    SwapWithBackup,
+    /// Replace it by a real copy with the same edits.
+    CopyWithEdits,
+    Merge,
+    /// Nothing shows that it is ours to remove.
+    Leave,
+    Refuse,
+}
+
+pub fn decide(facts: Facts) -> Decision {
+    use Decision::*;
+    let is_asked_for = facts.is_wanted || facts.is_dropped;
+    if facts.is_as_wanted {
+        return if facts.may_adopt { Keep } else { Swap };
+    } else if facts.is_as_locked && (is_asked_for || facts.is_proven) {
+        return Swap;
+    } else if facts.is_inherited {
+        return CopyWithEdits;
+    }
+    let Some(found) = facts.comparison else {
+        return Compare;
+    };
+    // The source is gone, or does not bear the record out.
+    let is_doubtful = !found.has_original || (found.is_edited && found.is_as_claimed);
+    let may_stay = facts.is_same_version && (facts.merge || found.has_own_edits) && !facts.resets;
+    match () {
+        () if is_doubtful && !is_asked_for => Leave,
+        () if is_doubtful && found.is_as_claimed => SwapWithBackup,
+        () if !found.is_edited => Swap,
+        () if may_stay && facts.is_link => CopyWithEdits,
+        () if may_stay => Keep,
+        () if facts.force && (!facts.is_same_version || facts.resets) => SwapWithBackup,
+        () if facts.merge && facts.can_merge => Merge,
+        () => Refuse,
+    }
+}

@@ -1,0 +1,148 @@
+//! `export`.
+
+use std::collections::BTreeMap;
+use std::io::Cursor;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::Serialize;
+use skillpkg_formats::package::Skill;
+use skillpkg_formats::tools::export;
+use skillpkg_formats::tools::export::{Component, Upload};
+use skillpkg_formats::{Reason, Result};
+
+use super::copies::copy_is_private;
+use super::file_for;
+use crate::base::{Context, WriteMode, disk};
+use crate::license::stub;
+use crate::project::Project;
+use crate::source;
+use crate::source::{Sources, find_one, locked_release};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Exported {
+    pub name: String,
+    pub path: PathBuf,
+    pub size: u64,
+    pub moved_keys: Vec<String>,
+    #[serde(skip)]
+    pub files: usize,
+}
+
+#[derive(Serialize)]
+pub struct Sbom {
+    /// `None` if it was not written.
+    pub path: Option<PathBuf>,
+    pub skills: usize,
+    #[serde(skip)]
+    pub text: String,
+}
+
+pub fn zip(
+    context: &Context,
+    target: &str,
+    name: Option<&str>,
+    out: Option<PathBuf>,
+) -> Result<Exported> {
+    let mode = match (copy_is_private(context, target)?, &out) {
+        (false, _) => WriteMode::NoSync,
+        (true, Some(_)) => WriteMode::Secret,
+        (true, None) => {
+            return Err(Reason::LicensedCopy.error(
+                format!("a zip of `{target}` is written only where you say"),
+                "If its terms allow a copy, name a private place with `--out`.",
+            ));
+        }
+    };
+    let mut files = find_one(context, target)?;
+    let is_zip = |path: &PathBuf| {
+        path.extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+    };
+    if out
+        .as_ref()
+        .is_some_and(|out| !is_zip(out) && out.is_file())
+    {
+        return Err(Reason::Usage.error(
+            "`--out` names a file that exists and is no `.zip`",
+            "Choose another, or add `--format cyclonedx` for an SBOM.",
+        ));
+    }
+    let name = Upload::name_for(&Skill::load(&files)?, name)?;
+    let default = format!("{name}.zip");
+    let out = file_for(&out.unwrap_or(default.clone().into()), &default);
+    // An earlier export in the skill's own folder is no part of the skill.
+    files
+        .files
+        .retain(|file| file.path != default && out.as_os_str() != &*file.path);
+    let upload = Upload::of(&files, name)?;
+    let mut bytes = Cursor::new(Vec::new());
+    upload.write(&mut bytes)?;
+    let size = bytes.get_ref().len() as u64;
+    disk::replace(&out, bytes.into_inner(), mode)?;
+
+    upload
+        .warnings
+        .iter()
+        .for_each(|warning| context.ui.warn(warning));
+    Ok(Exported {
+        name: upload.name,
+        path: out,
+        size,
+        moved_keys: upload.moved_keys,
+        files: files.files.len(),
+    })
+}
+
+pub fn sbom(context: &Context, global: bool, out: Option<PathBuf>) -> Result<Sbom> {
+    let project = Project::open(context, global)?;
+    let lock = project.require_lock()?;
+    let sources = Sources::new(&project)?;
+    // A licensed release is listed by what is public of it, so that anyone on the team can do this.
+    let (mut skills, mut open) = (BTreeMap::new(), Vec::new());
+    for (id, locked) in &lock.skills {
+        match locked_release(&sources, id, locked)? {
+            Some(listed) => {
+                let listing = stub(id, locked, &listed.verified()?.claims().description);
+                skills.insert(id, Skill::parse(listing, "")?);
+            }
+            None => open.push((id, locked)),
+        }
+    }
+    let unpacked = open.par_iter().zip(source::files_of(&sources, &open)?);
+    let loaded = unpacked.map(|((id, _), files)| Ok((*id, Skill::load(&files)?)));
+    skills.extend(loaded.collect::<Result<Vec<_>>>()?);
+    let components = lock
+        .skills
+        .iter()
+        .zip(skills.into_values())
+        .map(|((id, locked), skill)| Component {
+            id,
+            locked,
+            skill,
+            is_direct: project.manifest.dependencies.contains_key(id),
+        });
+    let components = Vec::from_iter(components);
+    let folder = project
+        .root
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let name = project
+        .manifest
+        .package
+        .name
+        .as_ref()
+        .map_or(&*folder, |name| name.as_str());
+    let text = format!("{:#}\n", export::sbom(name, &components));
+    let path = out.map(|out| file_for(&out, "sbom.json"));
+    if let Some(path) = &path {
+        disk::replace(path, &text, WriteMode::NoSync)?;
+    }
+    Ok(Sbom {
+        path,
+        skills: components.len(),
+        text,
+    })
+}

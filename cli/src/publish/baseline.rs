@@ -1,0 +1,102 @@
+//! Where a draft's version stands among its package's releases.
+
+use std::cmp::Ordering;
+use std::str::FromStr;
+
+use skillpkg_formats::tools::bump::Level;
+use skillpkg_formats::{Error, Result, Version};
+
+/// `None` is `auto`: the level that the change calls for.
+#[derive(Clone, Copy)]
+pub struct Bump(pub Option<Level>);
+
+impl FromStr for Bump {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let level = (!text.eq_ignore_ascii_case("auto")).then(|| text.parse());
+        let explain = |error: Error| error.suggest("Use `auto`, `patch`, `minor` or `major`.");
+        level.transpose().map(Self).map_err(explain)
+    }
+}
+
+pub struct VersionBaseline<Release> {
+    /// The declared version, if it is to be taken as it is.
+    pub fixed: Option<Version>,
+    /// The release that already has that version.
+    pub same: Option<Release>,
+    /// The release that the draft follows.
+    pub previous: Option<Release>,
+    /// The draft declares a prerelease of a version that is already stable.
+    pub passed_prerelease: Option<Version>,
+}
+
+impl<Release: Clone> VersionBaseline<Release> {
+    /// `releases` are in ascending order.
+    pub fn of(
+        releases: &[(&Version, Release)],
+        declared: Option<Version>,
+        bump: Option<Bump>,
+    ) -> Self {
+        let versions = || releases.iter().map(|(version, _)| *version);
+        let is_in_line = {
+            let has_stable = versions().any(|version| version.pre.is_empty());
+            let prerelease = declared
+                .as_ref()
+                .filter(|declared| !declared.pre.is_empty());
+            // A stable release follows the stable ones, and a prerelease none of a later version.
+            move |version: &Version| {
+                version.pre.is_empty()
+                    || prerelease.map_or(!has_stable, |declared| core(version) <= core(declared))
+            }
+        };
+        // Under `--bump`, a declared version counts only while it is ahead of every release in its line.
+        let fixed = declared.clone().filter(|declared| {
+            bump.is_none() || versions().all(|version| !is_in_line(version) || version < declared)
+        });
+        let order = |version: &Version| fixed.as_ref().map(|fixed| version.cmp_precedence(fixed));
+        let same = releases
+            .iter()
+            .find(|(version, _)| order(version).is_some_and(Ordering::is_eq));
+        let previous = releases.iter().rfind(|(version, _)| {
+            is_in_line(version) && order(version).is_none_or(Ordering::is_lt)
+        });
+        let passed_prerelease = declared.clone().filter(|declared| {
+            let passes = |version: &Version| version.pre.is_empty() && version > declared;
+            matches!(bump, Some(Bump(None))) && !declared.pre.is_empty() && versions().any(passes)
+        });
+        Self {
+            same: same.map(|(_, release)| release.clone()),
+            previous: previous.map(|(_, release)| release.clone()),
+            fixed,
+            passed_prerelease,
+        }
+    }
+}
+
+pub fn core(version: &Version) -> Version {
+    Version::new(version.major, version.minor, version.patch)
+}
+
+/// The version that a change calls for. Only an author's own word makes a prerelease stable.
+pub fn next_after(last: &Version, level: Level) -> Version {
+    if last.pre.is_empty() {
+        return level.apply(last);
+    }
+    let (label, number) = last.pre.rsplit_once('.').unwrap_or(("", &last.pre));
+    let pre = match number
+        .parse::<u64>()
+        .ok()
+        .and_then(|number| number.checked_add(1))
+    {
+        Some(next) => format!("{label}.{next}"),
+        None => format!("{}.1", last.pre),
+    };
+    Version {
+        pre: pre
+            .trim_start_matches('.')
+            .parse()
+            .expect("it extends a prerelease"),
+        ..core(last)
+    }
+}

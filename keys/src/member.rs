@@ -1,0 +1,107 @@
+//! The keys of an owner chain, and their roles.
+
+use serde::{Deserialize, Serialize};
+use skillpkg_formats::{Digest, Reason, Result, one_of_words};
+use strum::{Display, VariantArray};
+
+use crate::PublicKey;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    /// Changes the keys, and does all that the other roles do.
+    Owner,
+    Publish,
+    License,
+}
+
+impl Role {
+    pub fn permits(self, needed: Self) -> bool {
+        self == Self::Owner || self == needed
+    }
+}
+
+one_of_words!(Role, "role");
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub key: PublicKey,
+    pub role: Role,
+    /// The age recipient that licensed releases' keys are wrapped to.
+    pub recipient: String,
+}
+
+impl Member {
+    /// Reads a public key line. `skillpkg key show` puts the age recipient in its comment;
+    /// without one, the SSH key is its own recipient.
+    pub fn from_line(line: &str, role: Role) -> Result<Self> {
+        let key: PublicKey = line.trim_start_matches('\u{feff}').parse()?;
+        let recipient = match line
+            .split_whitespace()
+            .find(|word| word.starts_with("age1pq1"))
+        {
+            Some(word) => word
+                .parse::<age::pq::Recipient>()
+                .map(|_| word.to_owned())
+                .map_err(|_| {
+                    Reason::InvalidKey.error(
+                        "the key's line was cut short or altered",
+                        "Pass the whole line, or a file that holds it.",
+                    )
+                })?,
+            None => key.to_string(),
+        };
+        Ok(Self {
+            key,
+            role,
+            recipient,
+        })
+    }
+
+    /// What the registry files this key's wraps under.
+    pub fn holder(&self) -> Digest {
+        Digest::of(&self.recipient)
+    }
+
+    /// The line that its holder hands to an owner.
+    pub fn to_line(&self) -> String {
+        format!("{} {}", self.key, self.recipient)
+    }
+}
+
+/// A key as a chain's document lists it. A role that a newer skillpkg wrote is kept, and grants nothing here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListedKey {
+    pub key: PublicKey,
+    pub role: String,
+    recipient: String,
+}
+
+impl ListedKey {
+    pub(crate) fn member(&self) -> Option<Member> {
+        let role = *Role::VARIANTS
+            .iter()
+            .find(|role| role.to_string() == self.role)?;
+        Some(Member {
+            key: self.key,
+            role,
+            recipient: self.recipient.clone(),
+        })
+    }
+}
+
+impl From<Member> for ListedKey {
+    fn from(
+        Member {
+            key,
+            role,
+            recipient,
+        }: Member,
+    ) -> Self {
+        Self {
+            key,
+            role: role.to_string(),
+            recipient,
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Download counts. A download only adds to a number in memory, and those are stored in batches.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use skillpkg_formats::{PackageName, Result};
+use sqlx::AnyConnection;
+
+use crate::base::{DAY_SECONDS, now};
+use crate::db::{Db, sql};
+
+#[derive(Default)]
+pub struct DownloadCounts(Mutex<BTreeMap<PackageName, i64>>);
+
+impl DownloadCounts {
+    pub fn count(&self, name: PackageName) {
+        *self
+            .0
+            .lock()
+            .expect("no thread panics")
+            .entry(name)
+            .or_default() += 1;
+    }
+
+    /// Leaves the revision alone, so that no cache is dropped. Rows go in order of their names, so
+    /// two replicas cannot deadlock.
+    pub async fn store(&self, db: &Db) -> Result<()> {
+        if self.0.lock().expect("no thread panics").is_empty() {
+            return Ok(());
+        }
+        let (mut transaction, today) = (db.begin().await?, now() / DAY_SECONDS);
+        let counts = std::mem::take(&mut *self.0.lock().expect("no thread panics"));
+        let rows = counts
+            .iter()
+            .map(|(name, count)| values![name, today, count])
+            .collect();
+        let conflict =
+            "ON CONFLICT (name, day) DO UPDATE SET total = downloads.total + excluded.total";
+        let into = "downloads (name, day, total)";
+        sql::insert(&mut transaction, into, rows, conflict).await?;
+        transaction.commit().await.map_err(sql::failure)
+    }
+}
+
+/// The last `days` days, oldest first, each as the time at which it began and its count.
+pub async fn recent(
+    connection: &mut AnyConnection,
+    name: &PackageName,
+    days: i64,
+) -> Result<Vec<(i64, i64)>> {
+    let first = now() / DAY_SECONDS - days + 1;
+    let query = sql!(
+        "SELECT day, total FROM downloads WHERE name = ? AND day >= ?",
+        name,
+        first
+    );
+    let counts = BTreeMap::from_iter(query.all::<(i64, i64)>(connection).await?);
+    let day = |day| {
+        (
+            day * DAY_SECONDS,
+            counts.get(&day).copied().unwrap_or_default(),
+        )
+    };
+    Ok((first..first + days).map(day).collect())
+}
