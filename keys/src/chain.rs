@@ -8,7 +8,7 @@ use skillpkg_formats::protocol::Envelope;
 use skillpkg_formats::{Digest, Error, Namespace, Reason, Result};
 
 use crate::dsse::{self, Payload};
-use crate::{ListedKey, Member, PublicKey, Role, SigningKey, VerifiedRelease};
+use crate::{Identity, ListedKey, Member, PublicKey, Role, SigningKey};
 
 const PAYLOAD_TYPE: &str = "application/vnd.skillpkg.owners.v1+json";
 const MOST_KEYS: usize = 256;
@@ -24,6 +24,9 @@ struct Document {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     retained: BTreeMap<PublicKey, BTreeSet<Digest>>,
 }
+
+/// A verified release's signer and statement.
+pub type Signed = (PublicKey, Digest);
 
 /// A chain whose every link has been verified. Whether it is the right chain is for a [`Pin`] to say.
 #[derive(Clone, Debug)]
@@ -158,6 +161,15 @@ impl OwnerChain {
         &self.members
     }
 
+    /// The identity that the chain knows `key` by: the SSH key itself, if it was added as a bare one.
+    pub fn identity_of(&self, key: &SigningKey) -> Option<Identity> {
+        let member = self.members.iter().find(|it| it.key == key.public())?;
+        match member.recipient == member.key.to_string() {
+            true => Identity::from_ssh(key.to_openssh()),
+            false => Some(key.identity().clone()),
+        }
+    }
+
     /// The keys that may now act in `role`.
     pub fn keys_for(&self, role: Role) -> impl Iterator<Item = PublicKey> {
         let members = self.members.iter();
@@ -231,31 +243,21 @@ impl OwnerChain {
     }
 
     /// Adds a key, or changes its role. `kept` is as for [`Self::without_key`].
-    pub fn with_key<'a>(
-        &self,
-        member: Member,
-        owner: &SigningKey,
-        kept: impl IntoIterator<Item = &'a VerifiedRelease>,
-    ) -> Result<Self> {
+    pub fn with_key(&self, member: Member, owner: &SigningKey, kept: &[Signed]) -> Result<Self> {
         self.extend(member.key, Some(member), owner, kept)
     }
 
     /// Removes a key. Of what it signed, only the releases in `kept` stay valid.
-    pub fn without_key<'a>(
-        &self,
-        key: PublicKey,
-        owner: &SigningKey,
-        kept: impl IntoIterator<Item = &'a VerifiedRelease>,
-    ) -> Result<Self> {
+    pub fn without_key(&self, key: PublicKey, owner: &SigningKey, kept: &[Signed]) -> Result<Self> {
         self.extend(key, None, owner, kept)
     }
 
-    fn extend<'a>(
+    fn extend(
         &self,
         key: PublicKey,
         entry: Option<Member>,
         owner: &SigningKey,
-        kept: impl IntoIterator<Item = &'a VerifiedRelease>,
+        kept: &[Signed],
     ) -> Result<Self> {
         self.require(owner.public(), Role::Owner)?;
         let others = self
@@ -272,8 +274,8 @@ impl OwnerChain {
         }
         let mut retained = BTreeMap::new();
         if !holders(&keys, Role::Publish).any(|holder| holder == key) {
-            let signed = kept.into_iter().filter(|release| release.signer() == key);
-            retained.insert(key, signed.map(VerifiedRelease::statement).collect());
+            let signed = kept.iter().filter(|(signer, _)| *signer == key);
+            retained.insert(key, signed.map(|(_, statement)| *statement).collect());
         }
         let document = Document {
             namespace: self.namespace.clone(),
@@ -293,4 +295,74 @@ fn holders(keys: &[ListedKey], role: Role) -> impl Iterator<Item = PublicKey> {
         .filter_map(ListedKey::member)
         .filter(move |member| member.role.permits(role))
         .map(|member| member.key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `chain` with one more document, signed by `by`, that lists these keys and roles.
+    fn extended(
+        chain: &OwnerChain,
+        by: &SigningKey,
+        keys: &[(&SigningKey, &str)],
+    ) -> Result<OwnerChain> {
+        let listed = |(key, role): &(&SigningKey, &str)| {
+            let mut listed = ListedKey::from(key.member(Role::Owner));
+            listed.role = role.to_string();
+            listed
+        };
+        let document = Document {
+            namespace: chain.namespace.clone(),
+            sequence: chain.digests.len(),
+            previous: Some(chain.pin().head),
+            keys: keys.iter().map(listed).collect(),
+            retained: BTreeMap::new(),
+        };
+        let next = dsse::sign(PAYLOAD_TYPE, &document, by);
+        OwnerChain::verify(&chain.namespace, [chain.envelopes(), &[next]].concat())
+    }
+
+    #[test]
+    fn only_an_owner_extends_a_chain_and_an_unknown_role_grants_nothing() {
+        let (alice, bob) = (SigningKey::generate(), SigningKey::generate());
+        let first = OwnerChain::start("@acme".parse().unwrap(), &alice);
+        for (role, may) in [
+            ("owner", [true; 3]),
+            ("publish", [false, true, false]),
+            ("license", [false, false, true]),
+            ("from-the-future", [false; 3]),
+        ] {
+            let chain = extended(&first, &alice, &[(&alice, "owner"), (&bob, role)]).unwrap();
+            let roles = [Role::Owner, Role::Publish, Role::License];
+            assert_eq!(
+                roles.map(|role| chain.require(bob.public(), role).is_ok()),
+                may
+            );
+            assert_eq!(extended(&chain, &bob, &[(&bob, "owner")]).is_ok(), may[0]);
+            let later = chain.with_key(alice.member(Role::Owner), &alice, &[]);
+            assert_eq!(later.unwrap().listed_keys()[0].role, role);
+        }
+        assert!(extended(&first, &alice, &[(&alice, "publish")]).is_err());
+        assert!(extended(&first, &alice, &[(&alice, "owner"); 2]).is_err());
+    }
+
+    #[test]
+    fn a_pin_takes_only_its_chain_or_a_longer_one() {
+        let (alice, bob) = (SigningKey::generate(), SigningKey::generate());
+        let [first, other] =
+            [&alice, &bob].map(|key| OwnerChain::start("@acme".parse().unwrap(), key));
+        let [left, right] = [Role::Publish, Role::License]
+            .map(|role| first.with_key(bob.member(role), &alice, &[]).unwrap());
+        let refusal = |chain: &OwnerChain, pinned: &OwnerChain| {
+            chain
+                .satisfies(&pinned.pin())
+                .err()
+                .map(|error| error.reason)
+        };
+        assert_eq!(refusal(&left, &first), None);
+        assert_eq!(refusal(&first, &left), Some(Reason::ChainDiverged));
+        assert_eq!(refusal(&right, &left), Some(Reason::ChainDiverged));
+        assert_eq!(refusal(&other, &first), Some(Reason::ChainReplaced));
+    }
 }

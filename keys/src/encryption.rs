@@ -147,7 +147,7 @@ impl Identity {
         let keys = if words.peek().is_some() {
             words.map(Self::from_age).collect()
         } else {
-            let opened = match crate::key::open_ssh_key(text, passphrase) {
+            let opened = match crate::secret::open_ssh_key(text, passphrase) {
                 Ok(key) => key.to_openssh(ssh_key::LineEnding::LF).ok(),
                 // age also reads the PEM files that `ssh-keygen` once made for RSA.
                 Err(error) if error.reason == Reason::InvalidKey => Some(text.to_owned().into()),

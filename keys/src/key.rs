@@ -13,7 +13,8 @@ use ssh_key::public::{Ed25519PublicKey, KeyData};
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
 use zeroize::Zeroizing;
 
-use crate::{Identity, Member, Role};
+use crate::Identity;
+use crate::secret::{open_ssh_key, random_seed, unusable};
 
 /// Written as `ssh-ed25519 AAAA…`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -121,62 +122,7 @@ impl SigningKey {
         })
     }
 
-    /// The identity that `chain` knows this key by: the SSH key itself, if it was added as a bare one.
-    pub fn identity_in(&self, chain: &crate::OwnerChain) -> Option<Identity> {
-        let member = chain
-            .members()
-            .iter()
-            .find(|member| member.key == self.public())?;
-        match member.recipient == member.key.to_string() {
-            true => Identity::from_ssh(self.to_openssh()),
-            false => Some(self.identity().clone()),
-        }
-    }
-
-    /// This key's entry in an owner chain.
-    pub fn member(&self, role: Role) -> Member {
-        Member {
-            key: self.public(),
-            role,
-            recipient: self.identity().recipient_text().to_owned(),
-        }
-    }
-
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 64] {
         self.key.sign(message).to_bytes()
     }
-}
-
-pub(crate) fn random_seed() -> Zeroizing<[u8; 32]> {
-    let mut seed = Zeroizing::new([0; 32]);
-    getrandom::fill(&mut *seed).expect("the system provides random bytes");
-    seed
-}
-
-pub(crate) fn open_ssh_key(
-    text: &str,
-    passphrase: impl FnOnce() -> Result<String>,
-) -> Result<PrivateKey> {
-    // CI systems often store a secret with other line ends or indentation.
-    let lines = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty());
-    let text = Zeroizing::new(lines.collect::<Vec<_>>().join("\n"));
-    let key =
-        PrivateKey::from_openssh(&*text).map_err(|_| unusable("is not an OpenSSH private key"))?;
-    if !key.is_encrypted() {
-        return Ok(key);
-    }
-    key.decrypt(&*Zeroizing::new(passphrase()?)).map_err(|_| {
-        Reason::WrongPassphrase.error("the key does not open with that passphrase", "Try again.")
-    })
-}
-
-fn unusable(why: &str) -> Error {
-    Reason::InvalidKey.error(
-        format!("the signing key {why}"),
-        "Use a key from `skillpkg key new` or `ssh-keygen -t ed25519`.",
-    )
 }

@@ -9,7 +9,7 @@
 //!
 //! let (alice, ci) = (SigningKey::generate(), SigningKey::generate());
 //! let chain = OwnerChain::start("@acme".parse()?, &alice);
-//! let longer = chain.with_key(ci.member(Role::Publish), &alice, [])?;
+//! let longer = chain.with_key(ci.member(Role::Publish), &alice, &[])?;
 //! assert!(longer.satisfies(&chain.pin()).is_ok());
 //! assert!(chain.satisfies(&longer.pin()).is_err());
 //! # Ok::<(), skillpkg_formats::Error>(())
@@ -22,6 +22,7 @@ mod key;
 mod license;
 mod member;
 mod release;
+mod secret;
 
 pub use chain::OwnerChain;
 pub use encryption::{Identity, Recipient, encrypt, is_encrypted};

@@ -24,7 +24,7 @@ pub fn unverified_license(envelope: &Envelope) -> Result<License> {
 }
 
 pub fn new_license_id() -> LicenseId {
-    let random = Digest::of(*crate::key::random_seed()).hex();
+    let random = Digest::of(*crate::secret::random_seed()).hex();
     let id = format!("lic-{}", &random[..20]);
     id.parse().expect("it has that form")
 }
@@ -69,7 +69,7 @@ pub struct LicenseCode(Zeroizing<[u8; 32]>);
 
 impl LicenseCode {
     pub fn generate() -> Self {
-        Self(crate::key::random_seed())
+        Self(crate::secret::random_seed())
     }
 
     pub fn identity(&self) -> Identity {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use skillpkg_formats::{Digest, Reason, Result, one_of_words};
 use strum::{Display, VariantArray};
 
-use crate::PublicKey;
+use crate::{PublicKey, SigningKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -29,6 +29,17 @@ pub struct Member {
     pub role: Role,
     /// The age recipient that licensed releases' keys are wrapped to.
     pub recipient: String,
+}
+
+impl SigningKey {
+    /// This key's entry in an owner chain.
+    pub fn member(&self, role: Role) -> Member {
+        Member {
+            key: self.public(),
+            role,
+            recipient: self.identity().recipient_text().to_owned(),
+        }
+    }
 }
 
 impl Member {
@@ -91,17 +102,11 @@ impl ListedKey {
 }
 
 impl From<Member> for ListedKey {
-    fn from(
-        Member {
-            key,
-            role,
-            recipient,
-        }: Member,
-    ) -> Self {
+    fn from(member: Member) -> Self {
         Self {
-            key,
-            role: role.to_string(),
-            recipient,
+            key: member.key,
+            role: member.role.to_string(),
+            recipient: member.recipient,
         }
     }
 }

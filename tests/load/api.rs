@@ -187,7 +187,7 @@ pub fn writes(registry: &Registry) {
     time_at_most(scopes, "PUT /v1/owners/SCOPE", 200, |n| {
         let (scope, key) = (registry.scope(n), &registry.key);
         let colleague = SigningKey::generate().member(Role::Publish);
-        let chain = OwnerChain::start(scope.parse().unwrap(), key).with_key(colleague, key, []);
+        let chain = OwnerChain::start(scope.parse().unwrap(), key).with_key(colleague, key, &[]);
         let request = registry.request("PUT", &format!("/v1/owners/{scope}"));
         request.json(&json!({ "chain": chain.unwrap().envelopes() }))
     });

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
-use skillpkg_formats::Digest;
+use skillpkg_formats::{Digest, Reason};
 use skillpkg_tests::{Outcome, User, binary, files_under};
+use strum::{EnumMessage, IntoEnumIterator};
 
 fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -92,6 +93,30 @@ fn the_command_reference_is_current() {
     );
     // Under `serve` and `admin`, and under none of their subcommands.
     assert_eq!(generated.matches("  --database <").count(), 2);
+}
+
+#[test]
+fn the_page_of_reasons_is_current() {
+    let mut reasons =
+        Vec::from_iter(Reason::iter().filter(|reason| !matches!(reason, Reason::Other(_))));
+    reasons.sort_by_key(Reason::to_string);
+    let row = |reason: &Reason| {
+        let meaning = reason
+            .get_documentation()
+            .expect("each reason is described");
+        format!("| `{reason}` | {} | {meaning} |\n", reason.kind() as u8)
+    };
+    let path = repository().join("docs/reasons.md");
+    let page = std::fs::read_to_string(&path).unwrap();
+    let (head, _) = page.split_at(page.find("\n| `").unwrap());
+    let current = format!("{head}\n{}", String::from_iter(reasons.iter().map(row)));
+    if std::env::var_os("INSTA_UPDATE").is_some_and(|mode| mode == "always") {
+        std::fs::write(&path, &current).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == current,
+        "run this test with INSTA_UPDATE=always"
+    );
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod docs;
 mod faults;
 mod hosting;
 mod installing;
+mod layers;
 mod licensing;
 mod publishing;
 mod running;

@@ -6,7 +6,9 @@ use std::time::Instant;
 use futures_util::future::{Either, select};
 use reqwest::header::HeaderValue;
 use reqwest::redirect::Policy;
-use skillpkg_formats::protocol::execution::{HostRule, HttpRequest, Limits, Outcome, Request};
+use skillpkg_formats::HostRule;
+use skillpkg_formats::package::card::HttpRequest;
+use skillpkg_formats::protocol::execution::{Limits, Outcome, Request};
 use skillpkg_formats::{Error, Result};
 use url::Url;
 

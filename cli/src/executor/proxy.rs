@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use hyper_util::client::proxy::matcher::Matcher;
-use skillpkg_formats::protocol::execution::HostRule;
+use skillpkg_formats::HostRule;
 use url::{Position, Url};
 
 const HEAD_BYTES: u64 = 64 * 1024;

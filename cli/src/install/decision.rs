@@ -83,3 +83,92 @@ pub fn decide(facts: Facts) -> Decision {
         () => Refuse,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Decision::*;
+    use super::*;
+
+    /// Every combination of facts and comparison.
+    fn all() -> impl Iterator<Item = (Facts, Comparison)> {
+        (0..1u32 << 17).map(|bits| {
+            let bit = |at: u32| bits >> at & 1 == 1;
+            let found = Comparison {
+                has_original: bit(0),
+                is_edited: bit(1),
+                is_as_claimed: bit(2),
+                has_own_edits: bit(3),
+            };
+            let facts = Facts {
+                is_wanted: bit(4),
+                is_as_wanted: bit(5),
+                may_adopt: bit(6),
+                is_as_locked: bit(7),
+                is_dropped: bit(8),
+                is_proven: bit(9),
+                is_inherited: bit(10),
+                is_link: bit(11),
+                is_same_version: bit(12),
+                can_merge: bit(13),
+                force: bit(14),
+                resets: bit(15),
+                merge: bit(16),
+                comparison: Some(found),
+            };
+            (facts, found)
+        })
+    }
+
+    #[test]
+    fn edits_are_never_replaced_without_a_backup() {
+        for (facts, found) in all().filter(|(facts, _)| decide(*facts) == Swap) {
+            assert!(facts.is_as_wanted || facts.is_as_locked || !found.is_edited);
+        }
+    }
+
+    #[test]
+    fn a_folder_that_nothing_shows_to_be_ours_is_not_removed_unasked() {
+        let unasked = all().filter(|(facts, _)| {
+            !(facts.is_wanted || facts.is_as_wanted || facts.is_dropped || facts.is_inherited)
+        });
+        for (facts, _) in unasked.filter(|(facts, found)| !facts.is_proven && !found.has_original) {
+            assert_eq!(decide(facts), Leave);
+        }
+    }
+
+    #[test]
+    fn the_flags_decide_what_becomes_of_edits() {
+        let decide = |is_same_version, [force, resets, merge]: [bool; 3]| {
+            let comparison = Some(Comparison {
+                has_original: true,
+                is_edited: true,
+                is_as_claimed: false,
+                has_own_edits: true,
+            });
+            decide(Facts {
+                is_wanted: true,
+                can_merge: true,
+                is_same_version,
+                force,
+                resets,
+                merge,
+                comparison,
+                ..Facts::default()
+            })
+        };
+        let flags = [
+            [false; 3],
+            [true, false, false],
+            [true, true, false],
+            [false, false, true],
+        ];
+        assert_eq!(
+            flags.map(|flags| decide(true, flags)),
+            [Keep, Keep, SwapWithBackup, Keep]
+        );
+        assert_eq!(
+            flags.map(|flags| decide(false, flags)),
+            [Refuse, SwapWithBackup, SwapWithBackup, Merge]
+        );
+    }
+}

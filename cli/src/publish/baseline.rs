@@ -100,3 +100,49 @@ pub fn next_after(last: &Version, level: Level) -> Version {
         ..core(last)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_follows_the_releases_in_its_line() {
+        let released = ["1.0.0", "1.1.0", "2.0.0-beta.1"];
+        let versions = released.map(|text| text.parse::<Version>().unwrap());
+        let releases = Vec::from_iter(versions.iter().zip(released));
+        // The declared version and `--bump`; then whether that version stands, and the release before it.
+        for (declared, bump, stands, previous) in [
+            ("", "auto", false, "1.1.0"),
+            ("1.0.0", "auto", false, "1.1.0"),
+            ("1.2.0", "auto", true, "1.1.0"),
+            ("1.0.1", "", true, "1.0.0"),
+            ("1.2.0-rc.1", "patch", true, "1.1.0"),
+            ("2.0.0-beta.1", "auto", false, "2.0.0-beta.1"),
+        ] {
+            let found = VersionBaseline::of(&releases, declared.parse().ok(), bump.parse().ok());
+            let expected = (stands, Some(previous));
+            assert_eq!(
+                (found.fixed.is_some(), found.previous),
+                expected,
+                "{declared}"
+            );
+        }
+        let again = VersionBaseline::of(&releases, "1.1.0+b".parse().ok(), None);
+        assert_eq!(again.same, Some("1.1.0"));
+    }
+
+    #[test]
+    fn a_prerelease_stays_one() {
+        for (last, next) in [
+            ("1.2.3", "2.0.0"),
+            ("2.0.0-beta.9", "2.0.0-beta.10"),
+            ("2.0.0-rc", "2.0.0-rc.1"),
+            ("2.0.0-7", "2.0.0-8"),
+        ] {
+            assert_eq!(
+                next_after(&last.parse().unwrap(), Level::Major).to_string(),
+                next
+            );
+        }
+    }
+}

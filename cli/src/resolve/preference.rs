@@ -32,3 +32,33 @@ impl Preference<'_> {
         (order, floor.cloned())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lock_comes_first_and_nothing_lowers_it_unasked() {
+        let versions = [1, 2, 4, 5].map(|major| Version::new(major, 0, 0));
+        // The locked major, the range and whether it is an update; then the majors to try. 5 is yanked.
+        for (locked, range, is_update, expected) in [
+            (None, "*", false, &[4, 2, 1][..]),
+            (Some(2), "*", false, &[2, 4, 1]),
+            (Some(2), "*", true, &[4, 2]),
+            (Some(5), "*", true, &[5]),
+            (Some(3), "*", false, &[4]),
+            (Some(4), "^1", true, &[4, 2, 1]),
+        ] {
+            let locked = locked.map(|major| Version::new(major, 0, 0));
+            let preference = Preference {
+                locked: locked.as_ref(),
+                range: Some(&range.parse().unwrap()),
+                is_unlocked: is_update,
+                is_update,
+            };
+            let (order, _) = preference.order(&versions.each_ref(), |at| at != 3);
+            let majors = Vec::from_iter(order.iter().map(|at| versions[*at].major));
+            assert_eq!(majors, expected, "{locked:?} {range}");
+        }
+    }
+}

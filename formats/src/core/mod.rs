@@ -5,12 +5,14 @@ mod newtype;
 
 pub mod digest;
 mod error;
+mod host;
 pub mod limits;
 pub mod lines;
 mod name;
 pub mod path;
 mod reason;
 mod remote;
+
 mod stored;
 pub mod text;
 pub mod version;
@@ -18,6 +20,7 @@ pub mod yaml;
 
 pub use digest::{Digest, TreeDigest};
 pub use error::{Error, ErrorKind, IoContext, Location, Result};
+pub use host::HostRule;
 pub use name::{FolderName, LicenseId, Namespace, PackageName, SkillId};
 pub use newtype::Parsing;
 pub use reason::Reason;

@@ -69,3 +69,10 @@ pub fn one_of<T: Copy + Display>(choices: &[T], text: &str, what: &str) -> Resul
         Reason::Usage.error(format!("`{text}` is not a {what}"), suggestion)
     })
 }
+
+pub(crate) fn abridge(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

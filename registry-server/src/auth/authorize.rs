@@ -197,3 +197,62 @@ pub fn needs_key(namespace: &Namespace, role: Role) -> Error {
         ),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Account;
+
+    /// A user with `role` in the closed scope `@acme`, and a `manage` token.
+    fn user(role: Option<ScopeRole>, change: fn(&mut Account)) -> Principal {
+        let mut account = Account {
+            name: "alice".parse().unwrap(),
+            is_admin: false,
+            is_guest: false,
+            roles: [("@acme".to_owned(), role)].into(),
+            token: String::new(),
+            is_session: false,
+            grant: Grant::unlimited(Right::Manage),
+        };
+        change(&mut account);
+        Principal::User(account)
+    }
+
+    #[test]
+    fn each_principal_may_do_this_much() {
+        let [closed, open] = ["@acme/a", "@open/a"].map(|name| name.parse().unwrap());
+        let scope = "@acme".parse().unwrap();
+        // Each is a letter below: public, open, closed, write, keyless, tokens, administer.
+        let actions = [
+            ('p', Action::Read(&closed, true)),
+            ('o', Action::Read(&open, false)),
+            ('c', Action::Read(&closed, false)),
+            ('w', Action::Publish(&closed)),
+            ('k', Action::ActWithoutKey(&scope, Role::Owner)),
+            ('t', Action::ManageAccount),
+            ('a', Action::Administer),
+        ];
+        let limit = |account: &mut Account| account.grant.packages = vec!["@open".parse().unwrap()];
+        let admin = Some(ScopeRole::Admin);
+        for (principal, expected) in [
+            (Principal::Buyer, ""),
+            (Principal::Visitor, "p"),
+            (user(None, |account| account.is_guest = true), "pt"),
+            (user(None, |_| ()), "pot"),
+            (user(Some(ScopeRole::Reader), |_| ()), "poct"),
+            (user(Some(ScopeRole::Publisher), |_| ()), "pocwt"),
+            (user(admin, |_| ()), "pocwkt"),
+            (user(admin, |it| it.grant.right = Right::Publish), "pocw"),
+            (user(admin, |it| it.grant.right = Right::Read), "poc"),
+            (user(Some(ScopeRole::Publisher), limit), "po"),
+            (user(None, |account| account.is_admin = true), "pocwkta"),
+            (Principal::Operator, "pocwkta"),
+        ] {
+            let allowed = actions.iter().filter(|(_, it)| allows(&principal, *it));
+            assert_eq!(
+                String::from_iter(allowed.map(|(letter, _)| letter)),
+                expected
+            );
+        }
+    }
+}

@@ -140,7 +140,7 @@ fn a_signature_from_outside_the_chain() {
 fn a_signature_by_a_key_that_may_only_license() {
     let (scene, shop) = (Scene::new(), SigningKey::generate());
     let chain = OwnerChain::start("a".parse().unwrap(), &scene.owner())
-        .with_key(shop.member(Role::License), &scene.owner(), [])
+        .with_key(shop.member(Role::License), &scene.owner(), &[])
         .unwrap();
     scene.on_resolve(move |reply| resign(reply, "a", &shop, Some(&chain)));
     scene.refuses(&["install", "a"], "untrusted_signature");
@@ -221,14 +221,14 @@ fn a_rolled_back_forked_or_self_extended_chain() {
         .with_key(
             SigningKey::generate().member(Role::Owner),
             &scene.owner(),
-            [],
+            &[],
         )
         .unwrap();
     scene.on_resolve(move |reply| reply["chains"]["a"] = json!(fork.envelopes()));
     scene.refuses(&["update"], "chain_diverged");
 
     let head = start
-        .with_key(colleague, &scene.owner(), [])
+        .with_key(colleague, &scene.owner(), &[])
         .unwrap()
         .pin()
         .head;

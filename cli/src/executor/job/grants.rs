@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
+use skillpkg_formats::HostRule;
 use skillpkg_formats::limits::MIB;
 use skillpkg_formats::package::card::Card;
-use skillpkg_formats::protocol::execution::{HostRule, Limits};
+use skillpkg_formats::protocol::execution::Limits;
 use skillpkg_formats::{Error, IoContext, Reason, Result};
 
 use crate::base::{Context, words};

@@ -55,7 +55,7 @@ impl Workspace {
                 continue;
             };
             let is_relative = Path::new(word).is_relative();
-            if is_relative && !self.reach(word, &real, base, grants)? {
+            if is_relative && !self.admit(word, &real, base, grants)? {
                 renamed.insert(word.to_owned(), real.to_string_lossy().into_owned());
             }
             let climbs = Path::new(word)
@@ -82,7 +82,7 @@ impl Workspace {
     pub fn reach_granted(&mut self, grants: &Grants) -> Result<()> {
         for word in (grants.typed_paths.iter()).filter(|word| Path::new(word).is_relative()) {
             if let Ok(real) = grants.here.join(word).canonicalize() {
-                self.reach(word, &real, &grants.here, grants)?;
+                self.admit(word, &real, &grants.here, grants)?;
             }
         }
         Ok(())
@@ -101,7 +101,7 @@ impl Workspace {
     }
 
     /// Makes a relative path lead to `real` inside too, unless `--cwd` rules that out.
-    fn reach(&mut self, word: &str, real: &Path, base: &Path, grants: &Grants) -> Result<bool> {
+    fn admit(&mut self, word: &str, real: &Path, base: &Path, grants: &Grants) -> Result<bool> {
         if let Some(cwd) = &grants.cwd {
             return Ok(cwd == base);
         }

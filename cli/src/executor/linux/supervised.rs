@@ -9,8 +9,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType, shutdown, socketpair};
 use rustix::process::{Pid, WaitOptions, waitpid};
+use skillpkg_formats::HostRule;
 use skillpkg_formats::Result;
-use skillpkg_formats::protocol::execution::{HostRule, Limits, Process};
+use skillpkg_formats::protocol::execution::{Limits, Process};
 
 use super::attributes;
 use super::child::{self, Plan};

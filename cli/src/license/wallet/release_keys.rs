@@ -77,7 +77,7 @@ impl Wallet {
             Some(Ok(chosen)) => chosen,
             refusal => {
                 // An owner needs no licence.
-                if let Some(owner) = self.own_key().and_then(|key| key.identity_in(chain)) {
+                if let Some(owner) = self.own_key().and_then(|key| chain.identity_of(&key)) {
                     return Ok(ask(&owner, ENVIRONMENT_SEAT)?.0);
                 }
                 let why = refusal.and_then(Result::err).or_else(|| self.explain(name));

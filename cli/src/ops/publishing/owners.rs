@@ -157,6 +157,9 @@ impl OwnerRequest {
         let label = |release: &VerifiedRelease| {
             format!("{}@{}", release.claims().name, release.claims().version)
         };
+        let pairs = |kept: &[VerifiedRelease]| {
+            Vec::from_iter(kept.iter().map(|it| (it.signer(), it.statement())))
+        };
         let (longer, disowned) = match self {
             Self::List { .. } => return Ok(None),
             Self::Add { key, role, .. } => {
@@ -165,7 +168,7 @@ impl OwnerRequest {
                     return Ok(None);
                 }
                 let (owner, valid) = (signing_key::require(context)?, Vec::from_iter(valid));
-                (chain.with_key(member, &owner, &valid)?, Vec::new())
+                (chain.with_key(member, &owner, &pairs(&valid))?, Vec::new())
             }
             Self::Remove { key, disown, .. } => {
                 let key = find_key(context, chain, key)?;
@@ -181,7 +184,8 @@ impl OwnerRequest {
                         "Write the release as NAME@VERSION.",
                     ));
                 }
-                let longer = chain.without_key(key, &signing_key::require(context)?, &kept)?;
+                let longer =
+                    chain.without_key(key, &signing_key::require(context)?, &pairs(&kept))?;
                 if !kept.is_empty() {
                     context.ui.status(format!(
                         "These releases of the key's stay valid: {}",

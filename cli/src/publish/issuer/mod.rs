@@ -81,9 +81,9 @@ impl LicenseIssuer<'_> {
         let ledger = self.ledger(name, which);
         let listing = self.listing(name)?;
         listing.chain.require(self.key.public(), Role::License)?;
-        let identity = self
-            .key
-            .identity_in(&listing.chain)
+        let identity = listing
+            .chain
+            .identity_of(self.key)
             .expect("the key is a member");
         Ok(LedgerState {
             ledger: ledger?,

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
 use serde_json::Value;
 use url::Url;
 
 use super::{Card, Values, as_text};
-use crate::protocol::execution::{HostRule, HttpRequest};
-use crate::{Error, Reason, Result};
+use crate::{Error, HostRule, Reason, Result};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -198,4 +198,12 @@ fn dot_segments(url: &str) -> usize {
 
 fn unfit(message: &str) -> Error {
     Reason::InvalidInput.error(message, "Pass another value.")
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct HttpRequest {
+    pub method: String,
+    pub url: Url,
+    pub headers: Vec<(String, String)>,
+    pub body: Option<String>,
 }

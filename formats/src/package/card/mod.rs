@@ -1,7 +1,7 @@
 //! Flash cards: executable skills in one YAML or JSON file.
 //!
 //! ```
-//! use skillpkg_formats::card::Card;
+//! use skillpkg_formats::package::card::Card;
 //!
 //! let text = r##"
 //! name: greet
@@ -23,7 +23,7 @@ mod reader;
 mod values;
 
 pub use describe::RUN_OPTIONS;
-pub use http::HttpTemplate;
+pub use http::{HttpRequest, HttpTemplate};
 use serde_json::{Map, Value};
 pub use values::{as_text, reported_failure};
 

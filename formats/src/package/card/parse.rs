@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::reader::{Reader, present};
 use super::{Card, Case, Execution, Expected, FORMAT, HttpTemplate, Input, Output, Type, Values};
-use crate::protocol::execution::HostRule;
+use crate::HostRule;
 use crate::yaml::{self, Node, Value};
 use crate::{Range, Reason, Result, check_version, path, version};
 

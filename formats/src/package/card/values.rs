@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::{Card, Type, Values};
-use crate::tools::lint::abridge;
+use crate::text::abridge;
 use crate::{Error, ErrorKind, Reason, Result};
 
 /// A value as a script or a terminal gets it: a string bare, anything else as JSON.

@@ -7,6 +7,7 @@ use serde::Serialize;
 use self::files::SelectedFile;
 use super::{Edit, Rule, Severity, hidden, secrets};
 use crate::package::{SkillFiles, files};
+use crate::text::abridge;
 use crate::{Error, lines, path};
 
 const BOM: &str = "\u{feff}";
@@ -179,11 +180,4 @@ fn snippet(text: &str, offset: usize) -> Option<String> {
         None => line,
     };
     (!shown.is_empty()).then(|| hidden::spell_out(&abridge(&shown, SNIPPET_CHARACTERS)))
-}
-
-pub(crate) fn abridge(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

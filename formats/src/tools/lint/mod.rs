@@ -1,6 +1,6 @@
 //! Checks a skill. Errors are for what cannot load or is unsafe to ship; the rest are warnings.
 //!
-//! [`check`] runs every rule, reading each file once. [`gate`] runs only those that stop a release.
+//! [`check`] runs every rule, reading each file once. [`load_publishable`] runs only those that stop a release.
 
 mod agents;
 mod card;
@@ -19,6 +19,7 @@ mod publishable;
 mod rules;
 mod sarif;
 mod scripts;
+
 mod secrets;
 mod settings;
 mod spec;
@@ -29,7 +30,7 @@ pub use check::check;
 pub use definition::license_file;
 pub use edit::Edit;
 pub use finding::Finding;
-pub(crate) use finding::abridge;
+
 pub use profile::Profile;
 pub use publishable::load_publishable;
 pub use rules::{Group, Rule, Severity};

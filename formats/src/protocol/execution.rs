@@ -1,16 +1,13 @@
 //! The executor protocol: one JSON [`Request`] in, one JSON [`Outcome`] out.
 
-mod hosts;
-
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub use hosts::HostRule;
 use serde::{Deserialize, Serialize};
-use url::Url;
 
-use crate::Error;
 use crate::limits::MIB;
+use crate::package::card::HttpRequest;
+use crate::{Error, HostRule};
 
 pub const PROTOCOL: u32 = 1;
 
@@ -60,14 +57,6 @@ impl Process {
             |path: &PathBuf, folder: &PathBuf| path != folder && path.starts_with(folder);
         (self.read.iter()).filter(move |path| self.write.iter().any(|w| is_below(path, w)))
     }
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct HttpRequest {
-    pub method: String,
-    pub url: Url,
-    pub headers: Vec<(String, String)>,
-    pub body: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
