@@ -100,7 +100,7 @@ pub async fn restore(app: &App, folder: &Path) -> Result<Copied> {
     }
     dump::load(&mut write, open()?).await?;
     packages::note_sweep(&mut write).await?;
-    EventKind::Restore.log(&mut write, Subject::Registry, &manifest.rows.to_string());
+    EventKind::Restore.log(&mut write, Subject::Registry, manifest.rows);
     write.commit().await?;
     Ok(Copied {
         blobs: manifest.blobs.len(),

@@ -77,11 +77,8 @@ async fn delete<'a>(app: &App, blobs: &[&'a Stored]) -> Result<Vec<&'a Stored>> 
     let deletions = blobs.iter().map(|blob| app.blobs.delete(blob.digest));
     let outcomes = futures_util::future::join_all(deletions).await;
     packages::note_sweep(&mut write).await?;
-    EventKind::Gc.log(
-        &mut write,
-        Subject::Registry,
-        &format!("{} unused blobs", blobs.len()),
-    );
+    let detail = format!("{} unused blobs", blobs.len());
+    EventKind::Gc.log(&mut write, Subject::Registry, detail);
     write.commit().await?;
     outcomes.into_iter().collect::<Result<()>>().map(|()| blobs)
 }

@@ -145,10 +145,10 @@ async fn is_by_its_publisher(
     if namespace == dependent.name.namespace() {
         return Ok(true);
     }
-    let owners = view.namespace(&namespace).await?.unwrap_or_default();
+
     let envelope = &release.listed.envelope;
     let payload = Payload::open(envelope, &envelope.payload_type)?;
-    Ok(owners.verified(&namespace)?.is_some_and(|chain| {
+    Ok(view.chain(&namespace).await?.is_some_and(|chain| {
         chain.id() == dependency.chain && payload.signer(chain.keys_for(Role::Publish)).is_some()
     }))
 }

@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 use skillpkg_formats::{Digest, IoContext, Reason, Result};
 use sqlx::{AssertSqlSafe, Row};
 
-use super::sql::{self, Value, failure, parse, to_json};
+use super::sql::{self, Value, failure, to_json};
 use super::{Db, Write};
 
 /// Every table that a backup holds. Its format's version changes whenever these do.
@@ -48,9 +48,8 @@ pub struct Needed {
 pub async fn write(db: &Db, out: &mut (impl std::io::Write + Send)) -> Result<Vec<Needed>> {
     let mut snapshot = db.readers.begin().await.map_err(failure)?;
     if super::is_postgres(&snapshot) {
-        sql!("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            .run(&mut snapshot)
-            .await?;
+        let isolate = sql!("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+        isolate.run(&mut snapshot).await?;
     }
     for table in TABLES {
         let (name, columns) = name_and_columns(table);
@@ -61,50 +60,36 @@ pub async fn write(db: &Db, out: &mut (impl std::io::Write + Send)) -> Result<Ve
                 let text = || row.try_get(column).map(Value::Text);
                 row.try_get(column).map(Value::Integer).or_else(|_| text())
             };
-            let values = (0..row.len())
-                .map(value)
-                .collect::<Result<Vec<_>, _>>()
-                .map_err(failure)?;
-            writeln!(out, "{}", to_json(&(name, values))).cannot("write", "the backup")?;
+            let values: Result<Vec<_>, _> = (0..row.len()).map(value).collect();
+            let line = to_json(&(name, values.map_err(failure)?));
+            writeln!(out, "{line}").cannot("write", "the backup")?;
         }
     }
-    let query = sql!(
-        "SELECT r.blob, MIN(n.mirrored) FROM releases r JOIN packages p ON p.name = r.name
-         JOIN namespaces n ON n.name = p.namespace WHERE r.purged = '' GROUP BY r.blob"
-    );
-    let read = |(blob, mirrored): (String, i64)| {
-        Ok(Needed {
-            blob: parse(&blob)?,
-            mirrored: mirrored != 0,
-        })
+    let text = "SELECT r.blob, MIN(n.mirrored) AS mirrored
+        FROM releases r JOIN packages p ON p.name = r.name
+        JOIN namespaces n ON n.name = p.namespace WHERE r.purged = '' GROUP BY r.blob";
+    let rows = sql!(text).all(&mut snapshot).await?;
+    let read = |row: &sql::Row| {
+        let (blob, mirrored) = (row.parse("blob")?, row.flag("mirrored")?);
+        Ok(Needed { blob, mirrored })
     };
-    query
-        .all(&mut snapshot)
-        .await?
-        .into_iter()
-        .map(read)
-        .collect()
+    rows.iter().map(read).collect()
 }
 
 pub async fn is_empty(connection: &mut sqlx::AnyConnection) -> Result<bool> {
-    let query = sql!("SELECT (SELECT COUNT(*) FROM users) + (SELECT COUNT(*) FROM namespaces)");
-    Ok(query.one::<(i64,)>(connection).await?.0 == 0)
+    let text = "SELECT (SELECT COUNT(*) FROM users) + (SELECT COUNT(*) FROM namespaces) AS used";
+    Ok(!sql!(text).one(connection).await?.flag("used")?)
 }
 
 pub async fn load(write: &mut Write, lines: impl BufRead + Send) -> Result<()> {
     let (mut current, mut rows) = (TABLES[0], Vec::new());
     for line in lines.lines() {
         let (name, mut values): (String, Vec<Value>) =
-            sql::from_json(&line.cannot("read", "the backup")?)?;
-        let table = TABLES
-            .iter()
-            .find(|table| name_and_columns(table).0 == name);
-        let table = *table.ok_or_else(|| {
-            Reason::InvalidBackup.error(
-                format!("the backup has an unknown table, `{name}`"),
-                "Upgrade skillpkg.",
-            )
-        })?;
+            serde_json::from_str(&line.cannot("read", "the backup")?).map_err(failure)?;
+        let Some(&table) = TABLES.iter().find(|it| name_and_columns(it).0 == name) else {
+            let message = format!("the backup has an unknown table, `{name}`");
+            return Err(Reason::InvalidBackup.error(message, "Upgrade skillpkg."));
+        };
         if table != current || rows.len() == ROWS_AT_ONCE {
             sql::insert(write, current, std::mem::take(&mut rows), "").await?;
             current = table;
@@ -115,11 +100,8 @@ pub async fn load(write: &mut Write, lines: impl BufRead + Send) -> Result<()> {
     }
     sql::insert(write, current, rows, "").await?;
     super::ensure_token_secret(write).await?;
-    let revision = write.revision;
-    sql!("UPDATE packages SET revision = ?", revision)
-        .run(write)
-        .await
-        .map(drop)
+    let statement = sql!("UPDATE packages SET revision = ?", write.revision);
+    statement.run(write).await
 }
 
 #[cfg(test)]
@@ -134,11 +116,12 @@ mod tests {
             .await
             .unwrap();
         let query = sql!(
-            "SELECT t.name || ' (' || (SELECT group_concat(name, ', ') FROM pragma_table_info(t.name)) || ')'
+            "SELECT t.name || ' (' || (SELECT group_concat(name, ', ') FROM pragma_table_info(t.name)) || ')' AS text
              FROM sqlite_master t
              WHERE t.type = 'table' AND t.name NOT IN ('_sqlx_migrations', 'registry', 'logins')"
         );
-        let tables: Vec<(String,)> = query.all(&mut db.read().await.unwrap()).await.unwrap();
-        assert_eq!(Vec::from_iter(tables.iter().map(|(table,)| table)), TABLES);
+        let rows = query.all(&mut db.read().await.unwrap()).await.unwrap();
+        let tables = rows.iter().map(|row| row.get::<String>("text").unwrap());
+        assert_eq!(Vec::from_iter(tables), TABLES);
     }
 }

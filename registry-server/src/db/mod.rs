@@ -18,7 +18,7 @@ use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool, Transaction};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use self::sql::{Value, failure, present};
+use self::sql::{Value, failure};
 use crate::base::random_hex;
 
 /// The longest version or range. Each is part of a key, and PostgreSQL indexes none over 2,704 bytes.
@@ -67,14 +67,12 @@ impl Db {
         let lock = async {
             let write_lock = self.write_lock.clone().lock_owned().await;
             let mut transaction = self.begin().await?;
-            let (revision, sweeps) =
-                sql!("UPDATE registry SET revision = revision + 1 RETURNING revision, sweeps")
-                    .one(&mut transaction)
-                    .await?;
+            let text = "UPDATE registry SET revision = revision + 1 RETURNING revision, sweeps";
+            let row = sql!(text).one(&mut transaction).await?;
             Ok(Write {
                 transaction,
-                revision,
-                sweeps,
+                revision: row.get("revision")?,
+                sweeps: row.get("sweeps")?,
                 actor,
                 events: Vec::new(),
                 _lock: write_lock,
@@ -113,9 +111,8 @@ fn no_connection(cause: sqlx::Error) -> Error {
 impl Write {
     pub async fn commit(mut self) -> Result<()> {
         // The write lock makes it safe to number the events here.
-        let (last,): (i64,) = sql!("SELECT COALESCE(MAX(id), 0) FROM events")
-            .one(&mut self.transaction)
-            .await?;
+        let query = sql!("SELECT COALESCE(MAX(id), 0) AS last FROM events");
+        let last: i64 = query.one(&mut self.transaction).await?.get("last")?;
         for (event, id) in self.events.iter_mut().zip(last + 1..) {
             event.push(Value::Integer(id));
         }
@@ -141,9 +138,9 @@ impl DerefMut for Write {
 
 /// The registry's revision and its number of sweeps.
 pub async fn counters(connection: &mut AnyConnection) -> Result<(i64, i64)> {
-    sql!("SELECT revision, sweeps FROM registry")
-        .one(connection)
-        .await
+    let query = sql!("SELECT revision, sweeps FROM registry");
+    let row = query.one(connection).await?;
+    Ok((row.get("revision")?, row.get("sweeps")?))
 }
 
 fn is_postgres(connection: &AnyConnection) -> bool {
@@ -152,12 +149,11 @@ fn is_postgres(connection: &AnyConnection) -> bool {
 
 /// What download tokens are authenticated with. There is none until it is first needed.
 pub async fn token_secret(connection: &mut AnyConnection) -> Result<Option<String>> {
-    let (secret,) = sql!("SELECT secret FROM registry").one(connection).await?;
-    Ok(present(secret))
+    let row = sql!("SELECT secret FROM registry").one(connection).await?;
+    row.optional("secret")
 }
 
 pub async fn ensure_token_secret(write: &mut Write) -> Result<()> {
-    let secret = random_hex::<32>();
-    let statement = sql!("UPDATE registry SET secret = ? WHERE secret = ''", secret);
-    statement.run(write).await.map(drop)
+    let text = "UPDATE registry SET secret = ? WHERE secret = ''";
+    sql!(text, random_hex::<32>()).run(write).await
 }

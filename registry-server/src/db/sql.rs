@@ -6,10 +6,12 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use skillpkg_formats::protocol::{ScopeRole, UserName};
-use skillpkg_formats::{Digest, Error, LicenseId, Namespace, PackageName, Reason, Result, Version};
+use skillpkg_formats::{
+    Digest, Error, LicenseId, Namespace, PackageName, Range, Reason, Result, Version,
+};
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::query::Query;
-use sqlx::{Any, AnyConnection, AssertSqlSafe, FromRow};
+use sqlx::{Any, AnyConnection, AssertSqlSafe, Decode, Row as _, Type};
 
 /// Keeps a statement's values well under both databases' limits.
 const ROWS_PER_STATEMENT: usize = 500;
@@ -38,28 +40,34 @@ impl ToValue for bool {
     }
 }
 
-macro_rules! stored_as_text {
-    ($($type:ty),+) => {$(
-        impl ToValue for $type {
-            fn to_value(&self) -> Value {
-                // PostgreSQL cannot store NUL.
-                Value::Text(self.to_string().replace('\0', "\u{fffd}"))
-            }
-        }
-    )+};
+/// A value that is stored as it is displayed.
+pub trait Text: Display {}
+
+impl Text for str {}
+impl Text for String {}
+impl Text for PackageName {}
+impl Text for Namespace {}
+impl Text for Version {}
+impl Text for Range {}
+impl Text for Digest {}
+impl Text for LicenseId {}
+impl Text for UserName {}
+impl Text for ScopeRole {}
+impl<T: Text + ?Sized> Text for &T {}
+
+impl<T: Text + ?Sized> ToValue for T {
+    fn to_value(&self) -> Value {
+        // PostgreSQL cannot store NUL.
+        Value::Text(self.to_string().replace('\0', "\u{fffd}"))
+    }
 }
 
-stored_as_text!(
-    str,
-    String,
-    PackageName,
-    Namespace,
-    Version,
-    Digest,
-    LicenseId,
-    UserName,
-    ScopeRole
-);
+/// No column is NULL: an empty one is no value.
+impl<T: Text> ToValue for Option<T> {
+    fn to_value(&self) -> Value {
+        self.as_ref().map_or_else(|| "".to_value(), T::to_value)
+    }
+}
 
 macro_rules! values {
     ($($value:expr),* $(,)?) => {{
@@ -70,14 +78,39 @@ macro_rules! values {
 }
 
 macro_rules! sql {
-    ($text:literal $(, $value:expr)* $(,)?) => {
+    ($text:expr $(, $value:expr)* $(,)?) => {
         $crate::db::sql::Sql::new($text, values![$($value),*])
     };
 }
 
-pub trait Row: for<'r> FromRow<'r, AnyRow> + Send {}
+/// One result, whose columns are read by name.
+pub struct Row(AnyRow);
 
-impl<T: for<'r> FromRow<'r, AnyRow> + Send> Row for T {}
+impl Row {
+    pub fn get<T: for<'r> Decode<'r, Any> + Type<Any>>(&self, column: &str) -> Result<T> {
+        self.0.try_get(column).map_err(failure)
+    }
+
+    pub fn flag(&self, column: &str) -> Result<bool> {
+        Ok(self.get::<i64>(column)? != 0)
+    }
+
+    /// Reads a column through the type's own checks.
+    pub fn parse<T: FromStr<Err: Display>>(&self, column: &str) -> Result<T> {
+        self.get::<String>(column)?.parse().map_err(failure)
+    }
+
+    /// An empty column is no value.
+    pub fn optional<T: FromStr<Err: Display>>(&self, column: &str) -> Result<Option<T>> {
+        let text: String = self.get(column)?;
+        let value = (!text.is_empty()).then(|| text.parse());
+        value.transpose().map_err(failure)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        serde_json::from_str(&self.get::<String>(column)?).map_err(failure)
+    }
+}
 
 pub struct Sql {
     text: String,
@@ -98,57 +131,52 @@ impl Sql {
     fn query(self, connection: &AnyConnection) -> Query<'static, Any, AnyArguments> {
         let mut text = self.text;
         if super::is_postgres(connection) {
-            let parts = text.split('?').enumerate();
-            text = parts
-                .map(|(n, part)| {
-                    if n == 0 {
-                        part.to_owned()
-                    } else {
-                        format!("${n}{part}")
-                    }
-                })
-                .collect();
+            let numbered = text.split('?').enumerate().map(|(n, part)| match n {
+                0 => part.to_owned(),
+                _ => format!("${n}{part}"),
+            });
+            text = numbered.collect();
         }
         // The text is made of literals and placeholders only.
         let query = sqlx::query(AssertSqlSafe(text)).persistent(self.recurs);
-        self.values
-            .into_iter()
-            .fold(query, |query, value| match value {
-                Value::Integer(number) => query.bind(number),
-                Value::Text(text) => query.bind(text),
-            })
+        let bind = |query: Query<'static, _, _>, value| match value {
+            Value::Integer(number) => query.bind(number),
+            Value::Text(text) => query.bind(text),
+        };
+        self.values.into_iter().fold(query, bind)
     }
 
-    /// Gives the number of rows changed.
-    pub async fn run(self, connection: &mut AnyConnection) -> Result<u64> {
+    pub async fn run(self, connection: &mut AnyConnection) -> Result<()> {
+        self.changes_any(connection).await.map(drop)
+    }
+
+    /// Runs it, and gives whether it changed a row.
+    pub async fn changes_any(self, connection: &mut AnyConnection) -> Result<bool> {
         let done = self.query(connection).execute(connection).await;
-        Ok(done.map_err(failure)?.rows_affected())
+        Ok(done.map_err(failure)?.rows_affected() > 0)
     }
 
-    pub async fn all<T: Row>(self, connection: &mut AnyConnection) -> Result<Vec<T>> {
+    pub async fn all(self, connection: &mut AnyConnection) -> Result<Vec<Row>> {
         let rows = self.query(connection).fetch_all(connection).await;
-        let rows = rows.map_err(failure)?;
-        rows.iter()
-            .map(|row| T::from_row(row).map_err(failure))
-            .collect()
+        Ok(rows.map_err(failure)?.into_iter().map(Row).collect())
     }
 
-    pub async fn first<T: Row>(self, connection: &mut AnyConnection) -> Result<Option<T>> {
+    pub async fn first(self, connection: &mut AnyConnection) -> Result<Option<Row>> {
         Ok(self.all(connection).await?.into_iter().next())
     }
 
-    pub async fn one<T: Row>(self, connection: &mut AnyConnection) -> Result<T> {
+    pub async fn one(self, connection: &mut AnyConnection) -> Result<Row> {
         let row = self.first(connection).await?;
         row.ok_or_else(|| failure("a row is missing"))
     }
 }
 
 /// Runs `text`, which ends in `IN`, over any number of keys.
-pub async fn for_keys<T: Row>(
+pub async fn for_keys(
     connection: &mut AnyConnection,
     text: &'static str,
     keys: &[impl ToValue + Sync],
-) -> Result<Vec<T>> {
+) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for keys in keys.chunks(ROWS_PER_STATEMENT) {
         let statement = Sql {
@@ -191,25 +219,6 @@ pub fn failure(cause: impl Display) -> Error {
     )
 }
 
-/// Reads a column through the type's own checks.
-pub fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T> {
-    text.parse().map_err(failure)
-}
-
-pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(failure)
-}
-
-/// Reads rows of one column.
-pub fn parse_all<T: FromStr<Err: Display>>(rows: Vec<(String,)>) -> Result<Vec<T>> {
-    rows.iter().map(|(text,)| parse(text)).collect()
-}
-
 pub fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("stored values are JSON")
-}
-
-/// An empty column is no value.
-pub fn present(text: String) -> Option<String> {
-    (!text.is_empty()).then_some(text)
 }

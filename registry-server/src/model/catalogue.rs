@@ -10,8 +10,7 @@ use skillpkg_formats::tools::search::{Index, Ranked};
 use skillpkg_formats::{PackageName, Result};
 use tokio::sync::RwLock;
 
-use super::listings;
-use super::listings::Listing;
+use super::listings::{self, Listing};
 use super::view::View;
 
 #[derive(Default)]
@@ -65,26 +64,26 @@ impl Catalogue {
         let mut after = (state.revision, None);
         while state.revision < revision {
             let changed = listings::changed_after(&mut *view.read().await?, &after).await?;
-            let Some(last) = changed.last() else {
+            let Some((last_revision, last_name, _)) = changed.last() else {
                 state.revision = revision.max(after.0);
                 break;
             };
-            after = (last.revision, Some(last.name.clone()));
-            changed.into_iter().try_for_each(|row| state.replace(row))?;
+            after = (*last_revision, Some(last_name.clone()));
+            for (_, name, listing) in changed {
+                state.replace(&name, listing);
+            }
         }
         Ok(())
     }
 }
 
 impl State {
-    fn replace(&mut self, row: listings::Row) -> Result<()> {
-        if let Some(old) = self.current.remove(&row.name.parse()?) {
+    fn replace(&mut self, name: &PackageName, listing: Option<Listing>) {
+        if let Some(old) = self.current.remove(name) {
             self.entries[old].is_current = false;
         }
-        if let Some(Listing { hit, .. }) = row.read()? {
-            let number = self
-                .index
-                .add(hit.name.as_str(), &hit.tags, &hit.description);
+        if let Some(Listing { hit, .. }) = listing {
+            let number = self.index.add(name.as_str(), &hit.tags, &hit.description);
             self.current.insert(hit.name.clone(), number);
             self.entries.push(Indexed {
                 name: hit.name,
@@ -94,7 +93,6 @@ impl State {
                 published: hit.published,
             });
         }
-        Ok(())
     }
 
     fn find(
@@ -110,20 +108,17 @@ impl State {
         let text = query.text.trim().to_lowercase();
         let hits = if text.is_empty() {
             let documents = (0..visible.len()).filter(|document| visible[*document]);
-            documents
-                .map(|document| Ranked { document, score: 0 })
-                .collect()
+            Vec::from_iter(documents.map(|document| Ranked { document, score: 0 }))
         } else {
             self.index.rank(&text, &visible)
         };
         let named = text.parse().ok().and_then(|name| self.current.get(&name));
         let key = |Ranked { document, score }| {
             let entry = &self.entries[document];
-            let score = if entry.deprecated { score / 4 } else { score };
-            let score = if named == Some(&document) {
-                u32::MAX
-            } else {
-                score
+            let score = match entry.deprecated {
+                _ if named == Some(&document) => u32::MAX,
+                true => score / 4,
+                false => score,
             };
             (Reverse(score), Reverse(entry.published), &entry.name)
         };
@@ -134,12 +129,7 @@ impl State {
             keys.truncate(end);
         }
         keys.sort_unstable();
-        (
-            total,
-            keys.into_iter()
-                .skip(query.skip)
-                .map(|key| key.2.clone())
-                .collect(),
-        )
+        let page = keys.into_iter().skip(query.skip);
+        (total, page.map(|(_, _, name)| name.clone()).collect())
     }
 }

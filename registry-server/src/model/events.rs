@@ -1,12 +1,14 @@
 //! The audit log.
 
+use std::fmt::Display;
+
 use skillpkg_formats::protocol::{Event, Events, UserName};
 use skillpkg_formats::{Namespace, PackageName, Range, Result};
 use sqlx::AnyConnection;
 
 use super::Release;
 use crate::base::now;
-use crate::db::sql::present;
+use crate::db::sql::Row;
 use crate::db::{Actor, Write};
 
 /// Each query asks for one more, to learn whether another page follows.
@@ -82,7 +84,7 @@ pub enum Subject<'a> {
 
 impl EventKind {
     /// Adds the event to the audit log, as part of `write`.
-    pub fn log(self, write: &mut Write, subject: Subject, detail: &str) {
+    pub fn log(self, write: &mut Write, subject: Subject, detail: impl Display) {
         let statement = match subject {
             Subject::Release(_, release) => release.statement().ok(),
             _ => None,
@@ -93,28 +95,14 @@ impl EventKind {
             Subject::Namespace(namespace) => (Some(namespace.clone()), namespace.to_string()),
             Subject::Package(name) => (Some(name.namespace()), name.to_string()),
             Subject::Range(name, range) => (Some(name.namespace()), format!("{name}@{range}")),
-            Subject::Release(name, release) => (
-                Some(name.namespace()),
-                format!("{name}@{}", release.version()),
-            ),
+            Subject::Release(name, release) => (Some(name.namespace()), release.spec(name)),
         };
-        let (Actor { name, token }, namespace) = (
-            &write.actor,
-            namespace.as_ref().map_or("", Namespace::as_str),
-        );
-        let statement = statement
-            .map(|digest| digest.to_string())
-            .unwrap_or_default();
-        write.events.push(values![
-            now(),
-            name,
-            token,
-            self.to_string(),
-            namespace,
-            subject,
-            detail,
-            statement
-        ]);
+        let Actor { name, token } = &write.actor;
+        let (at, action, detail) = (now(), self.to_string(), detail.to_string());
+        let event = values![
+            at, name, token, action, namespace, subject, detail, statement
+        ];
+        write.events.push(event);
     }
 }
 
@@ -124,38 +112,26 @@ pub async fn page(
     namespace: Option<&Namespace>,
     before: i64,
 ) -> Result<Events> {
+    let of_one = "SELECT * FROM events WHERE namespace = ? AND id < ? ORDER BY id DESC LIMIT 101";
+    let of_all = "SELECT * FROM events WHERE id < ? ORDER BY id DESC LIMIT 101";
     let query = match namespace {
-        Some(namespace) => sql!(
-            "SELECT id, at, actor, action, subject, detail, token, statement FROM events
-             WHERE namespace = ? AND id < ? ORDER BY id DESC LIMIT 101",
-            namespace,
-            before
-        ),
-        None => sql!(
-            "SELECT id, at, actor, action, subject, detail, token, statement FROM events WHERE id < ? ORDER BY id DESC LIMIT 101",
-            before
-        ),
+        Some(namespace) => sql!(of_one, namespace, before),
+        None => sql!(of_all, before),
     };
-    let read = |(id, time, actor, action, subject, detail, token, statement): (
-        _,
-        _,
-        _,
-        _,
-        _,
-        _,
-        _,
-        String,
-    )| Event {
-        token: present(token),
-        statement: statement.parse().ok(),
-        id,
-        time,
-        actor,
-        action,
-        subject,
-        detail,
+    let read = |row: &Row| {
+        Ok(Event {
+            id: row.get("id")?,
+            time: row.get("at")?,
+            actor: row.get("actor")?,
+            action: row.get("action")?,
+            subject: row.get("subject")?,
+            detail: row.get("detail")?,
+            token: row.optional("token")?,
+            statement: row.parse("statement").ok(),
+        })
     };
-    let mut events: Vec<Event> = query.all(connection).await?.into_iter().map(read).collect();
+    let rows = query.all(connection).await?;
+    let mut events: Vec<Event> = rows.iter().map(read).collect::<Result<_>>()?;
     let next = (events.len() > PAGE).then(|| events[PAGE - 1].id);
     events.truncate(PAGE);
     Ok(Events { events, next })
@@ -163,13 +139,8 @@ pub async fn page(
 
 /// The namespaces whose latest claim is this user's.
 pub async fn claimed_by(connection: &mut AnyConnection, user: &UserName) -> Result<Vec<Namespace>> {
-    let query = sql!(
-        "SELECT namespace FROM events WHERE actor = ?
-         AND id IN (SELECT MAX(id) FROM events WHERE action = 'claim' GROUP BY namespace)",
-        user
-    );
-    let rows: Vec<(String,)> = query.all(connection).await?;
-    rows.into_iter()
-        .map(|(namespace,)| namespace.parse())
-        .collect()
+    let text = "SELECT namespace FROM events WHERE actor = ?
+        AND id IN (SELECT MAX(id) FROM events WHERE action = 'claim' GROUP BY namespace)";
+    let rows = sql!(text, user).all(connection).await?;
+    rows.iter().map(|row| row.parse("namespace")).collect()
 }

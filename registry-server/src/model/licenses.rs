@@ -9,7 +9,7 @@ use skillpkg_keys::unverified_license;
 use sqlx::AnyConnection;
 
 use crate::base::now;
-use crate::db::sql::{from_json, parse, present, to_json};
+use crate::db::sql::{Row, to_json};
 use crate::db::{Write, sql};
 
 /// A licence, as verified when it was stored.
@@ -27,10 +27,9 @@ pub async fn counters(
     names: &[PackageName],
 ) -> Result<BTreeMap<PackageName, i64>> {
     let text = "SELECT name, counter FROM ledgers WHERE name IN";
-    let rows: Vec<(String, i64)> = sql::for_keys(connection, text, names).await?;
-    rows.iter()
-        .map(|(name, counter)| Ok((parse(name)?, *counter)))
-        .collect()
+    let rows = sql::for_keys(connection, text, names).await?;
+    let read = |row: &Row| Ok((row.parse("name")?, row.get("counter")?));
+    rows.iter().map(read).collect()
 }
 
 pub async fn counter(connection: &mut AnyConnection, name: &PackageName) -> Result<i64> {
@@ -44,24 +43,21 @@ pub async fn raise_counter(write: &mut Write, name: &PackageName) -> Result<()> 
     sql::insert(write, "ledgers (name, counter)", rows, conflict).await
 }
 
-fn read(rows: Vec<(String,)>) -> Result<Vec<Stored>> {
-    let read = |(envelope,): (String,)| {
-        let envelope = from_json(&envelope)?;
-        Ok(Stored {
-            license: unverified_license(&envelope)?,
-            envelope,
-        })
-    };
-    rows.into_iter().map(read).collect()
+fn read(row: Row) -> Result<Stored> {
+    let envelope = row.json("envelope")?;
+    let license = unverified_license(&envelope)?;
+    Ok(Stored { license, envelope })
 }
 
 pub async fn with_ids(connection: &mut AnyConnection, ids: &[LicenseId]) -> Result<Vec<Stored>> {
-    read(sql::for_keys(connection, "SELECT envelope FROM licenses WHERE id IN", ids).await?)
+    let rows = sql::for_keys(connection, "SELECT envelope FROM licenses WHERE id IN", ids).await?;
+    rows.into_iter().map(read).collect()
 }
 
 pub async fn held_by(connection: &mut AnyConnection, holders: &[Digest]) -> Result<Vec<Stored>> {
     let text = "SELECT envelope FROM licenses WHERE holder IN";
-    let mut held = read(sql::for_keys(connection, text, holders).await?)?;
+    let rows = sql::for_keys(connection, text, holders).await?;
+    let mut held: Vec<Stored> = rows.into_iter().map(read).collect::<Result<_>>()?;
     held.sort_by(|a, b| a.license.id.cmp(&b.license.id));
     Ok(held)
 }
@@ -72,42 +68,31 @@ pub async fn entries(
     name: &PackageName,
     which: &Which,
 ) -> Result<Vec<LedgerEntry>> {
+    let all = "SELECT id, envelope, '' AS receipt FROM licenses
+        WHERE name = ? ORDER BY created, id";
+    let active = "SELECT id, envelope, '' AS receipt FROM licenses
+        WHERE name = ? AND revoked = 0 AND (expires = 0 OR expires > ?)";
+    let by_id = "SELECT id, envelope, '' AS receipt FROM licenses WHERE name = ? AND id = ?";
+    let by_order = "SELECT id, envelope, receipt FROM licenses
+        WHERE name = ? AND reference = ? AND reference <> ''";
     let query = match which {
         Which::None => return Ok(Vec::new()),
-        Which::All => sql!(
-            "SELECT id, '', envelope FROM licenses WHERE name = ? ORDER BY created, id",
-            name
-        ),
-        Which::Active => sql!(
-            "SELECT id, '', envelope FROM licenses WHERE name = ? AND revoked = 0 AND (expires = 0 OR expires > ?)",
-            name,
-            now()
-        ),
-        Which::Id(id) => sql!(
-            "SELECT id, '', envelope FROM licenses WHERE name = ? AND id = ?",
-            name,
-            id
-        ),
-        Which::Order(order) => sql!(
-            "SELECT id, receipt, envelope FROM licenses WHERE name = ? AND reference = ? AND reference <> ''",
-            name,
-            order
-        ),
+        Which::All => sql!(all, name),
+        Which::Active => sql!(active, name, now()),
+        Which::Id(id) => sql!(by_id, name, id),
+        Which::Order(order) => sql!(by_order, name, order),
     };
-    let rows: Vec<(String, String, String)> = query.all(connection).await?;
-    let ids: Vec<LicenseId> = match which {
-        Which::Active => Vec::new(),
-        _ => rows
-            .iter()
-            .map(|row| parse(&row.0))
-            .collect::<Result<_>>()?,
+    let rows = query.all(connection).await?;
+    let ids: Result<Vec<LicenseId>> = match which {
+        Which::Active => Ok(Vec::new()),
+        _ => rows.iter().map(|row| row.parse("id")).collect(),
     };
-    let mut seats = seats(connection, &ids).await?;
-    let entry = |(id, receipt, envelope): (String, String, String)| {
+    let mut seats = seats(connection, &ids?).await?;
+    let entry = |row: Row| {
         Ok(LedgerEntry {
-            envelope: from_json(&envelope)?,
-            seats: seats.remove(&parse(&id)?).unwrap_or_default(),
-            receipt: present(receipt),
+            envelope: row.json("envelope")?,
+            seats: seats.remove(&row.parse("id")?).unwrap_or_default(),
+            receipt: row.optional("receipt")?,
         })
     };
     rows.into_iter().map(entry).collect()
@@ -120,11 +105,11 @@ pub async fn save(write: &mut Write, licenses: &[(License, LedgerEntry)]) -> Res
             license.id,
             license.package,
             license.holder(),
-            license.order.as_deref().unwrap_or_default(),
+            license.order,
             license.expires.map_or(0, |time| time.max(1)),
             license.revoked,
             now(),
-            entry.receipt.as_deref().unwrap_or_default(),
+            entry.receipt,
             to_json(&entry.envelope),
         ]
     };
@@ -142,24 +127,19 @@ pub async fn seats(
 ) -> Result<BTreeMap<LicenseId, Seats>> {
     let text = "SELECT license, seat, seen FROM seats WHERE license IN";
     let mut seats = BTreeMap::<_, Seats>::new();
-    for (id, seat, seen) in sql::for_keys::<(String, String, i64)>(connection, text, ids).await? {
+    for row in sql::for_keys(connection, text, ids).await? {
+        let (id, seat, seen) = (row.parse("license")?, row.get("seat")?, row.get("seen")?);
         if seen > now() - SEAT_SECONDS {
-            seats.entry(parse(&id)?).or_default().insert(seat, seen);
+            seats.entry(id).or_default().insert(seat, seen);
         }
     }
     Ok(seats)
 }
 
 pub async fn lease_seat(write: &mut Write, id: &LicenseId, seat: &str) -> Result<()> {
-    let now = now();
-    sql!(
-        "DELETE FROM seats WHERE license = ? AND (seat = ? OR seen <= ?)",
-        id,
-        seat,
-        (now - SEAT_SECONDS)
-    )
-    .run(write)
-    .await?;
+    let (now, lapsed) = (now(), now() - SEAT_SECONDS);
+    let text = "DELETE FROM seats WHERE license = ? AND (seat = ? OR seen <= ?)";
+    sql!(text, id, seat, lapsed).run(write).await?;
     let rows = vec![values![id, seat, now]];
     sql::insert(write, "seats (license, seat, seen)", rows, "").await
 }
@@ -171,25 +151,18 @@ pub async fn free_seat(
     id: &LicenseId,
     seat: &str,
 ) -> Result<bool> {
-    let statement = sql!(
-        "DELETE FROM seats WHERE seat = ? AND license IN (SELECT id FROM licenses WHERE id = ? AND name = ?)",
-        seat,
-        id,
-        name
-    );
-    Ok(statement.run(write).await? > 0)
+    let text = "DELETE FROM seats
+        WHERE seat = ? AND license IN (SELECT id FROM licenses WHERE id = ? AND name = ?)";
+    sql!(text, seat, id, name).changes_any(write).await
 }
 
 /// Drops the licences of packages whose owner chain is gone, so that they open nothing of the next.
 pub async fn forget(write: &mut Write, names: &[PackageName]) -> Result<()> {
     for name in names {
-        let seats = sql!(
-            "DELETE FROM seats WHERE license IN (SELECT id FROM licenses WHERE name = ?)",
-            name
-        );
-        seats.run(write).await?;
+        let text = "DELETE FROM seats WHERE license IN (SELECT id FROM licenses WHERE name = ?)";
+        sql!(text, name).run(write).await?;
     }
-    sql::for_keys::<()>(write, "DELETE FROM licenses WHERE name IN", names).await?;
-    sql::for_keys::<()>(write, "DELETE FROM ledgers WHERE name IN", names).await?;
+    sql::for_keys(write, "DELETE FROM licenses WHERE name IN", names).await?;
+    sql::for_keys(write, "DELETE FROM ledgers WHERE name IN", names).await?;
     Ok(())
 }

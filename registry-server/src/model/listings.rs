@@ -7,7 +7,7 @@ use skillpkg_formats::{Digest, PackageName, Result};
 use sqlx::AnyConnection;
 
 use super::Package;
-use crate::db::sql::{from_json, parse, to_json};
+use crate::db::sql::{Row, to_json};
 use crate::db::{Write, sql};
 
 /// How much of a description and how many tags lists and search keep.
@@ -20,50 +20,34 @@ pub struct Listing {
     pub licensed: bool,
 }
 
-#[derive(sqlx::FromRow)]
-pub struct Row {
-    pub name: String,
-    pub revision: i64,
-    public: i64,
-    latest: String,
-    description: String,
-    tags: String,
-    blob: String,
-    deprecated: i64,
-    updated: i64,
-    licensed: i64,
-}
-
-impl Row {
-    /// `None` for a package with no usable release.
-    pub fn read(self) -> Result<Option<Listing>> {
-        if self.latest.is_empty() {
-            return Ok(None);
-        }
-        let hit = Hit {
-            name: parse(&self.name)?,
-            version: parse(&self.latest)?,
-            description: self.description,
-            tags: from_json(&self.tags)?,
-            public: self.public != 0,
-            deprecated: self.deprecated != 0,
-            published: self.updated,
-        };
-        Ok(Some(Listing {
-            hit,
-            blob: parse(&self.blob)?,
-            licensed: self.licensed != 0,
-        }))
-    }
+/// `None` for a package with no usable release.
+fn read(row: &Row) -> Result<Option<Listing>> {
+    let Some(version) = row.optional("latest")? else {
+        return Ok(None);
+    };
+    let hit = Hit {
+        name: row.parse("name")?,
+        version,
+        description: row.get("description")?,
+        tags: row.json("tags")?,
+        public: row.flag("public")?,
+        deprecated: row.flag("deprecated")?,
+        published: row.get("updated")?,
+    };
+    Ok(Some(Listing {
+        hit,
+        blob: row.parse("blob")?,
+        licensed: row.flag("licensed")?,
+    }))
 }
 
 /// In the order of `names`.
 pub async fn load(connection: &mut AnyConnection, names: &[PackageName]) -> Result<Vec<Listing>> {
-    let rows: Vec<Row> =
-        sql::for_keys(connection, "SELECT * FROM packages WHERE name IN", names).await?;
-    let mut rows: HashMap<String, Row> = rows.into_iter().map(|r| (r.name.clone(), r)).collect();
-    let ordered = names.iter().filter_map(|name| rows.remove(name.as_str()));
-    ordered.filter_map(|row| row.read().transpose()).collect()
+    let mut found = HashMap::new();
+    for row in sql::for_keys(connection, "SELECT * FROM packages WHERE name IN", names).await? {
+        found.extend(read(&row)?.map(|listing| (listing.hit.name.clone(), listing)));
+    }
+    Ok(names.iter().filter_map(|name| found.remove(name)).collect())
 }
 
 /// Creates or updates the packages' own rows, and marks them as changed in this revision.
@@ -99,24 +83,22 @@ pub async fn save(write: &mut Write, packages: &[Package]) -> Result<()> {
         updated = excluded.updated, licensed = excluded.licensed";
     sql::insert(write, into, rows, conflict).await?;
     let names = Vec::from_iter(packages.iter().map(|package| package.name.clone()));
-    sql::for_keys::<()>(write, "DELETE FROM dependencies WHERE name IN", &names).await?;
+    sql::for_keys(write, "DELETE FROM dependencies WHERE name IN", &names).await?;
     sql::insert(write, "dependencies (name, dependency)", dependencies, "").await
 }
 
-/// The next packages in the order of their last change. Without a name, those of later revisions.
+/// The next packages in the order of their last change, each with its revision.
+/// Without a name, those of later revisions.
 pub async fn changed_after(
     connection: &mut AnyConnection,
-    (revision, name): &(i64, Option<String>),
-) -> Result<Vec<Row>> {
-    let (revision, name) = name
-        .as_deref()
-        .map_or((revision + 1, ""), |name| (*revision, name));
-    let query = sql!(
-        "SELECT * FROM packages WHERE (revision, name) > (?, ?) ORDER BY revision, name LIMIT 1000",
-        revision,
-        name
-    );
-    query.all(connection).await
+    (revision, name): &(i64, Option<PackageName>),
+) -> Result<Vec<(i64, PackageName, Option<Listing>)>> {
+    let revision = revision + i64::from(name.is_none());
+    let text = "SELECT * FROM packages
+        WHERE (revision, name) > (?, ?) ORDER BY revision, name LIMIT 1000";
+    let rows = sql!(text, revision, name).all(connection).await?;
+    let change = |row: &Row| Ok((row.get("revision")?, row.parse("name")?, read(row)?));
+    rows.iter().map(change).collect()
 }
 
 /// Some of the packages whose latest release depends on `name`, with whether each is public.
@@ -124,13 +106,9 @@ pub async fn dependents(
     connection: &mut AnyConnection,
     name: &PackageName,
 ) -> Result<Vec<(PackageName, bool)>> {
-    let query = sql!(
-        "SELECT p.name, p.public FROM dependencies d JOIN packages p ON p.name = d.name
-         WHERE d.dependency = ? ORDER BY d.name LIMIT 1000",
-        name
-    );
-    let rows: Vec<(String, i64)> = query.all(connection).await?;
-    rows.iter()
-        .map(|(name, public)| Ok((parse(name)?, *public != 0)))
-        .collect()
+    let text = "SELECT p.name, p.public FROM dependencies d JOIN packages p ON p.name = d.name
+        WHERE d.dependency = ? ORDER BY d.name LIMIT 1000";
+    let rows = sql!(text, name).all(connection).await?;
+    let read = |row: &Row| Ok((row.parse("name")?, row.flag("public")?));
+    rows.iter().map(read).collect()
 }

@@ -1,7 +1,6 @@
 //! Owner chains and scope members.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 
 use skillpkg_formats::protocol::{Envelope, ScopeRole, UserName};
 use skillpkg_formats::{Namespace, Result};
@@ -9,8 +8,8 @@ use skillpkg_keys::OwnerChain;
 use sqlx::AnyConnection;
 
 use super::events::{EventKind, Subject};
-use crate::base::error::not_found;
-use crate::db::sql::{from_json, parse, present, to_json};
+
+use crate::db::sql::{Row, to_json};
 use crate::db::{Write, sql};
 
 #[derive(Clone, Default, PartialEq)]
@@ -29,18 +28,10 @@ impl Ownership {
         (!self.chain.is_empty()).then(verify).transpose()
     }
 
-    /// For a change that needs a signature. A refusal calls it `what`.
-    pub fn require_chain(&self, namespace: &Namespace, what: impl Display) -> Result<OwnerChain> {
-        let chain = self.verified(namespace)?;
-        chain.ok_or_else(|| not_found(format!("`{what}`")))
-    }
-
     /// Roughly its size in memory.
     pub fn bytes(&self) -> usize {
-        self.chain
-            .iter()
-            .map(|document| document.payload.len() + 512)
-            .sum()
+        let documents = self.chain.iter();
+        documents.map(|it| it.payload.len() + 512).sum()
     }
 }
 
@@ -49,14 +40,14 @@ pub async fn load(
     names: &[Namespace],
 ) -> Result<BTreeMap<Namespace, Ownership>> {
     let text = "SELECT name, chain, reserved, mirrored FROM namespaces WHERE name IN";
-    let rows: Vec<(String, String, String, i64)> = sql::for_keys(connection, text, names).await?;
-    let read = |(name, chain, reserved, mirrored): (String, String, String, i64)| {
+    let rows = sql::for_keys(connection, text, names).await?;
+    let read = |row: Row| {
         let ownership = Ownership {
-            chain: from_json(&chain)?,
-            reserved: present(reserved),
-            mirrored: mirrored != 0,
+            chain: row.json("chain")?,
+            reserved: row.optional("reserved")?,
+            mirrored: row.flag("mirrored")?,
         };
-        Ok((parse(&name)?, ownership))
+        Ok((row.parse("name")?, ownership))
     };
     rows.into_iter().map(read).collect()
 }
@@ -65,9 +56,8 @@ pub async fn load_one(
     connection: &mut AnyConnection,
     name: &Namespace,
 ) -> Result<Option<Ownership>> {
-    Ok(load(connection, std::slice::from_ref(name))
-        .await?
-        .remove(name))
+    let mut found = load(connection, std::slice::from_ref(name)).await?;
+    Ok(found.remove(name))
 }
 
 const COLUMNS: &str = "namespaces (name, chain, reserved, mirrored)";
@@ -82,27 +72,18 @@ pub async fn save(write: &mut Write, chains: &[&OwnerChain], mirrored: bool) -> 
 }
 
 pub async fn reserve(write: &mut Write, namespace: &Namespace, user: &UserName) -> Result<()> {
-    sql::insert(
-        write,
-        COLUMNS,
-        vec![values![namespace, "[]", user, false]],
-        REPLACE,
-    )
-    .await
+    let rows = vec![values![namespace, "[]", user, false]];
+    sql::insert(write, COLUMNS, rows, REPLACE).await
 }
 
 pub async fn members(
     connection: &mut AnyConnection,
     namespace: &Namespace,
 ) -> Result<BTreeMap<UserName, ScopeRole>> {
-    let query = sql!(
-        "SELECT member, role FROM members WHERE namespace = ?",
-        namespace
-    );
-    let rows: Vec<(String, String)> = query.all(connection).await?;
-    rows.iter()
-        .map(|(user, role)| Ok((parse(user)?, parse(role)?)))
-        .collect()
+    let text = "SELECT member, role FROM members WHERE namespace = ?";
+    let rows = sql!(text, namespace).all(connection).await?;
+    let read = |row: &Row| Ok((row.parse("member")?, row.parse("role")?));
+    rows.iter().map(read).collect()
 }
 
 /// Every closed namespace, with the role in it of `user`, if they are one.
@@ -110,35 +91,24 @@ pub async fn roles(
     connection: &mut AnyConnection,
     user: &UserName,
 ) -> Result<BTreeMap<String, Option<ScopeRole>>> {
-    let query = sql!(
-        "SELECT namespace, MAX(CASE WHEN member = ? THEN role ELSE '' END) FROM members GROUP BY namespace
-         UNION ALL SELECT name, '' FROM emptied_namespaces",
-        user
-    );
-    let rows: Vec<(String, String)> = query.all(connection).await?;
-    Ok(rows
-        .into_iter()
-        .map(|(name, role)| (name, role.parse().ok()))
-        .collect())
+    let text = "SELECT namespace, MAX(CASE WHEN member = ? THEN role ELSE '' END) AS role
+        FROM members GROUP BY namespace UNION ALL SELECT name, '' FROM emptied_namespaces";
+    let rows = sql!(text, user).all(connection).await?;
+    let read = |row: &Row| Ok((row.get("namespace")?, row.optional("role").ok().flatten()));
+    rows.iter().map(read).collect()
 }
 
 pub async fn is_emptied(connection: &mut AnyConnection, namespace: &Namespace) -> Result<bool> {
-    let query = sql!(
-        "SELECT name FROM emptied_namespaces WHERE name = ?",
-        namespace
-    );
-    Ok(query.first::<(String,)>(connection).await?.is_some())
+    let text = "SELECT name FROM emptied_namespaces WHERE name = ?";
+    Ok(sql!(text, namespace).first(connection).await?.is_some())
 }
 
 pub async fn set_emptied(write: &mut Write, namespace: &Namespace, is_emptied: bool) -> Result<()> {
-    let statement = match is_emptied {
-        true => sql!(
-            "INSERT INTO emptied_namespaces (name) VALUES (?) ON CONFLICT (name) DO NOTHING",
-            namespace
-        ),
-        false => sql!("DELETE FROM emptied_namespaces WHERE name = ?", namespace),
+    let text = match is_emptied {
+        true => "INSERT INTO emptied_namespaces (name) VALUES (?) ON CONFLICT (name) DO NOTHING",
+        false => "DELETE FROM emptied_namespaces WHERE name = ?",
     };
-    statement.run(write).await.map(drop)
+    sql!(text, namespace).run(write).await
 }
 
 /// Who started the namespace's present owner chain.
@@ -146,11 +116,10 @@ pub async fn claimant(
     connection: &mut AnyConnection,
     namespace: &Namespace,
 ) -> Result<Option<String>> {
-    let query = sql!(
-        "SELECT actor FROM events WHERE namespace = ? AND action = 'claim' ORDER BY id DESC LIMIT 1",
-        namespace
-    );
-    Ok(query.first(connection).await?.map(|(user,)| user))
+    let text = "SELECT actor FROM events
+        WHERE namespace = ? AND action = 'claim' ORDER BY id DESC LIMIT 1";
+    let row = sql!(text, namespace).first(connection).await?;
+    row.map(|row| row.get("actor")).transpose()
 }
 
 pub async fn set_member(
@@ -159,26 +128,13 @@ pub async fn set_member(
     user: &UserName,
     role: Option<ScopeRole>,
 ) -> Result<()> {
-    let statement = match role {
-        Some(role) => sql!(
-            "INSERT INTO members (namespace, member, role) VALUES (?, ?, ?)
-             ON CONFLICT (namespace, member) DO UPDATE SET role = excluded.role",
-            namespace,
-            user,
-            role
-        ),
-        None => sql!(
-            "DELETE FROM members WHERE namespace = ? AND member = ?",
-            namespace,
-            user
-        ),
+    let add = "INSERT INTO members (namespace, member, role) VALUES (?, ?, ?)
+        ON CONFLICT (namespace, member) DO UPDATE SET role = excluded.role";
+    let remove = "DELETE FROM members WHERE namespace = ? AND member = ?";
+    let (statement, detail) = match role {
+        Some(role) => (sql!(add, namespace, user, role), format!("{user}: {role}")),
+        None => (sql!(remove, namespace, user), format!("{user}: removed")),
     };
-    statement.run(write).await?;
-    let detail = role.map_or_else(|| "removed".to_owned(), |role| role.to_string());
-    EventKind::Member.log(
-        write,
-        Subject::Namespace(namespace),
-        &format!("{user}: {detail}"),
-    );
-    Ok(())
+    EventKind::Member.log(write, Subject::Namespace(namespace), detail);
+    statement.run(write).await
 }

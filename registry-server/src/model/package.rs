@@ -77,18 +77,13 @@ impl Package {
     }
 
     pub fn listed(&self) -> Vec<wire::Release> {
-        self.releases
-            .iter()
-            .map(|release| release.listed.clone())
-            .collect()
+        Vec::from_iter(self.releases.iter().map(|release| release.listed.clone()))
     }
 
     /// Roughly its size in memory.
     pub fn bytes(&self) -> usize {
-        self.releases
-            .iter()
-            .map(|r| r.listed.envelope.payload.len() + 768)
-            .sum()
+        let envelopes = self.releases.iter().map(|release| &release.listed.envelope);
+        envelopes.map(|envelope| envelope.payload.len() + 768).sum()
     }
 }
 
@@ -116,6 +111,11 @@ impl Release {
 
     pub fn version(&self) -> &Version {
         &self.listed.version
+    }
+
+    /// `NAME@VERSION`.
+    pub fn spec(&self, name: &PackageName) -> String {
+        format!("{name}@{}", self.version())
     }
 
     pub fn disown(&mut self) {

@@ -8,57 +8,33 @@ use skillpkg_formats::{Digest, Namespace, PackageName, Range, Result};
 use sqlx::AnyConnection;
 
 use super::{Package, Release, listings};
-use crate::db::sql::{from_json, parse, present, to_json};
+use crate::db::sql::{Row, failure, to_json};
 use crate::db::{Write, sql};
 
-#[derive(sqlx::FromRow)]
-struct ReleaseRow {
-    name: String,
-    public: i64,
-    revision: i64,
-    version: String,
-    blob: String,
-    size: i64,
-    requires: String,
-    publisher: String,
-    published: i64,
-    yanked: i64,
-    disowned: i64,
-    deprecated: String,
-    purged: String,
-    upstream_advisory: String,
-    envelope: String,
-}
-
-impl ReleaseRow {
-    fn read(self) -> Result<Release> {
-        let (purged, upstream_advisory) = (present(self.purged), present(self.upstream_advisory));
-        Ok(Release {
-            listed: wire::Release {
-                version: parse(&self.version)?,
-                envelope: from_json(&self.envelope)?,
-                published: self.published,
-                yanked: self.yanked != 0,
-                deprecated: present(self.deprecated),
-                advisory: purged
-                    .as_ref()
-                    .map(|why| format!("purged: {why}"))
-                    .or(upstream_advisory.clone()),
-                purged: purged.is_some(),
-            },
-            blob: parse(&self.blob)?,
-            size: self.size as u64,
-            requires: self
-                .requires
-                .split_whitespace()
-                .map(parse)
-                .collect::<Result<_>>()?,
-            publisher: self.publisher,
-            disowned: self.disowned != 0,
-            purged,
-            upstream_advisory,
-        })
-    }
+fn read_release(row: &Row) -> Result<Release> {
+    let purged: Option<String> = row.optional("purged")?;
+    let upstream_advisory = row.optional("upstream_advisory")?;
+    let purge_advisory = purged.as_ref().map(|why| format!("purged: {why}"));
+    let requires: String = row.get("requires")?;
+    let requires: Result<_> = requires.split_whitespace().map(str::parse).collect();
+    Ok(Release {
+        listed: wire::Release {
+            version: row.parse("version")?,
+            envelope: row.json("envelope")?,
+            published: row.get("published")?,
+            yanked: row.flag("yanked")?,
+            deprecated: row.optional("deprecated")?,
+            advisory: purge_advisory.or(upstream_advisory.clone()),
+            purged: purged.is_some(),
+        },
+        blob: row.parse("blob")?,
+        size: row.get::<i64>("size")? as u64,
+        requires: requires.map_err(failure)?,
+        publisher: row.get("publisher")?,
+        disowned: row.flag("disowned")?,
+        purged,
+        upstream_advisory,
+    })
 }
 
 pub async fn load(
@@ -66,38 +42,31 @@ pub async fn load(
     names: &[PackageName],
 ) -> Result<BTreeMap<PackageName, Package>> {
     let text = "SELECT r.*, p.public, p.revision FROM packages p JOIN releases r ON r.name = p.name WHERE p.name IN";
-    let mut found = BTreeMap::new();
-    for row in sql::for_keys::<ReleaseRow>(connection, text, names).await? {
-        let name: PackageName = parse(&row.name)?;
-        let (_, releases) = found.entry(name).or_insert_with_key(|name| {
-            let package = Package {
-                revision: row.revision,
-                ..Package::new(name.clone(), row.public != 0)
-            };
-            (package, Vec::new())
-        });
-        releases.push(row.read()?);
+    let mut found = BTreeMap::<PackageName, Package>::new();
+    for row in sql::for_keys(connection, text, names).await? {
+        let new = |name: &PackageName| Package::new(name.clone(), false);
+        let package = found.entry(row.parse("name")?).or_insert_with_key(new);
+        (package.public, package.revision) = (row.flag("public")?, row.get("revision")?);
+        package.releases.push(read_release(&row)?);
     }
 
     let names: Vec<PackageName> = found.keys().cloned().collect();
     let text = "SELECT name, versions, reason FROM advisories WHERE name IN";
-    let mut advisories: Vec<(String, String, String)> =
-        sql::for_keys(connection, text, &names).await?;
-    advisories.sort();
-    for (name, versions, reason) in advisories {
-        let range: Option<Range> = present(versions).as_deref().map(parse).transpose()?;
-        if let Some((package, _)) = found.get_mut(&parse(&name)?) {
-            package.advisories.push((range, reason));
+    let mut advisories = sql::for_keys(connection, text, &names).await?;
+    advisories.sort_by_cached_key(|row| row.get::<String>("versions").ok());
+    for row in advisories {
+        if let Some(package) = found.get_mut(&row.parse("name")?) {
+            let advisory = (row.optional("versions")?, row.get("reason")?);
+            package.advisories.push(advisory);
         }
     }
-    let assemble = |(name, (mut package, mut releases)): (_, (Package, Vec<Release>))| {
+    // Adding them again, in order, puts each under its advisories.
+    for package in found.values_mut() {
+        let mut releases = std::mem::take(&mut package.releases);
         releases.sort_by(|a, b| a.version().cmp(b.version()));
-        releases
-            .into_iter()
-            .for_each(|release| package.add(release));
-        (name, package)
-    };
-    Ok(found.into_iter().map(assemble).collect())
+        releases.into_iter().for_each(|it| package.add(it));
+    }
+    Ok(found)
 }
 
 /// Like [`load`], but reads again only what has changed since it was `known`.
@@ -108,16 +77,13 @@ pub async fn reload<P: Borrow<Package> + From<Package>>(
 ) -> Result<BTreeMap<PackageName, P>> {
     let text = "SELECT name, revision FROM packages WHERE name IN";
     let rows = sql::for_keys(connection, text, &Vec::from_iter(known.keys().cloned())).await?;
-    let revisions = BTreeMap::<String, i64>::from_iter(rows);
+    let read = |row: Row| Ok((row.get("name")?, row.get("revision")?));
+    let revisions: BTreeMap<String, i64> = rows.into_iter().map(read).collect::<Result<_>>()?;
     known.retain(|name, package| {
         revisions.get(name.as_str()) == Some(&(*package).borrow().revision)
     });
-    let others = Vec::from_iter(
-        names
-            .iter()
-            .filter(|name| !known.contains_key(name))
-            .cloned(),
-    );
+    let others = names.iter().filter(|name| !known.contains_key(name));
+    let others = Vec::from_iter(others.cloned());
     let loaded = load(connection, &others).await?.into_iter();
     known.extend(loaded.map(|(name, package)| (name, package.into())));
     Ok(known)
@@ -127,9 +93,8 @@ pub async fn load_one(
     connection: &mut AnyConnection,
     name: &PackageName,
 ) -> Result<Option<Package>> {
-    Ok(load(connection, std::slice::from_ref(name))
-        .await?
-        .remove(name))
+    let mut found = load(connection, std::slice::from_ref(name)).await?;
+    Ok(found.remove(name))
 }
 
 pub async fn releases_of(
@@ -146,7 +111,8 @@ pub async fn names_in(
     namespace: &Namespace,
 ) -> Result<Vec<PackageName>> {
     let query = sql!("SELECT name FROM packages WHERE namespace = ?", namespace);
-    sql::parse_all(query.all(connection).await?)
+    let rows = query.all(connection).await?;
+    rows.iter().map(|row| row.parse("name")).collect()
 }
 
 /// Saves releases of packages that exist, and brings their listings up to date.
@@ -177,9 +143,9 @@ pub async fn save_releases(write: &mut Write, releases: &[(PackageName, Release)
             listed.published,
             listed.yanked,
             release.disowned,
-            listed.deprecated.as_deref().unwrap_or_default(),
-            release.purged.as_deref().unwrap_or_default(),
-            release.upstream_advisory.as_deref().unwrap_or_default(),
+            listed.deprecated,
+            release.purged,
+            release.upstream_advisory,
             to_json(&listed.envelope),
         ]
     };
@@ -199,22 +165,14 @@ pub async fn set_advisory(
     range: Option<&Range>,
     reason: Option<&str>,
 ) -> Result<bool> {
-    let range = range.map(Range::to_string).unwrap_or_default();
+    let add = "INSERT INTO advisories (name, versions, reason) VALUES (?, ?, ?)
+        ON CONFLICT (name, versions) DO UPDATE SET reason = excluded.reason";
+    let remove = "DELETE FROM advisories WHERE name = ? AND versions = ?";
     let statement = match reason {
-        Some(reason) => sql!(
-            "INSERT INTO advisories (name, versions, reason) VALUES (?, ?, ?)
-             ON CONFLICT (name, versions) DO UPDATE SET reason = excluded.reason",
-            name,
-            range,
-            reason
-        ),
-        None => sql!(
-            "DELETE FROM advisories WHERE name = ? AND versions = ?",
-            name,
-            range
-        ),
+        Some(reason) => sql!(add, name, range, reason),
+        None => sql!(remove, name, range),
     };
-    let changed = statement.run(write).await? > 0;
+    let changed = statement.changes_any(write).await?;
     relist(write, std::slice::from_ref(name)).await?;
     Ok(changed)
 }
@@ -225,67 +183,47 @@ pub async fn using(
     blobs: &[Digest],
 ) -> Result<Vec<(PackageName, Digest)>> {
     let text = "SELECT DISTINCT name, blob FROM releases WHERE purged = '' AND blob IN";
-    let rows: Vec<(String, String)> = sql::for_keys(connection, text, blobs).await?;
-    rows.iter()
-        .map(|(name, blob)| Ok((parse(name)?, parse(blob)?)))
-        .collect()
+    let rows = sql::for_keys(connection, text, blobs).await?;
+    let read = |row: &Row| Ok((row.parse("name")?, row.parse("blob")?));
+    rows.iter().map(read).collect()
 }
 
 pub async fn is_any_purged(connection: &mut AnyConnection, blobs: &[Digest]) -> Result<bool> {
     let text = "SELECT blob FROM releases WHERE purged <> '' AND blob IN";
-    Ok(!sql::for_keys::<(String,)>(connection, text, blobs)
-        .await?
-        .is_empty())
+    Ok(!sql::for_keys(connection, text, blobs).await?.is_empty())
 }
 
 /// Tells publishes under way that blobs were deleted, so that they check for their own.
 pub async fn note_sweep(write: &mut Write) -> Result<()> {
-    sql!("UPDATE registry SET sweeps = sweeps + 1")
-        .run(write)
-        .await
-        .map(drop)
+    let statement = sql!("UPDATE registry SET sweeps = sweeps + 1");
+    statement.run(write).await
 }
 
 /// Like [`forget`], but keeps the record of purges, which must hold if the package comes back.
 pub async fn withdraw(write: &mut Write, name: &PackageName) -> Result<()> {
-    let revision = write.revision;
-    for statement in [
-        sql!("DELETE FROM releases WHERE name = ? AND purged = ''", name),
-        sql!("DELETE FROM dependencies WHERE name = ?", name),
-        sql!(
-            "UPDATE packages SET latest = '', public = 0, revision = ? WHERE name = ?",
-            revision,
-            name
-        ),
-    ] {
-        statement.run(write).await?;
-    }
-    Ok(())
+    let text = "DELETE FROM releases WHERE name = ? AND purged = ''";
+    sql!(text, name).run(write).await?;
+    let text = "DELETE FROM dependencies WHERE name = ?";
+    sql!(text, name).run(write).await?;
+    let text = "UPDATE packages SET latest = '', public = 0, revision = ? WHERE name = ?";
+    sql!(text, write.revision, name).run(write).await
 }
 
 /// Drops what was cached of a mirrored namespace.
 pub async fn forget(write: &mut Write, names: &[PackageName]) -> Result<()> {
-    sql::for_keys::<()>(write, "DELETE FROM releases WHERE name IN", names).await?;
-    sql::for_keys::<()>(write, "DELETE FROM dependencies WHERE name IN", names).await?;
+    sql::for_keys(write, "DELETE FROM releases WHERE name IN", names).await?;
+    sql::for_keys(write, "DELETE FROM dependencies WHERE name IN", names).await?;
     for name in names {
         // The row stays, so that search indexes learn of the change.
-        let revision = write.revision;
-        sql!(
-            "UPDATE packages SET latest = '', revision = ? WHERE name = ?",
-            revision,
-            name
-        )
-        .run(write)
-        .await?;
+        let text = "UPDATE packages SET latest = '', revision = ? WHERE name = ?";
+        sql!(text, write.revision, name).run(write).await?;
     }
     Ok(())
 }
 
 /// The next packages by name, for a walk over all of them.
 pub async fn names_after(connection: &mut AnyConnection, after: &str) -> Result<Vec<PackageName>> {
-    let query = sql!(
-        "SELECT name FROM packages WHERE name > ? ORDER BY name LIMIT 100",
-        after
-    );
-    sql::parse_all(query.all(connection).await?)
+    let text = "SELECT name FROM packages WHERE name > ? ORDER BY name LIMIT 100";
+    let rows = sql!(text, after).all(connection).await?;
+    rows.iter().map(|row| row.parse("name")).collect()
 }

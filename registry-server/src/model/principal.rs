@@ -81,8 +81,7 @@ impl Principal {
     }
 
     pub fn guest(&self) -> Option<&UserName> {
-        self.account()
-            .filter(|account| account.is_guest)
-            .map(|account| &account.name)
+        let account = self.account()?;
+        account.is_guest.then_some(&account.name)
     }
 }

@@ -13,6 +13,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use skillpkg_formats::limits::MIB;
 use skillpkg_formats::{Digest, Namespace, PackageName, Result};
+use skillpkg_keys::OwnerChain;
 use sqlx::Any;
 use sqlx::pool::PoolConnection;
 use tokio::sync::Mutex;
@@ -112,10 +113,8 @@ impl View {
     }
 
     pub async fn package(&self, name: &PackageName) -> Result<Option<Arc<Package>>> {
-        Ok(self
-            .packages(std::slice::from_ref(name))
-            .await?
-            .remove(name))
+        let mut found = self.packages(std::slice::from_ref(name)).await?;
+        Ok(found.remove(name))
     }
 
     /// Those of `names` that are claimed or reserved.
@@ -126,9 +125,8 @@ impl View {
         let (mut found, missing) = recall(&self.namespaces, names);
         if !missing.is_empty() {
             for (name, owners) in namespaces::load(&mut *self.db.read().await?, &missing).await? {
-                let owners = Arc::new(owners);
-                self.namespaces
-                    .insert(name.clone(), owners.clone(), owners.bytes());
+                let (bytes, owners) = (owners.bytes(), Arc::new(owners));
+                self.namespaces.insert(name.clone(), owners.clone(), bytes);
                 found.insert(name, owners);
             }
         }
@@ -147,21 +145,25 @@ impl View {
         Ok(user)
     }
 
+    /// The namespace's verified owner chain, unless it is unclaimed or was reset.
+    pub async fn chain(&self, name: &Namespace) -> Result<Option<OwnerChain>> {
+        let owners = self.namespace(name).await?;
+        owners.map_or(Ok(None), |owners| owners.verified(name))
+    }
+
     pub async fn namespace(&self, name: &Namespace) -> Result<Option<Arc<Ownership>>> {
-        Ok(self
-            .namespaces(std::slice::from_ref(name))
-            .await?
-            .remove(name))
+        let mut found = self.namespaces(std::slice::from_ref(name)).await?;
+        Ok(found.remove(name))
     }
 }
 
 fn recall<K: Clone + Ord + std::hash::Hash, V: Clone>(
-    memo: &Cache<K, V>,
+    cache: &Cache<K, V>,
     keys: &[K],
 ) -> (BTreeMap<K, V>, Vec<K>) {
     let (mut found, mut missing) = (BTreeMap::new(), Vec::new());
     for key in keys {
-        match memo.get(key) {
+        match cache.get(key) {
             Some(value) => drop(found.insert(key.clone(), value)),
             None => missing.push(key.clone()),
         }

@@ -6,7 +6,7 @@ use skillpkg_formats::protocol::license::Wraps;
 use skillpkg_formats::{Digest, PackageName, Result, Version};
 use sqlx::AnyConnection;
 
-use crate::db::sql::{Value, parse};
+use crate::db::sql::Row;
 use crate::db::{Write, sql};
 
 pub async fn find(
@@ -15,13 +15,9 @@ pub async fn find(
     version: &Version,
     holder: Digest,
 ) -> Result<Option<String>> {
-    let query = sql!(
-        "SELECT wrap FROM wraps WHERE name = ? AND version = ? AND holder = ?",
-        name,
-        version,
-        holder
-    );
-    Ok(query.first(connection).await?.map(|(wrap,)| wrap))
+    let text = "SELECT wrap FROM wraps WHERE name = ? AND version = ? AND holder = ?";
+    let row = sql!(text, name, version, holder).first(connection).await?;
+    row.map(|row| row.get("wrap")).transpose()
 }
 
 /// The holder's wrap of each of the package's releases that has one.
@@ -31,17 +27,11 @@ pub async fn held_by(
     holder: Digest,
 ) -> Result<BTreeMap<Version, String>> {
     // Going by release uses the primary key, where a filter would read every buyer's row.
-    let query = sql!(
-        "SELECT version, wrap FROM wraps
-         WHERE name = ? AND version IN (SELECT version FROM releases WHERE name = ?) AND holder = ?",
-        name,
-        name,
-        holder
-    );
-    let rows: Vec<(String, String)> = query.all(connection).await?;
-    rows.into_iter()
-        .map(|(version, wrap)| Ok((parse(&version)?, wrap)))
-        .collect()
+    let text = "SELECT version, wrap FROM wraps
+        WHERE name = ? AND version IN (SELECT version FROM releases WHERE name = ?) AND holder = ?";
+    let rows = sql!(text, name, name, holder).all(connection).await?;
+    let read = |row: &Row| Ok((row.parse("version")?, row.get("wrap")?));
+    rows.iter().map(read).collect()
 }
 
 /// A holder's earlier wrap stays, unless this `replaces` it.
@@ -52,8 +42,7 @@ pub async fn save(
     wraps: Wraps,
     replaces: bool,
 ) -> Result<()> {
-    let row =
-        |(holder, wrap): (Digest, String)| -> Vec<Value> { values![name, version, holder, wrap] };
+    let row = |(holder, wrap): (Digest, String)| values![name, version, holder, wrap];
     let conflict = match replaces {
         true => "ON CONFLICT (name, version, holder) DO UPDATE SET wrap = excluded.wrap",
         false => "ON CONFLICT (name, version, holder) DO NOTHING",
@@ -63,10 +52,6 @@ pub async fn save(
 }
 
 pub async fn delete(write: &mut Write, name: &PackageName, version: &Version) -> Result<()> {
-    let statement = sql!(
-        "DELETE FROM wraps WHERE name = ? AND version = ?",
-        name,
-        version
-    );
-    statement.run(write).await.map(drop)
+    let text = "DELETE FROM wraps WHERE name = ? AND version = ?";
+    sql!(text, name, version).run(write).await
 }

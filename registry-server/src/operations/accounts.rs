@@ -173,7 +173,7 @@ pub async fn change_user(
     }
     if let Some(account) = link {
         user.subject = Some(account.to_string());
-        EventKind::User(UserEvent::Link).log(write, Subject::User(name), &account.to_string());
+        EventKind::User(UserEvent::Link).log(write, Subject::User(name), account);
     }
     // Said of a user who is no guest, it keeps single sign-on from making them one.
     if guest == Some(false) && !user.guest {

@@ -269,7 +269,7 @@ fn yank(package: Package, version: &Version, undo: bool) -> Result<Release> {
 /// The caller saves the package.
 pub fn set_access(write: &mut Write, package: &mut Package, access: Access) {
     package.public = access == Access::Public;
-    EventKind::Access.log(write, Subject::Package(&package.name), &access.to_string());
+    EventKind::Access.log(write, Subject::Package(&package.name), access);
 }
 
 async fn advise(
@@ -303,11 +303,8 @@ async fn reset(write: &mut Write, namespace: &Namespace, user: &UserName) -> Res
     accounts::user(write, user).await?;
     licenses::forget(write, &names).await?;
     namespaces::reserve(write, namespace, user).await?;
-    EventKind::Reset.log(
-        write,
-        Subject::Namespace(namespace),
-        &format!("reserved for {user}"),
-    );
+    let detail = format!("reserved for {user}");
+    EventKind::Reset.log(write, Subject::Namespace(namespace), detail);
     let mut releases = packages::releases_of(write, &names).await?;
     releases.retain(|(_, release)| !release.disowned);
     for (_, release) in &mut releases {

@@ -51,11 +51,7 @@ pub async fn update(caller: &Caller, namespace: &Namespace, update: OwnersUpdate
     require_open_to(&caller.principal, namespace, stored.as_ref())?;
     match stored.unwrap_or_default().verified(namespace)? {
         None => {
-            EventKind::Claim.log(
-                &mut write,
-                Subject::Namespace(namespace),
-                &chain.id().to_string(),
-            );
+            EventKind::Claim.log(&mut write, Subject::Namespace(namespace), chain.id());
             if let Some(guest) = caller.principal.guest() {
                 members::admit_guest(&mut write, guest, namespace).await?;
             }

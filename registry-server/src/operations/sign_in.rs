@@ -126,13 +126,13 @@ pub async fn mark_guests(app: &App) -> Result<()> {
         return Ok(());
     };
     let mut users = accounts::unvetted_users(&mut *app.read().await?, None).await?;
-    users.retain(|user| !oidc.lists_address(user.name.as_str()));
+    users.retain(|user| !oidc.lists_address(user.as_str()));
     if users.is_empty() {
         return Ok(());
     }
     let mut write = app.write(&Permit::of_registry(OPERATOR)).await?;
     for user in users {
-        make_guest(&mut write, &user.name).await?;
+        make_guest(&mut write, &user).await?;
     }
     write.commit().await
 }

@@ -98,8 +98,7 @@ async fn is_owner(caller: &Caller, request: &KeyRequest) -> Result<bool> {
     if !package.is_some_and(|package| caller.may(Action::Read(name, package.public))) {
         return Ok(false);
     }
-    let owners = caller.view.namespace(&name.namespace()).await?;
-    let chain = owners.unwrap_or_default().verified(&name.namespace())?;
+    let chain = caller.view.chain(&name.namespace()).await?;
     let mut members = chain.iter().flat_map(|chain| chain.members());
     Ok(members.any(|member| member.holder() == request.holder))
 }

@@ -80,7 +80,7 @@ pub async fn adopt(
             Some(stored) if stored.chain == chain.envelopes() => {}
             None => namespaces::save(&mut write, &[chain], true).await?,
             Some(stored) => {
-                let pin = stored.require_chain(namespace, namespace)?.pin();
+                let pin = OwnerChain::verify(namespace, stored.chain.clone())?.pin();
                 if let Err(error) = chain.satisfies(&pin) {
                     refused = Err(failure(error));
                     continue;
@@ -187,8 +187,7 @@ async fn store(write: &mut Write, news: Vec<News>, public: bool) -> Result<()> {
     for News { chain, releases } in news {
         for (name, release) in releases {
             let package = current.entry(name.clone()).or_insert_with(|| {
-                let id = chain.id().to_string();
-                EventKind::Mirror.log(write, Subject::Package(&name), &id);
+                EventKind::Mirror.log(write, Subject::Package(&name), chain.id());
                 created.push(Package::new(name.clone(), public));
                 Package::new(name.clone(), public)
             });

@@ -158,8 +158,7 @@ impl Additions {
         for (namespace, chain) in batch.chains {
             let owners = current.owners.entry(namespace.clone()).or_default();
             if owners.chain.is_empty() {
-                let id = chain.id().to_string();
-                EventKind::Claim.log(write, Subject::Namespace(&namespace), &id);
+                EventKind::Claim.log(write, Subject::Namespace(&namespace), chain.id());
                 *owners = Ownership {
                     chain: chain.envelopes().to_vec(),
                     ..Ownership::default()
@@ -193,11 +192,8 @@ impl Additions {
                 self.wraps.push((name.clone(), version, licensing.wraps));
             }
             let release = Release::new(verified.claims(), upload.envelope, batch.principal.name());
-            EventKind::Publish.log(
-                write,
-                Subject::Release(&name, &release),
-                &verified.signer().fingerprint(),
-            );
+            let signer = verified.signer().fingerprint();
+            EventKind::Publish.log(write, Subject::Release(&name, &release), signer);
             package.add(release.clone());
             self.packages.insert(name.clone());
             self.releases.push((name, release));

@@ -149,16 +149,6 @@ impl Shown<'_> {
         self.package.latest().map(Release::version) == Some(self.release.version())
     }
 
-    /// `None` after a reset.
-    async fn chain(&self) -> Result<Option<OwnerChain>> {
-        let namespace = self.package.name.namespace();
-        self.caller
-            .view
-            .namespace(&namespace)
-            .await?
-            .map_or(Ok(None), |owners| owners.verified(&namespace))
-    }
-
     /// The fingerprint of the key that signed it, if its signature holds now.
     fn signer(&self, chain: Option<&OwnerChain>) -> Option<String> {
         let Release { listed, .. } = self.release;

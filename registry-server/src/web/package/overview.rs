@@ -32,7 +32,7 @@ impl Shown<'_> {
             (Some(Ok(skill)), _) => Some(&skill.capabilities),
             (_, licensed) => licensed.as_ref().map(|licensed| &licensed.capabilities),
         };
-        let chain = self.chain().await?;
+        let chain = self.caller.view.chain(&package.name.namespace()).await?;
         let days =
             downloads::recent(&mut *browser.app.read().await?, &package.name, CHART_DAYS).await?;
         let spec = match self.is_latest() {
