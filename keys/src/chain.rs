@@ -42,19 +42,11 @@ pub struct OwnerChain {
 impl OwnerChain {
     /// Starts a chain. One key and namespace always give the same id, on any registry.
     pub fn start(namespace: Namespace, owner: &SigningKey) -> Self {
-        let keys = vec![owner.member(Role::Owner).into()];
-        let document = Document {
-            namespace: namespace.clone(),
-            sequence: 0,
-            previous: None,
-            keys,
-            retained: BTreeMap::new(),
-        };
         let mut chain = Self::empty(namespace);
+        let document = chain.next_document(vec![owner.member(Role::Owner).into()]);
         let envelope = dsse::sign(PAYLOAD_TYPE, &document, owner);
-        let digest = Payload::open(&envelope, PAYLOAD_TYPE)
-            .expect("it was just made")
-            .digest();
+        let payload = Payload::open(&envelope, PAYLOAD_TYPE).expect("it was just made");
+        let digest = payload.digest();
         chain.record(envelope, digest, document);
         chain
     }
@@ -81,14 +73,23 @@ impl OwnerChain {
         }
     }
 
+    fn next_document(&self, keys: Vec<ListedKey>) -> Document {
+        Document {
+            namespace: self.namespace.clone(),
+            sequence: self.digests.len(),
+            previous: self.digests.last().copied(),
+            keys,
+            retained: BTreeMap::new(),
+        }
+    }
+
     fn append(&mut self, envelope: Envelope) -> Result<()> {
         let payload = Payload::open(&envelope, PAYLOAD_TYPE)?;
         let document: Document = payload.parse()?;
         let sequence = self.digests.len();
-        let signers = if sequence == 0 {
-            &document.keys
-        } else {
-            &self.listed
+        let signers = match sequence {
+            0 => &document.keys,
+            _ => &self.listed,
         };
         let distinct: BTreeSet<PublicKey> = document.keys.iter().map(|member| member.key).collect();
         let why = if document.namespace != self.namespace {
@@ -180,38 +181,34 @@ impl OwnerChain {
 
     /// The keys whose signature on this statement counts.
     pub(crate) fn publishers_of(&self, statement: Digest) -> impl Iterator<Item = PublicKey> {
-        let former = self
-            .retained
-            .iter()
-            .filter(move |(_, kept)| kept.contains(&statement));
-        self.keys_for(Role::Publish)
-            .chain(former.map(|(key, _)| *key))
+        let retained = self.retained.iter();
+        let former =
+            retained.filter_map(move |(key, kept)| kept.contains(&statement).then_some(*key));
+        self.keys_for(Role::Publish).chain(former)
     }
 
     /// Holds only for the pinned chain at its pinned head, or an extension of it.
     pub fn satisfies(&self, pin: &Pin) -> Result<()> {
-        let namespace = &self.namespace;
-        if pin.chain != self.id() {
-            return Err(Reason::ChainReplaced.error(format!(
-                    "the owner chain of `{namespace}` was replaced\n  expected: {}\n  found:    {}",
-                    pin.chain,
-                    self.id()
-                ),
-                format!(
-                    "Its owners may have lost their keys, or someone else may be publishing under this name. \
-                     Confirm the new chain id with them, outside the registry, and only then run \
-                     `skillpkg trust add {namespace} CHAIN_ID`."
-                ),
-            ));
+        let (namespace, found) = (&self.namespace, self.pin());
+        if pin.chain != found.chain {
+            let message = format!(
+                "the owner chain of `{namespace}` was replaced\n  expected: {}\n  found:    {}",
+                pin.chain, found.chain
+            );
+            let suggestion = format!(
+                "Its owners may have lost their keys, or someone else may be publishing under this name. \
+                 Confirm the new chain id with them, outside the registry, and only then run \
+                 `skillpkg trust add {namespace} CHAIN_ID`."
+            );
+            return Err(Reason::ChainReplaced.error(message, suggestion));
         }
         if !self.digests.contains(&pin.head) {
-            return Err(Reason::ChainDiverged.error(format!(
-                    "the owner chain of `{namespace}` was rolled back or forked\n  pinned head: {}\n  found head:  {}",
-                    pin.head,
-                    self.pin().head
-                ),
-                "A removed key may be in use again, or this copy is out of date. Get a current one, or tell the registry's operator.",
-            ));
+            let message = format!(
+                "the owner chain of `{namespace}` was rolled back or forked\n  pinned head: {}\n  found head:  {}",
+                pin.head, found.head
+            );
+            let suggestion = "A removed key may be in use again, or this copy is out of date. Get a current one, or tell the registry's operator.";
+            return Err(Reason::ChainDiverged.error(message, suggestion));
         }
         Ok(())
     }
@@ -230,16 +227,15 @@ impl OwnerChain {
         if self.keys_for(role).any(|holder| holder == key) {
             return Ok(());
         }
-        let namespace = &self.namespace;
-        Err(Reason::NotAnOwner.error(format!(
-                "the key {} does not have the `{role}` role among the owners of `{namespace}`",
-                key.fingerprint()
-            ),
-            format!(
-                "Send the output of `skillpkg key show` to an owner, who can run \
-                 `skillpkg owner add {namespace} --key KEY --role {role}`. If the name is someone else's, choose another."
-            ),
-        ))
+        let (namespace, key) = (&self.namespace, key.fingerprint());
+        let message = format!(
+            "the key {key} does not have the `{role}` role among the owners of `{namespace}`"
+        );
+        let suggestion = format!(
+            "Send the output of `skillpkg key show` to an owner, who can run \
+             `skillpkg owner add {namespace} --key KEY --role {role}`. If the name is someone else's, choose another."
+        );
+        Err(Reason::NotAnOwner.error(message, suggestion))
     }
 
     /// Adds a key, or changes its role. `kept` is as for [`Self::without_key`].
@@ -260,30 +256,21 @@ impl OwnerChain {
         kept: &[Signed],
     ) -> Result<Self> {
         self.require(owner.public(), Role::Owner)?;
-        let others = self
-            .listed
-            .iter()
-            .filter(|listed| listed.key != key)
-            .cloned();
-        let keys = Vec::from_iter(others.chain(entry.map(ListedKey::from)));
+        let mut keys = self.listed.clone();
+        keys.retain(|listed| listed.key != key);
+        keys.extend(entry.map(ListedKey::from));
         if holders(&keys, Role::Owner).next().is_none() {
             return Err(Reason::LastOwner.error(
                 format!("`{}` would have no owner left", self.namespace),
                 "Add another owner first.",
             ));
         }
-        let mut retained = BTreeMap::new();
-        if !holders(&keys, Role::Publish).any(|holder| holder == key) {
+        let mut document = self.next_document(keys);
+        if !holders(&document.keys, Role::Publish).any(|holder| holder == key) {
             let signed = kept.iter().filter(|(signer, _)| *signer == key);
-            retained.insert(key, signed.map(|(_, statement)| *statement).collect());
+            let statements = signed.map(|(_, statement)| *statement).collect();
+            document.retained.insert(key, statements);
         }
-        let document = Document {
-            namespace: self.namespace.clone(),
-            sequence: self.digests.len(),
-            previous: Some(self.pin().head),
-            keys,
-            retained,
-        };
         let mut longer = self.clone();
         longer.append(dsse::sign(PAYLOAD_TYPE, &document, owner))?;
         Ok(longer)
@@ -312,13 +299,7 @@ mod tests {
             listed.role = role.to_string();
             listed
         };
-        let document = Document {
-            namespace: chain.namespace.clone(),
-            sequence: chain.digests.len(),
-            previous: Some(chain.pin().head),
-            keys: keys.iter().map(listed).collect(),
-            retained: BTreeMap::new(),
-        };
+        let document = chain.next_document(keys.iter().map(listed).collect());
         let next = dsse::sign(PAYLOAD_TYPE, &document, by);
         OwnerChain::verify(&chain.namespace, [chain.envelopes(), &[next]].concat())
     }

@@ -36,16 +36,14 @@ pub struct Payload<'a> {
 
 impl<'a> Payload<'a> {
     pub fn open(envelope: &'a Envelope, payload_type: &str) -> Result<Self> {
-        if envelope.payload_type != payload_type {
-            return Err(invalid(format!(
-                "its payload type is `{}`, not `{payload_type}`",
-                envelope.payload_type
-            )));
+        let found = &envelope.payload_type;
+        if found != payload_type {
+            let why = format!("its payload type is `{found}`, not `{payload_type}`");
+            return Err(invalid(why));
         }
         if envelope.signatures.len() > MOST_SIGNATURES {
-            return Err(invalid(format!(
-                "it has more than {MOST_SIGNATURES} signatures"
-            )));
+            let why = format!("it has more than {MOST_SIGNATURES} signatures");
+            return Err(invalid(why));
         }
         let bytes =
             decode(&envelope.payload).ok_or_else(|| invalid("its payload is not base64"))?;
@@ -77,19 +75,14 @@ impl<'a> Payload<'a> {
 
     /// Who the envelope claims signed it, for messages.
     pub fn claimed_signer(&self) -> &str {
-        self.envelope
-            .signatures
-            .first()
-            .map_or("nobody", |signature| &signature.keyid)
+        let first = self.envelope.signatures.first();
+        first.map_or("nobody", |signature| &signature.keyid)
     }
 }
 
 fn pre_authentication_encoding(payload_type: &str, payload: &[u8]) -> Vec<u8> {
-    let header = format!(
-        "DSSEv1 {} {payload_type} {} ",
-        payload_type.len(),
-        payload.len()
-    );
+    let (type_bytes, payload_bytes) = (payload_type.len(), payload.len());
+    let header = format!("DSSEv1 {type_bytes} {payload_type} {payload_bytes} ");
     [header.as_bytes(), payload].concat()
 }
 
@@ -102,7 +95,8 @@ fn decode(text: &str) -> Option<Vec<u8>> {
 }
 
 pub(crate) fn invalid(why: impl std::fmt::Display) -> Error {
-    Reason::InvalidSignature.error(format!("the signed document is not valid: {why}"),
+    Reason::InvalidSignature.error(
+        format!("the signed document is not valid: {why}"),
         "It was damaged or altered. Do not use it, and tell the publisher or the registry's operator.",
     )
 }

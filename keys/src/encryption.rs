@@ -68,7 +68,8 @@ impl FromStr for Recipient {
             .or_else(|| boxed::<age::x25519::Recipient>(&text))
             .or_else(|| boxed::<age::ssh::Recipient>(&text));
         key.map(|key| Self { text, key }).ok_or_else(|| {
-            Reason::InvalidKey.error("that is not a public key to encrypt to",
+            Reason::InvalidKey.error(
+                "that is not a public key to encrypt to",
                 "Use a recipient from `age-keygen`, or an SSH public key: Ed25519, or RSA of at least 2048 bits.",
             )
         })
@@ -122,11 +123,8 @@ impl Identity {
 
     pub(crate) fn from_seed(seed: &[u8; 32]) -> Self {
         let text = bech32::encode_upper::<Bech32>(Hrp::parse_unchecked("AGE-SECRET-KEY-PQ-"), seed);
-        Self::post_quantum(
-            Zeroizing::new(text.expect("32 bytes encode"))
-                .parse()
-                .expect("any 32 bytes are an identity"),
-        )
+        let text = Zeroizing::new(text.expect("32 bytes encode"));
+        Self::post_quantum(text.parse().expect("any 32 bytes are an identity"))
     }
 
     fn post_quantum(key: age::pq::Identity) -> Self {
@@ -156,7 +154,8 @@ impl Identity {
             opened.and_then(Self::from_ssh).map(|key| vec![key])
         };
         keys.ok_or_else(|| {
-            Reason::InvalidKey.error("that is not a private key that can decrypt",
+            Reason::InvalidKey.error(
+                "that is not a private key that can decrypt",
                 "Use a file from `age-keygen`, decrypted if it is not yet, or an Ed25519 or RSA key from `ssh-keygen`.",
             )
         })
@@ -218,11 +217,8 @@ impl Identity {
     /// otherwise have an owner wrap one release's key for a licence that covers only another.
     pub fn unwrap_key(&self, wrap: &str, expected: Option<Digest>) -> Result<Self> {
         let text = Zeroizing::new(String::from_utf8_lossy(&self.unwrap(wrap)?).into_owned());
-        let key = text
-            .parse()
-            .ok()
-            .map(Self::post_quantum)
-            .filter(|key| Some(key.holder()) == expected);
+        let key = text.parse().ok().map(Self::post_quantum);
+        let key = key.filter(|key| Some(key.holder()) == expected);
         key.ok_or_else(|| undecryptable("it is not the key that the release was signed with"))
     }
 
@@ -247,30 +243,21 @@ pub fn encrypt<T>(
     out: impl Write,
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
 ) -> Result<T> {
-    let encryptor =
-        age::Encryptor::with_recipients(recipients.iter().map(|recipient| &*recipient.key as _))
-            .map_err(|cause| {
-                Reason::InvalidKey.error(
-                    format!("cannot encrypt: {cause}"),
-                    "Make one file for the post-quantum keys and another for the rest.",
-                )
-            })?;
+    let keys = recipients.iter().map(|recipient| &*recipient.key as _);
+    let encryptor = age::Encryptor::with_recipients(keys).map_err(|cause| {
+        let suggestion = "Make one file for the post-quantum keys and another for the rest.";
+        Reason::InvalidKey.error(format!("cannot encrypt: {cause}"), suggestion)
+    })?;
     let mut writer = encryptor.wrap_output(out).map_err(cannot_encrypt)?;
     let result = write(&mut writer)?;
-    writer
-        .finish()
-        .and_then(|mut out| out.flush())
-        .map_err(cannot_encrypt)?;
-    Ok(result)
+    let mut out = writer.finish().map_err(cannot_encrypt)?;
+    out.flush().map_err(cannot_encrypt).map(|()| result)
 }
 
 /// Whether a blob starts as an age file does, which is all that a registry can tell of it.
-pub fn is_encrypted(blob: impl Read) -> bool {
-    let mut start = Vec::new();
-    blob.take(AGE_HEADER.len() as u64)
-        .read_to_end(&mut start)
-        .is_ok()
-        && start == AGE_HEADER
+pub fn is_encrypted(mut blob: impl Read) -> bool {
+    let mut start = [0; AGE_HEADER.len()];
+    blob.read_exact(&mut start).is_ok() && start == AGE_HEADER
 }
 
 fn cannot_encrypt(cause: io::Error) -> Error {

@@ -46,7 +46,8 @@ impl FromStr for PublicKey {
         let key = ssh_key::PublicKey::from_openssh(text.trim()).ok();
         // The text is not quoted, in case it is a private key.
         key.and_then(|key| Some(Self(key.key_data().ed25519()?.0))).ok_or_else(|| {
-            Reason::InvalidKey.error("that is not an Ed25519 public key",
+            Reason::InvalidKey.error(
+                "that is not an Ed25519 public key",
                 "Ask its holder for the line that `skillpkg key show` prints, which starts with `ssh-ed25519`.",
             )
         })
@@ -55,11 +56,8 @@ impl FromStr for PublicKey {
 
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &ssh_key::PublicKey::from(self.key_data())
-                .to_openssh()
-                .map_err(|_| fmt::Error)?,
-        )
+        let key = ssh_key::PublicKey::from(self.key_data());
+        f.write_str(&key.to_openssh().map_err(|_| fmt::Error)?)
     }
 }
 
@@ -92,10 +90,8 @@ impl SigningKey {
     /// Reads a private key file's text. `passphrase` is called only if the key is encrypted.
     pub fn from_openssh(text: &str, passphrase: impl FnOnce() -> Result<String>) -> Result<Self> {
         let key = open_ssh_key(text, passphrase)?;
-        let pair = key
-            .key_data()
-            .ed25519()
-            .ok_or_else(|| unusable("is not an Ed25519 key"))?;
+        let pair = key.key_data().ed25519();
+        let pair = pair.ok_or_else(|| unusable("is not an Ed25519 key"))?;
         Ok(Self::from_seed(pair.private.as_ref()))
     }
 

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use bech32::primitives::decode::CheckedHrpstring;
 use bech32::{Bech32m, Hrp};
 use skillpkg_formats::protocol::Envelope;
 use skillpkg_formats::protocol::license::License;
@@ -88,17 +89,12 @@ impl FromStr for LicenseCode {
 
     /// Letter case, spaces and hyphens, as from an email or a receipt, do not matter.
     fn from_str(text: &str) -> Result<Self> {
-        let text = Zeroizing::new(
-            text.to_lowercase()
-                .replace(|c: char| c.is_whitespace() || c == '-', ""),
-        );
-        let checked = bech32::primitives::decode::CheckedHrpstring::new::<Bech32m>(&text)
-            .ok()
-            .filter(|code| code.hrp() == CODE_PREFIX);
-        let seed = checked.and_then(|code| {
-            <[u8; 32]>::try_from(Zeroizing::new(code.byte_iter().collect::<Vec<_>>()).as_slice())
-                .ok()
-        });
+        let is_separator = |c: char| c.is_whitespace() || c == '-';
+        let text = Zeroizing::new(text.to_lowercase().replace(is_separator, ""));
+        let checked = CheckedHrpstring::new::<Bech32m>(&text).ok();
+        let checked = checked.filter(|code| code.hrp() == CODE_PREFIX);
+        let bytes = checked.map(|code| Zeroizing::new(Vec::from_iter(code.byte_iter())));
+        let seed = bytes.and_then(|bytes| <[u8; 32]>::try_from(bytes.as_slice()).ok());
         seed.map(|seed| Self(seed.into())).ok_or_else(|| {
             Reason::LicenseMistyped.error(
                 "the licence code is mistyped or cut short: its checksum does not match",

@@ -47,19 +47,14 @@ impl Member {
     /// without one, the SSH key is its own recipient.
     pub fn from_line(line: &str, role: Role) -> Result<Self> {
         let key: PublicKey = line.trim_start_matches('\u{feff}').parse()?;
-        let recipient = match line
-            .split_whitespace()
-            .find(|word| word.starts_with("age1pq1"))
-        {
-            Some(word) => word
-                .parse::<age::pq::Recipient>()
-                .map(|_| word.to_owned())
-                .map_err(|_| {
-                    Reason::InvalidKey.error(
-                        "the key's line was cut short or altered",
-                        "Pass the whole line, or a file that holds it.",
-                    )
-                })?,
+        let mut words = line.split_whitespace();
+        let recipient = match words.find(|word| word.starts_with("age1pq1")) {
+            Some(word) if word.parse::<age::pq::Recipient>().is_ok() => word.to_owned(),
+            Some(_) => {
+                let suggestion = "Pass the whole line, or a file that holds it.";
+                let message = "the key's line was cut short or altered";
+                return Err(Reason::InvalidKey.error(message, suggestion));
+            }
             None => key.to_string(),
         };
         Ok(Self {
@@ -90,12 +85,11 @@ pub struct ListedKey {
 
 impl ListedKey {
     pub(crate) fn member(&self) -> Option<Member> {
-        let role = *Role::VARIANTS
-            .iter()
-            .find(|role| role.to_string() == self.role)?;
+        // Not `parse`, which ignores case: only a role's exact name grants it.
+        let is_named = |role: &&Role| role.to_string() == self.role;
         Some(Member {
             key: self.key,
-            role,
+            role: *Role::VARIANTS.iter().find(is_named)?,
             recipient: self.recipient.clone(),
         })
     }

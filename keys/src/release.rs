@@ -59,10 +59,8 @@ pub fn unverified_claims(envelope: &Envelope) -> Result<ReleaseClaims> {
 fn parse_claims(payload: &Payload) -> Result<ReleaseClaims> {
     let statement: Statement = payload.parse()?;
     if statement.statement_type != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
-        return Err(
-            dsse::invalid(format!("it is a `{}` statement", statement.predicate_type))
-                .suggest("A newer skillpkg may have made it: upgrade skillpkg."),
-        );
+        let unknown = dsse::invalid(format!("it is a `{}` statement", statement.predicate_type));
+        return Err(unknown.suggest("A newer skillpkg may have made it: upgrade skillpkg."));
     }
     let claims = statement.predicate;
     if statement.subject != subject(&claims) {
@@ -111,25 +109,19 @@ impl VerifiedRelease {
         let statement = payload.digest();
         let Some(signer) = payload.signer(chain.publishers_of(statement)) else {
             let (namespace, claimed) = (chain.namespace(), payload.claimed_signer());
-            return refuse(
-                Reason::UntrustedSignature,
-                format!(
-                    "its signature is not by a key that may publish `{namespace}`, or what was signed was altered\n  claimed signer: {claimed}"
-                ),
+            let message = format!(
+                "its signature is not by a key that may publish `{namespace}`, or what was signed was altered\n  claimed signer: {claimed}"
             );
+            return refuse(Reason::UntrustedSignature, message);
         };
         let claims = parse_claims(&payload)?;
         if (&claims.name, &claims.version) != (name, version) {
-            return refuse(
-                Reason::WrongRelease,
-                format!("its signature is for `{}` {}", claims.name, claims.version),
-            );
+            let message = format!("its signature is for `{}` {}", claims.name, claims.version);
+            return refuse(Reason::WrongRelease, message);
         }
         if claims.chain != chain.id() || *chain.namespace() != name.namespace() {
-            return refuse(
-                Reason::WrongChain,
-                format!("it was signed under another owner chain, {}", claims.chain),
-            );
+            let message = format!("it was signed under another owner chain, {}", claims.chain);
+            return refuse(Reason::WrongChain, message);
         }
         Ok(Self {
             claims,
@@ -158,11 +150,8 @@ impl VerifiedRelease {
             return archive::verify(blob, self.claims.digests(), destinations);
         };
         archive::verify_blob(&mut blob, self.claims.blob)?;
-        archive::verify_tree(
-            key.decrypt(BufReader::with_capacity(128 * 1024, blob))?,
-            self.claims.tree,
-            destinations,
-        )
+        let plain = key.decrypt(BufReader::with_capacity(128 * 1024, blob))?;
+        archive::verify_tree(plain, self.claims.tree, destinations)
     }
 
     /// This release as a lock records it. `origin` says where it came from.
