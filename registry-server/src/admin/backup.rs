@@ -82,9 +82,8 @@ pub async fn restore(app: &App, folder: &Path) -> Result<Copied> {
     let open = || File::open(&path).map(BufReader::new).cannot("read", &path);
     let found = Digest::of_reader(open()?).cannot("read", &path)?;
     if found != manifest.rows {
-        return Err(
-            digest::mismatch("backup's", manifest.rows, found).suggest("Restore another backup.")
-        );
+        let mismatch = digest::mismatch("backup's", manifest.rows, found);
+        return Err(mismatch.suggest("Restore another backup."));
     }
     let occupied = || {
         let suggestion = "Restore into a new folder or an empty database. Nothing was changed.";
@@ -109,10 +108,8 @@ pub async fn restore(app: &App, folder: &Path) -> Result<Copied> {
 
 fn read_manifest(folder: &Path) -> Result<Manifest> {
     let invalid = |why: &dyn std::fmt::Display| {
-        let message = format!(
-            "`{}` is not a finished backup: `{MANIFEST}`: {why}",
-            folder.display()
-        );
+        let folder = folder.display();
+        let message = format!("`{folder}` is not a finished backup: `{MANIFEST}`: {why}");
         Reason::InvalidBackup.error(message, "Name a folder that `skillpkg admin backup` wrote.")
     };
     let bytes = fs::read(folder.join(MANIFEST)).map_err(|why| invalid(&why))?;
@@ -127,11 +124,8 @@ fn create_private(path: &Path) -> Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
-        .write(true)
-        .create_new(true)
-        .open(path)
-        .cannot("create", path)
+    options.write(true).create_new(true);
+    options.open(path).cannot("create", path)
 }
 
 /// Checks each blob's digest on the way.
@@ -156,13 +150,8 @@ async fn copy(from: &Blobs, to: &Blobs, blobs: &[Digest]) -> Result<()> {
             })
             .await
         });
-        to.keep(
-            copies
-                .buffer_unordered(COPIES_AT_ONCE)
-                .try_collect()
-                .await?,
-        )
-        .await?;
+        let copies = copies.buffer_unordered(COPIES_AT_ONCE);
+        to.keep(copies.try_collect().await?).await?;
     }
     Ok(())
 }

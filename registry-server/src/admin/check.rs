@@ -46,7 +46,7 @@ pub async fn check(app: &App) -> Result<Checked> {
         let releases = packages::releases_of(&mut *app.read().await?, &names).await?;
         let owners = owners_of(app, &names).await?;
         let checks = stream::iter(releases).map(async |(name, release)| {
-            let subject = format!("{name}@{}", release.version());
+            let subject = release.spec(&name);
             let owners = owners[&name.namespace()].clone();
             let error = check_release(app, name, release, owners).await.err()?;
             Some(Problem {

@@ -27,11 +27,8 @@ pub struct Collected {
 pub async fn gc(app: &App, grace: i64, dry_run: bool) -> Result<Collected> {
     let (mut collected, before) = (Collected::default(), now() - grace);
     let mut stored = app.blobs.list().await?;
-    if !stored.is_empty()
-        && packages::names_after(&mut *app.read().await?, "")
-            .await?
-            .is_empty()
-    {
+    let names = packages::names_after(&mut *app.read().await?, "").await?;
+    if !stored.is_empty() && names.is_empty() {
         return Err(Reason::WrongDatabase.error(
             "the storage has blobs, but the database has no package at all",
             "Check that `--database` and `--storage` belong together. Nothing was deleted.",

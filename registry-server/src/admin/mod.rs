@@ -14,6 +14,7 @@ use crate::auth::Permit;
 pub use crate::model::accounts::User;
 use crate::model::{OPERATOR, Principal, accounts};
 pub use crate::operations::accounts::UserChange;
+use crate::operations::accounts::{change_user, issue};
 use crate::{App, operations};
 
 /// Makes a token, and its user if they are new.
@@ -29,15 +30,12 @@ pub async fn token(
         admin: admin.then_some(true),
         ..UserChange::default()
     };
-    if operations::accounts::change_user(&mut write, user, standing)
-        .await?
-        .disabled
-    {
+    if change_user(&mut write, user, standing).await?.disabled {
         let advice =
             format!("Enable them first, with `skillpkg admin user {user} --disabled false`.");
         return Err(Reason::Forbidden.error(format!("`{user}` is disabled"), advice));
     }
-    let created = operations::accounts::issue(&mut write, user, None, request).await?;
+    let created = issue(&mut write, user, None, request).await?;
     write.commit().await.map(|()| created)
 }
 

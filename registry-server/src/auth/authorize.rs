@@ -8,7 +8,7 @@ use skillpkg_formats::protocol::{Grant, Right, ScopeRole, TokenTarget};
 use skillpkg_formats::{Error, Namespace, PackageName, Reason, Result};
 use skillpkg_keys::Role;
 
-use crate::base::error::{not_found, unauthorized};
+use crate::base::error::{no_such, unauthorized};
 use crate::db::Actor;
 use crate::model::Principal;
 
@@ -53,13 +53,11 @@ impl Permit {
 }
 
 pub fn authorize(principal: &Principal, action: Action) -> Result<Permit> {
-    match decide(principal, action) {
-        Ok(()) => Ok(Permit(Actor {
-            name: principal.name().to_owned(),
-            token: principal.token().to_owned(),
-        })),
-        Err(denial) => Err(explain(denial, principal)),
-    }
+    decide(principal, action).map_err(|denial| explain(denial, principal))?;
+    Ok(Permit(Actor {
+        name: principal.name().to_owned(),
+        token: principal.token().to_owned(),
+    }))
 }
 
 /// Like [`authorize`], for choosing what to show.
@@ -71,7 +69,9 @@ pub fn allows(principal: &Principal, action: Action) -> bool {
 enum Denial<'a> {
     NoToken,
     LacksRight(Right),
-    LimitedToken(&'a str, &'a str),
+    NotWholeAccount,
+    NotWholeNamespace(&'a Namespace),
+    NotForPackage(&'a PackageName),
     NotAdministrator,
     NotPublisher(&'a str),
     /// It must look the same as if it did not exist.
@@ -90,91 +90,75 @@ fn decide<'a>(principal: &Principal, action: Action<'a>) -> Result<(), Denial<'a
     };
     let need = |holds: bool, denial| if holds { Ok(()) } else { Err(denial) };
     let also = |action| decide(principal, action);
-    let (targets, role) = (&account.grant.packages, |namespace: &str| {
-        account.roles.get(namespace)
-    });
+    let (targets, roles) = (&account.grant.packages, &account.roles);
     let reaches =
         |test: &dyn Fn(&TokenTarget) -> bool| targets.is_empty() || targets.iter().any(test);
+    let covers = |name| reaches(&|target| target.covers(name));
+    let role = |namespace: &str| roles.get(namespace);
     let enters =
         |namespace| account.is_admin || role(namespace).map_or(!account.is_guest, Option::is_some);
+    let administers = || also(Action::Administer).is_ok();
     let publishes = |namespace: &'a str| {
         let has_role = role(namespace).is_none_or(|role| *role >= Some(ScopeRole::Publisher));
-        need(
-            has_role || also(Action::Administer).is_ok(),
-            Denial::NotPublisher(namespace),
-        )
+        need(has_role || administers(), Denial::NotPublisher(namespace))
     };
+    let shows = |holds, name| need(holds, Denial::Hidden(name));
     let namespace_of = |name: &'a PackageName| name.as_str().split('/').next().unwrap_or_default();
     match action {
         Action::Use(right) => need(account.grant.right >= right, Denial::LacksRight(right)),
-        Action::ManageAccount => also(Action::Use(Right::Manage)).and(need(
-            targets.is_empty(),
-            Denial::LimitedToken("the whole account", ""),
-        )),
+        Action::ManageAccount => {
+            also(Action::Use(Right::Manage))?;
+            need(targets.is_empty(), Denial::NotWholeAccount)
+        }
         Action::Administer => {
             also(Action::ManageAccount).and(need(account.is_admin, Denial::NotAdministrator))
         }
-        Action::Read(name, _) => need(
-            reaches(&|target| target.covers(name)) && enters(namespace_of(name)),
-            Denial::Hidden(name.as_str()),
-        ),
-        Action::Mention(name) => need(
-            reaches(&|target| target.covers(name)),
-            Denial::LimitedToken("", name.as_str()),
-        ),
-        Action::Enter(namespace) => need(
-            enters(namespace.as_str()),
-            Denial::Hidden(namespace.as_str()),
-        ),
-        Action::See(namespace) => need(
-            reaches(&|target| target.is_within(namespace)),
-            Denial::Hidden(namespace.as_str()),
-        )
-        .and(also(Action::Enter(namespace))),
+        Action::Read(name, _) => shows(covers(name) && enters(namespace_of(name)), name.as_str()),
+        Action::Mention(name) => need(covers(name), Denial::NotForPackage(name)),
+        Action::Enter(namespace) => shows(enters(namespace.as_str()), namespace.as_str()),
+        Action::See(namespace) => {
+            let is_reached = reaches(&|target| target.is_within(namespace));
+            shows(is_reached && enters(namespace.as_str()), namespace.as_str())
+        }
         Action::Publish(name) => also(Action::Use(Right::Publish))
             .and(also(Action::Mention(name)))
             .and(publishes(namespace_of(name))),
         Action::Change(namespace, right) => {
             also(Action::Use(right))?;
-            need(
-                reaches(&|target| target.is_all_of(namespace)),
-                Denial::LimitedToken("all of ", namespace.as_str()),
-            )?;
+            let is_reached = reaches(&|target| target.is_all_of(namespace));
+            need(is_reached, Denial::NotWholeNamespace(namespace))?;
             publishes(namespace.as_str())
         }
         Action::ActWithoutKey(namespace, key_role) => {
-            let administers = also(Action::Administer).is_ok()
-                || role(namespace.as_str()) == Some(&Some(ScopeRole::Admin));
+            let is_admin =
+                administers() || role(namespace.as_str()) == Some(&Some(ScopeRole::Admin));
             // What only an owner's key could do takes the `manage` right, which a CI job's token lacks.
             let has_right = key_role != Role::Owner || account.grant.right == Right::Manage;
-            need(
-                administers && has_right,
-                Denial::NeedsKey(namespace, key_role),
-            )
+            need(is_admin && has_right, Denial::NeedsKey(namespace, key_role))
         }
     }
 }
 
 fn explain(denial: Denial, principal: &Principal) -> Error {
-    let grant = principal
-        .account()
-        .map_or(Grant::unlimited(Right::Read), |account| {
-            account.grant.clone()
-        });
+    let none = Grant::unlimited(Right::Read);
+    let grant = principal.account().map_or(&none, |account| &account.grant);
+    let limited = |what: &str| {
+        let targets = Vec::from_iter(grant.packages.iter().map(TokenTarget::as_str)).join(", ");
+        let message =
+            format!("this needs a token for {what}, and this one is limited to {targets}");
+        Reason::Forbidden.error(message, "Use another token.")
+    };
     match denial {
         Denial::NoToken => unauthorized("this needs a token"),
-        Denial::Hidden(name) => not_found(format!("`{name}`")),
+        Denial::Hidden(name) => no_such(name),
         Denial::NeedsKey(namespace, role) => needs_key(namespace, role),
         Denial::LacksRight(right) => Reason::Forbidden.error(
             format!("this needs the `{right}` right, and the token has only `{}`", grant.right),
             format!("Use a token made with `--right {right}`."),
         ),
-        Denial::LimitedToken(words, name) => {
-            let name = if name.is_empty() { String::new() } else { format!("`{name}`") };
-            let targets = Vec::from_iter(grant.packages.iter().map(TokenTarget::as_str)).join(", ");
-            let message = format!("this needs a token for {words}{name}, and this one is limited to {targets}");
-            Reason::Forbidden.error(message, "Use another token.")
-        }
+        Denial::NotWholeAccount => limited("the whole account"),
+        Denial::NotWholeNamespace(namespace) => limited(&format!("all of `{namespace}`")),
+        Denial::NotForPackage(name) => limited(&format!("`{name}`")),
         Denial::NotAdministrator => Reason::Forbidden.error(
             "this needs an administrator of the registry",
             "Ask one, or on the registry's host run `skillpkg admin token USER --admin`.",

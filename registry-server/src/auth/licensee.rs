@@ -45,9 +45,8 @@ pub fn download_token(secret: &str, holder: Digest, now: i64) -> String {
 
 fn holder_of(secret: &str, token: &str, now: i64) -> Option<Digest> {
     let (claim, tag) = token.trim().rsplit_once('.')?;
-    mac(secret, claim)
-        .verify_slice(&hex::decode(tag).ok()?)
-        .ok()?;
+    let tag = hex::decode(tag).ok()?;
+    mac(secret, claim).verify_slice(&tag).ok()?;
     let (holder, expiry) = claim.split_once('.')?;
     (now < expiry.parse().ok()?).then(|| holder.parse().ok())?
 }
@@ -80,9 +79,8 @@ async fn opened_by(
             && let Some(package) = view.package(&license.package).await?
         {
             opened.entry(package.name.clone()).or_default();
-            pending.extend(matching(&package, |release| {
-                license.covers(release.version())
-            }));
+            let is_covered = |release: &Release| license.covers(release.version());
+            pending.extend(matching(&package, is_covered));
         }
     }
     let mut seen = BTreeSet::new();

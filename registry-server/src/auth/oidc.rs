@@ -61,11 +61,9 @@ struct Extras {
 impl Extras {
     fn of(verified: &CoreIdToken) -> Self {
         let token = verified.to_string();
-        let payload = token
-            .split('.')
-            .nth(1)
-            .and_then(|part| URL_SAFE_NO_PAD.decode(part).ok());
-        (payload.and_then(|json| serde_json::from_slice(&json).ok())).unwrap_or_default()
+        let payload = token.split('.').nth(1).unwrap_or_default();
+        let json = URL_SAFE_NO_PAD.decode(payload).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
     }
 
     fn is_domain_verified(&self) -> Option<bool> {
@@ -118,28 +116,17 @@ impl Attempt<'_> {
     }
 
     async fn client(&self) -> Result<Client> {
-        let Oidc {
-            issuer,
-            client_id,
-            client_secret,
-            ..
-        } = self.settings;
-        let issuer = IssuerUrl::new(issuer.clone()).map_err(failure)?;
-        let provider = CoreProviderMetadata::discover_async(issuer, &send)
-            .await
-            .map_err(failure)?;
-        let (id, secret) = (
-            ClientId::new(client_id.clone()),
-            client_secret.clone().map(ClientSecret::new),
-        );
+        let issuer = IssuerUrl::new(self.settings.issuer.clone()).map_err(failure)?;
+        let provider = CoreProviderMetadata::discover_async(issuer, &send).await;
+        let provider = provider.map_err(failure)?;
+        let id = ClientId::new(self.settings.client_id.clone());
+        let secret = self.settings.client_secret.clone().map(ClientSecret::new);
         let callback = RedirectUrl::new(self.callback.clone()).map_err(failure)?;
-        let auth_type = match provider.token_endpoint_auth_methods_supported() {
-            Some(ways)
-                if ways.contains(&ClientSecretPost) && !ways.contains(&ClientSecretBasic) =>
-            {
-                AuthType::RequestBody
-            }
-            _ => AuthType::BasicAuth,
+        let ways = provider.token_endpoint_auth_methods_supported();
+        let takes = |way| ways.is_some_and(|ways| ways.contains(&way));
+        let auth_type = match takes(ClientSecretPost) && !takes(ClientSecretBasic) {
+            true => AuthType::RequestBody,
+            false => AuthType::BasicAuth,
         };
         let client = CoreClient::from_provider_metadata(provider, id, secret);
         Ok(client.set_redirect_uri(callback).set_auth_type(auth_type))
@@ -147,18 +134,13 @@ impl Attempt<'_> {
 
     /// Where to send the browser.
     pub async fn start(&self) -> Result<Url> {
-        let (state, nonce) = (
-            CsrfToken::new(self.derived("state")),
-            Nonce::new(self.derived("nonce")),
-        );
+        let state = CsrfToken::new(self.derived("state"));
+        let nonce = Nonce::new(self.derived("nonce"));
+        let flow = CoreAuthenticationFlow::AuthorizationCode;
         let verifier = PkceCodeVerifier::new(self.derived("verifier"));
         let client = self.client().await?;
         let request = client
-            .authorize_url(
-                CoreAuthenticationFlow::AuthorizationCode,
-                || state,
-                || nonce,
-            )
+            .authorize_url(flow, || state, || nonce)
             .add_scopes(["email", "profile"].map(|scope| Scope::new(scope.to_owned())))
             .set_pkce_challenge(PkceCodeChallenge::from_code_verifier_sha256(&verifier));
         Ok(request.url().0)
@@ -166,32 +148,27 @@ impl Attempt<'_> {
 
     pub async fn finish(&self, state: &str, code: String) -> Result<Identity> {
         if Digest::of(state) != Digest::of(self.derived("state")) {
-            return Err(Reason::Forbidden.error(
-                "this sign-in was not started in this browser",
-                "Sign in again.",
-            ));
+            let message = "this sign-in was not started in this browser";
+            return Err(Reason::Forbidden.error(message, "Sign in again."));
         }
         let client = self.client().await?;
-        let exchange = client
-            .exchange_code(AuthorizationCode::new(code))
-            .map_err(failure)?;
-        let exchange = exchange.set_pkce_verifier(PkceCodeVerifier::new(self.derived("verifier")));
+        let exchange = client.exchange_code(AuthorizationCode::new(code));
+        let verifier = PkceCodeVerifier::new(self.derived("verifier"));
+        let exchange = exchange.map_err(failure)?.set_pkce_verifier(verifier);
         let tokens = exchange.request_async(&send).await.map_err(failure)?;
-        let id_token = tokens
-            .id_token()
-            .ok_or_else(|| flawed("it sent no ID token"))?;
+        let Some(id_token) = tokens.id_token() else {
+            return Err(flawed("it sent no ID token"));
+        };
         let (claims, extras) = (self.verify(&client, id_token)?, Extras::of(id_token));
 
         let mut email =
             (claims.email()).zip(claims.email_verified().or(extras.is_domain_verified()));
         let mut chosen = claims.preferred_username();
         let info: CoreUserInfoClaims;
+        let (access, subject) = (tokens.access_token().clone(), claims.subject().clone());
         // A provider may keep anything but the subject for its UserInfo endpoint.
         if email.is_none()
-            && let Ok(request) = client.user_info(
-                tokens.access_token().clone(),
-                Some(claims.subject().clone()),
-            )
+            && let Ok(request) = client.user_info(access, Some(subject))
         {
             info = request.request_async(&send).await.map_err(failure)?;
             email = info.email().zip(info.email_verified());
@@ -200,11 +177,7 @@ impl Attempt<'_> {
         let subject = format!("{} {}", claims.issuer().as_str(), claims.subject().as_str());
         let email = email.and_then(|(email, is_verified)| is_verified.then_some(email.as_str()));
         let email = email.filter(|email| extras.vouches_for(claims.issuer(), email));
-        self.identity(
-            subject,
-            (email, extras.hd),
-            chosen.map(|name| name.as_str()),
-        )
+        self.identity(subject, email, extras.hd, chosen.map(|name| name.as_str()))
     }
 
     /// A token may have other audiences too, if it says that it was issued to us.
@@ -228,7 +201,8 @@ impl Attempt<'_> {
     fn identity(
         &self,
         subject: String,
-        (email, workspace): (Option<&str>, Option<String>),
+        email: Option<&str>,
+        workspace: Option<String>,
         chosen: Option<&str>,
     ) -> Result<Identity> {
         let (settings, domains) = (self.settings, &self.settings.domains);
@@ -236,13 +210,9 @@ impl Attempt<'_> {
             && workspace.is_none_or(|domain| settings.lists(&domain));
         let is_guest = !domains.is_empty() && !is_listed;
         if is_guest && !settings.admits_everyone() {
-            return Err(Reason::Forbidden.error(
-                format!(
-                    "this registry needs a verified email address at {}",
-                    domains.join(" or ")
-                ),
-                "Sign in with another account.",
-            ));
+            let domains = domains.join(" or ");
+            let message = format!("this registry needs a verified email address at {domains}");
+            return Err(Reason::Forbidden.error(message, "Sign in with another account."));
         }
         let email: Option<UserName> = email.and_then(|email| email.parse().ok());
         let is_verified_email = email.is_some();

@@ -17,18 +17,15 @@ pub fn require_proof(
     change: &Change,
     proof: Option<&Envelope>,
 ) -> Result<()> {
-    let namespace = chain.namespace();
     let signed = |envelope: &Envelope| {
         let payload = Payload::open(envelope, PROOF_TYPE).ok()?;
         payload.signer(chain.keys_for(role))?;
-        payload
-            .parse::<Proof>()
-            .ok()
-            .filter(|proof| proof.change == *change)
+        let proof: Proof = payload.parse().ok()?;
+        (proof.change == *change).then_some(proof)
     };
     match proof.and_then(signed) {
         Some(proof) => require_fresh(proof.time),
-        None => Err(needs_key(namespace, role)),
+        None => Err(needs_key(chain.namespace(), role)),
     }
 }
 

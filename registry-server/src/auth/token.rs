@@ -40,9 +40,8 @@ pub async fn identify(view: &View, secret: &str) -> Result<Arc<Principal>> {
         None => {
             let mut connection = view.read().await?;
             let unknown = || unauthorized("the token is unknown or revoked");
-            let token = accounts::with_hash(&mut connection, hash)
-                .await?
-                .ok_or_else(unknown)?;
+            let token = accounts::with_hash(&mut connection, hash).await?;
+            let token = token.ok_or_else(unknown)?;
             let user = Account::load(&mut connection, token.user.as_str()).await?;
             let account = Account {
                 token: token.id,
@@ -55,10 +54,7 @@ pub async fn identify(view: &View, secret: &str) -> Result<Arc<Principal>> {
             principal
         }
     };
-    match principal
-        .account()
-        .and_then(|account| account.grant.expires)
-    {
+    match principal.account().and_then(|it| it.grant.expires) {
         Some(expires) if expires <= now() => Err(unauthorized("the token has expired")),
         _ => Ok(principal),
     }

@@ -28,12 +28,9 @@ impl<K: Eq + Hash + Clone, V: Clone> Cache<K, V> {
             .estimated_items_capacity(512)
             .build();
         let options = options.expect("the options are valid");
-        Self(sync::Cache::with_options(
-            options,
-            Weights,
-            Default::default(),
-            Default::default(),
-        ))
+        let (hasher, lifecycle) = Default::default();
+        let cache = sync::Cache::with_options(options, Weights, hasher, lifecycle);
+        Self(cache)
     }
 
     pub fn get(&self, key: &K) -> Option<V> {

@@ -12,6 +12,11 @@ pub fn not_found(what: impl Display) -> Error {
     )
 }
 
+/// [`not_found`], for a package or a namespace.
+pub fn no_such(name: impl Display) -> Error {
+    not_found(format!("`{name}`"))
+}
+
 pub fn unauthorized(why: &str) -> Error {
     Reason::Unauthorized.error(why, "Sign in, or send a valid token.")
 }

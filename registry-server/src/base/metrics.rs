@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use prometheus_client::encoding::EncodeLabelSet;
+use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -35,30 +36,22 @@ impl Metrics {
     pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
     pub fn record(&self, route: &'static str, status: u16, took: Duration) {
-        self.requests
-            .get_or_create(&Answered { route, status })
-            .inc();
-        self.durations
-            .get_or_create(&[("route", route)])
-            .observe(took.as_secs_f64());
+        let (answered, seconds) = (Answered { route, status }, took.as_secs_f64());
+        self.requests.get_or_create(&answered).inc();
+        let labels = [("route", route)];
+        self.durations.get_or_create(&labels).observe(seconds);
     }
 
     pub fn render(&self, revision: i64) -> String {
-        let (mut all, writes, mut text) = (
-            Registry::with_prefix("skillpkg"),
-            <Gauge>::default(),
-            String::new(),
-        );
+        let writes = <Gauge>::default();
         writes.set(revision);
+        let mut all = Registry::with_prefix("skillpkg");
         all.register("requests", "Requests answered", self.requests.clone());
-        all.register(
-            "request_duration_seconds",
-            "Time until the reply began",
-            self.durations.clone(),
-        );
+        let help = "Time until the reply began";
+        all.register("request_duration_seconds", help, self.durations.clone());
         all.register("revision", "Writes that the registry has committed", writes);
-        prometheus_client::encoding::text::encode(&mut text, &all)
-            .expect("a string takes any text");
+        let mut text = String::new();
+        encode(&mut text, &all).expect("a string takes any text");
         text
     }
 }

@@ -35,8 +35,5 @@ pub fn client() -> reqwest::ClientBuilder {
 /// An error with all that led to it.
 pub fn causes(error: &dyn Error) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    Vec::from_iter(chain.map(ToString::to_string)).join(": ")
 }

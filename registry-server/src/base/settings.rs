@@ -76,9 +76,8 @@ impl Oidc {
     }
 
     pub(crate) fn lists_address(&self, address: &str) -> bool {
-        address
-            .rsplit_once('@')
-            .is_some_and(|(_, domain)| self.lists(domain))
+        let parts = address.rsplit_once('@');
+        parts.is_some_and(|(_, domain)| self.lists(domain))
     }
 }
 
@@ -93,28 +92,25 @@ pub struct Upstream {
 }
 
 impl Settings {
+    /// The public URL, without a final slash.
+    pub(crate) fn stated_url(&self) -> Option<&str> {
+        Some(self.public_url.as_ref()?.as_str().trim_end_matches('/'))
+    }
+
     /// The public URL's path, without a final slash.
     pub(crate) fn prefix(&self) -> &str {
-        self.public_url
-            .as_ref()
-            .map_or("", |url| url.path().trim_end_matches('/'))
+        let path = self.public_url.as_ref().map_or("", Url::path);
+        path.trim_end_matches('/')
     }
 
     /// The registry's URL for the sender of a request, without a final slash.
     pub(crate) fn url_for(&self, headers: &HeaderMap) -> String {
-        let from_host = || {
-            let host = headers.get(header::HOST)?.to_str().ok()?;
-            let plain = host
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || ".-:[]".contains(c));
-            plain.then(|| format!("http://{host}"))
-        };
-        let stated = self
-            .public_url
-            .as_ref()
-            .map(|url| url.as_str().trim_end_matches('/').to_owned());
-        stated
-            .or_else(from_host)
-            .unwrap_or_else(|| "http://localhost".to_owned())
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-:[]".contains(c);
+        let host = headers.get(header::HOST).and_then(|it| it.to_str().ok());
+        match (self.stated_url(), host) {
+            (Some(url), _) => url.to_owned(),
+            (_, Some(host)) if host.chars().all(is_plain) => format!("http://{host}"),
+            _ => "http://localhost".to_owned(),
+        }
     }
 }

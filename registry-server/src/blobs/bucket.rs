@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::buffered::BufWriter;
 use object_store::path::Path;
-use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use skillpkg_formats::{Digest, Error, IoContext, Reason, Result};
 use tokio::io::AsyncWriteExt;
 use url::Url;
@@ -36,15 +36,12 @@ fn failure(cause: impl Display) -> Error {
 impl Bucket {
     /// `url` is `s3://BUCKET[/PREFIX]`. Endpoint and credentials come from the `AWS_` variables.
     pub fn open(url: &str) -> Result<Self> {
-        let url = Url::parse(url)
-            .ok()
-            .filter(|url| url.scheme() == "s3")
-            .ok_or_else(|| {
-                Reason::Usage.error(
-                    "the storage's URL must start with `s3://`",
-                    "Write it as in `s3://bucket/prefix`, or leave it out to use the data folder.",
-                )
-            })?;
+        let Some(url) = Url::parse(url).ok().filter(|url| url.scheme() == "s3") else {
+            return Err(Reason::Usage.error(
+                "the storage's URL must start with `s3://`",
+                "Write it as in `s3://bucket/prefix`, or leave it out to use the data folder.",
+            ));
+        };
         outbound::use_ring_for_tls();
         // A client is waiting, and tries again itself.
         let retry = RetryConfig {
@@ -75,12 +72,16 @@ impl Bucket {
         self.prefix.clone().join(digest.hex())
     }
 
+    /// The objects directly in `folder`.
+    async fn objects(&self, folder: &Path) -> Result<Vec<ObjectMeta>> {
+        let listed = self.store.list_with_delimiter(Some(folder)).await;
+        Ok(listed.map_err(failure)?.objects)
+    }
+
     pub async fn upload(&self, files: Vec<(Digest, PathBuf)>) -> Result<()> {
         let uploads = stream::iter(files).map(|(digest, path)| self.upload_one(digest, path));
-        uploads
-            .buffer_unordered(REQUESTS_AT_ONCE)
-            .try_collect()
-            .await
+        let uploads = uploads.buffer_unordered(REQUESTS_AT_ONCE);
+        uploads.try_collect().await
     }
 
     async fn upload_one(&self, digest: Digest, path: PathBuf) -> Result<()> {
@@ -99,33 +100,22 @@ impl Bucket {
     /// Lists nothing, since asking for one object does not tell a missing bucket from a missing object.
     pub async fn probe(&self) -> Result<()> {
         let nothing = self.prefix.clone().join("readyz");
-        let listed = self.store.list_with_delimiter(Some(&nothing)).await;
-        listed.map(drop).map_err(failure)
+        self.objects(&nothing).await.map(drop)
     }
 
     pub async fn claim(&self, registry: &str) -> Result<()> {
         let path = self.prefix.clone().join(CLAIMS).join(registry);
-        self.store
-            .put(&path, Bytes::new().into())
-            .await
-            .map(drop)
-            .map_err(failure)
+        let written = self.store.put(&path, Bytes::new().into()).await;
+        written.map(drop).map_err(failure)
     }
 
     /// The path of a claim that is not `registry`'s.
     pub async fn other_claim(&self, registry: &str) -> Result<Option<String>> {
-        let folder = self.prefix.clone().join(CLAIMS);
-        let listed = self
-            .store
-            .list_with_delimiter(Some(&folder))
-            .await
-            .map_err(failure)?;
-        let mut claims = listed.objects.into_iter().map(|object| object.location);
-        let is_other = |path: &Path| {
-            path.filename()
-                .is_some_and(|name| name != registry && name.len() == registry.len())
-        };
-        Ok(claims.find(is_other).map(String::from))
+        let objects = self.objects(&self.prefix.clone().join(CLAIMS)).await?;
+        let is_other = |name: &str| name != registry && name.len() == registry.len();
+        let mut claims = objects.into_iter().map(|object| object.location);
+        let other = claims.find(|path| path.filename().is_some_and(is_other));
+        Ok(other.map(String::from))
     }
 
     pub async fn contains(&self, digest: Digest) -> Result<bool> {
@@ -136,13 +126,9 @@ impl Bucket {
     }
 
     pub async fn read_all(&self, digests: Vec<Digest>) -> Result<Vec<Bytes>> {
-        let reads = stream::iter(digests)
-            .map(|digest| async move { self.store.get(&self.path(digest)).await?.bytes().await });
-        reads
-            .buffered(REQUESTS_AT_ONCE)
-            .try_collect()
-            .await
-            .map_err(failure)
+        let read = |digest| async move { self.store.get(&self.path(digest)).await?.bytes().await };
+        let reads = stream::iter(digests).map(read).buffered(REQUESTS_AT_ONCE);
+        reads.try_collect().await.map_err(failure)
     }
 
     pub async fn stream(&self, digest: Digest) -> Result<Chunks> {
@@ -152,17 +138,10 @@ impl Bucket {
 
     pub async fn list(&self) -> Result<Vec<Stored>> {
         // Anything deeper may be another registry's.
-        let listed = self
-            .store
-            .list_with_delimiter(Some(&self.prefix))
-            .await
-            .map_err(failure)?;
-        let stored = listed.objects.into_iter().filter_map(|object| {
-            Stored::named(
-                object.location.filename()?,
-                object.size,
-                object.last_modified.timestamp(),
-            )
+        let objects = self.objects(&self.prefix).await?;
+        let stored = objects.into_iter().filter_map(|object| {
+            let modified = object.last_modified.timestamp();
+            Stored::named(object.location.filename()?, object.size, modified)
         });
         Ok(stored.collect())
     }

@@ -3,8 +3,7 @@
 use skillpkg_formats::{Digest, Reason, Result};
 
 use super::{Blobs, Place};
-use crate::db;
-use crate::db::{Actor, Db};
+use crate::db::{self, Actor, Db};
 
 impl Blobs {
     /// Notes in the bucket that `db` has blobs there. Call it before storing any.
@@ -20,14 +19,14 @@ impl Blobs {
         let Place::Bucket(bucket) = &self.place else {
             return Ok(());
         };
-        match bucket.other_claim(&identity(db).await?).await? {
-            None => Ok(()),
-            Some(claim) => Err(Reason::WrongDatabase.error("another registry's database also has blobs in this storage",
-                format!(
-                    "Nothing was deleted. Check `--database` and `--storage`. If the other registry is gone, as after a restore, delete the object `{claim}`."
-                ),
-            )),
-        }
+        let Some(claim) = bucket.other_claim(&identity(db).await?).await? else {
+            return Ok(());
+        };
+        let message = "another registry's database also has blobs in this storage";
+        let suggestion = format!(
+            "Nothing was deleted. Check `--database` and `--storage`. If the other registry is gone, as after a restore, delete the object `{claim}`."
+        );
+        Err(Reason::WrongDatabase.error(message, suggestion))
     }
 }
 

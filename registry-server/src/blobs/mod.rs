@@ -69,11 +69,8 @@ impl Blobs {
             let (path, mut builder) = (storage.data.join(name), DirBuilder::new());
             #[cfg(unix)]
             std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder
-                .recursive(true)
-                .create(&path)
-                .cannot("create", &path)
-                .map(|()| path)
+            let created = builder.recursive(true).create(&path);
+            created.cannot("create", &path).map(|()| path)
         };
         Ok(Self {
             place: match &storage.blobs {
@@ -165,11 +162,8 @@ impl Blobs {
     /// Reads small blobs whole, in order.
     pub async fn read_small(&self, digests: &[Digest]) -> Result<Vec<Bytes>> {
         let known: Vec<Option<Bytes>> = digests.iter().map(|d| self.popular.get(d)).collect();
-        let missing = digests
-            .iter()
-            .zip(&known)
-            .filter(|(_, bytes)| bytes.is_none());
-        let missing: Vec<Digest> = missing.map(|(digest, _)| *digest).collect();
+        let pairs = digests.iter().zip(&known);
+        let missing = Vec::from_iter(pairs.filter(|(_, it)| it.is_none()).map(|(d, _)| *d));
         let loaded = match &self.place {
             _ if missing.is_empty() => Vec::new(),
             Place::Bucket(bucket) => bucket.read_all(missing).await?,
@@ -182,9 +176,7 @@ impl Blobs {
         let mut loaded = loaded.into_iter();
         let all = digests.iter().zip(known).map(|(digest, known)| {
             known.unwrap_or_else(|| {
-                let bytes = loaded
-                    .next()
-                    .expect("one was read for each that was missing");
+                let bytes = loaded.next().expect("each missing one was read");
                 // A damaged copy must not outlive its repair.
                 if Digest::of(&bytes) == *digest {
                     self.popular.insert(*digest, bytes.clone(), bytes.len());
@@ -216,9 +208,8 @@ impl Blobs {
         };
         let mut file = tokio::fs::File::from_std(self.scratch_file()?);
         while let Some(chunk) = chunks.try_next().await? {
-            file.write_all(&chunk)
-                .await
-                .cannot("write to", &self.scratch)?;
+            let written = file.write_all(&chunk).await;
+            written.cannot("write to", &self.scratch)?;
         }
         file.flush().await.cannot("write to", &self.scratch)?;
         let mut file = file.into_std().await;
@@ -231,18 +222,12 @@ impl Blobs {
             Place::Folder(folder) => folder,
         };
         // An entry that cannot be read was deleted meanwhile.
-        let stored = fs::read_dir(folder)
-            .cannot("read", folder)?
-            .filter_map(|entry| {
-                let entry = entry.ok()?;
-                let metadata = entry.metadata().ok()?;
-                let modified = jiff::Timestamp::try_from(metadata.modified().ok()?).ok()?;
-                Stored::named(
-                    entry.file_name().to_str()?,
-                    metadata.len(),
-                    modified.as_second(),
-                )
-            });
+        let entries = fs::read_dir(folder).cannot("read", folder)?;
+        let stored = entries.flatten().filter_map(|entry| {
+            let (name, metadata) = (entry.file_name(), entry.metadata().ok()?);
+            let modified = jiff::Timestamp::try_from(metadata.modified().ok()?).ok()?;
+            Stored::named(name.to_str()?, metadata.len(), modified.as_second())
+        });
         Ok(stored.collect())
     }
 

@@ -67,12 +67,8 @@ impl Db {
 
         // sqlx locks PostgreSQL against two migrators, but not SQLite.
         let lock = folder.join("open.lock");
-        let take = move || {
-            File::create(&lock)
-                .and_then(|f| f.lock().map(|()| f))
-                .cannot("lock", &lock)
-        };
-        let _lock = blocking(take).await?;
+        let file = File::create(&lock).cannot("lock", &lock)?;
+        let _lock = blocking(move || file.lock().map(|()| file).cannot("lock", &lock)).await?;
 
         let options = AnyPoolOptions::new()
             .max_connections(4)
@@ -112,9 +108,8 @@ impl Db {
         outcome.map_err(|cause| match cause {
             MigrateError::VersionMissing(found) => {
                 let known = MIGRATIONS.iter().count() as u32;
-                check_version("the registry's database", found, 1..=known)
-                    .err()
-                    .unwrap_or_else(|| failure(cause))
+                let checked = check_version("the registry's database", found, 1..=known);
+                checked.err().unwrap_or_else(|| failure(cause))
             }
             cause => failure(cause),
         })

@@ -118,6 +118,11 @@ impl Release {
         format!("{name}@{}", self.version())
     }
 
+    /// Nothing brings it back.
+    pub fn is_final(&self) -> bool {
+        self.disowned || self.purged.is_some()
+    }
+
     pub fn disown(&mut self) {
         (self.disowned, self.listed.yanked) = (true, true);
     }

@@ -40,8 +40,8 @@ pub struct View {
     /// By the hash of their token.
     pub principals: Cache<Digest, Arc<Principal>>,
     users: Cache<String, Option<Arc<Principal>>>,
-    /// Finished replies with their ETags, by path. Access is checked before each use.
-    pub documents: Cache<String, (Bytes, Bytes)>,
+    /// Packages' finished replies, with their ETags. Access is checked before each use.
+    pub documents: Cache<PackageName, (Bytes, Bytes)>,
     packages: Arc<Packages>,
     namespaces: Cache<Namespace, Arc<Ownership>>,
 }

@@ -27,47 +27,32 @@ pub async fn issue(
     request: TokenRequest,
 ) -> Result<CreatedToken> {
     if request.label.len() > 200 || request.packages.len() > 100 {
-        return Err(over_limit(
-            "the token",
-            "a label of 200 bytes and 100 packages",
-        ));
+        let limit = "a label of 200 bytes and 100 packages";
+        return Err(over_limit("the token", limit));
     }
     let after = |seconds: u32| now() + i64::from(seconds);
     // A session is short for the browser's sake, so what it makes is bounded by what started it.
     let latest = match maker {
-        Some(Credential {
-            kind: Kind::Api,
-            grant,
-            ..
-        }) => grant.expires,
-        Some(Credential {
-            parent: Some(parent),
-            ..
-        }) => current(write, parent).await?.grant.expires,
-        Some(_) => Some(after(SIGN_ON_TOKEN_SECONDS)),
         None => None,
+        Some(token) if token.kind == Kind::Api => token.grant.expires,
+        Some(session) => match &session.parent {
+            Some(parent) => current(write, parent).await?.grant.expires,
+            None => Some(after(SIGN_ON_TOKEN_SECONDS)),
+        },
     };
     let grant = &Grant {
         right: request.right,
         packages: request.packages,
         expires: request.seconds.map(after).into_iter().chain(latest).min(),
     };
-    let (kind, label, parent) = (
-        Kind::Api,
-        request.label.trim(),
-        maker.map(|maker| &*maker.id),
-    );
-    token::mint(
-        write,
-        NewToken {
-            user,
-            kind,
-            parent,
-            label,
-            grant,
-        },
-    )
-    .await
+    let token = NewToken {
+        user,
+        kind: Kind::Api,
+        parent: maker.map(|maker| &*maker.id),
+        label: request.label.trim(),
+        grant,
+    };
+    token::mint(write, token).await
 }
 
 /// A credential as it is now that no other write can revoke it.
@@ -86,27 +71,22 @@ pub async fn create_token(caller: &Caller, request: TokenRequest) -> Result<Crea
 
 /// The caller's own, or for an administrator everyone's.
 pub async fn tokens(caller: &Caller, everyone: bool) -> Result<Vec<Token>> {
-    let (account, _) = caller.account_for(if everyone {
-        Action::Administer
-    } else {
-        Action::ManageAccount
-    })?;
-    accounts::tokens(
-        &mut *caller.app.read().await?,
-        (!everyone).then_some(&account.name),
-    )
-    .await
+    let (account, _) = match everyone {
+        true => caller.account_for(Action::Administer)?,
+        false => caller.account_for(Action::ManageAccount)?,
+    };
+    let holder = (!everyone).then_some(&account.name);
+    accounts::tokens(&mut *caller.app.read().await?, holder).await
 }
 
 /// Ends a token and all that it made. Any token may revoke itself, as `current`.
 pub async fn revoke(caller: &Caller, id: &str) -> Result<()> {
     let own = caller.principal.token();
     let id = if id == "current" { own } else { id };
-    let (account, permit) = caller.account_for(if id == own {
-        Action::Use(Right::Read)
-    } else {
-        Action::ManageAccount
-    })?;
+    let (account, permit) = match id == own {
+        true => caller.account_for(Action::Use(Right::Read))?,
+        false => caller.account_for(Action::ManageAccount)?,
+    };
     let mut write = caller.app.write(&permit).await?;
     let holder = (accounts::with_id(&mut write, id).await?)
         .map(|token| token.user)
@@ -156,46 +136,30 @@ pub async fn update_user(
     write.commit().await.map(|()| user)
 }
 
-pub async fn change_user(
-    write: &mut Write,
-    name: &UserName,
-    UserChange {
-        admin,
-        disabled,
-        guest,
-        link,
-    }: UserChange,
-) -> Result<User> {
+pub async fn change_user(write: &mut Write, name: &UserName, change: UserChange) -> Result<User> {
+    use UserEvent::{Admit, Demote, Disable, Enable, Guest, Link, Promote};
+
     let mut user = accounts::user(write, name).await?;
     // Enabling too, for users who were disabled while that still kept their tokens.
-    if disabled.is_some_and(|wanted| wanted || user.disabled) {
+    if change.disabled == Some(true) || (change.disabled.is_some() && user.disabled) {
         accounts::remove_tokens_of(write, name).await?;
     }
-    if let Some(account) = link {
+    if let Some(account) = change.link {
         user.subject = Some(account.to_string());
-        EventKind::User(UserEvent::Link).log(write, Subject::User(name), account);
+        EventKind::User(Link).log(write, Subject::User(name), account);
     }
     // Said of a user who is no guest, it keeps single sign-on from making them one.
-    if guest == Some(false) && !user.guest {
-        EventKind::User(UserEvent::Admit).log(write, Subject::User(name), "");
+    if change.guest == Some(false) && !user.guest {
+        EventKind::User(Admit).log(write, Subject::User(name), "");
     }
-    let changes = [
-        (&mut user.guest, guest, [UserEvent::Admit, UserEvent::Guest]),
-        (
-            &mut user.admin,
-            admin,
-            [UserEvent::Demote, UserEvent::Promote],
-        ),
-        (
-            &mut user.disabled,
-            disabled,
-            [UserEvent::Enable, UserEvent::Disable],
-        ),
-    ];
-    for (value, wanted, actions) in changes {
+    for (value, wanted, set, unset) in [
+        (&mut user.guest, change.guest, Guest, Admit),
+        (&mut user.admin, change.admin, Promote, Demote),
+        (&mut user.disabled, change.disabled, Disable, Enable),
+    ] {
         if let Some(wanted) = wanted.filter(|wanted| wanted != value) {
             *value = wanted;
-            EventKind::User(actions[usize::from(wanted)]).log(write, Subject::User(name), "");
+            EventKind::User(if wanted { set } else { unset }).log(write, Subject::User(name), "");
         }
     }
     accounts::save_user(write, &user).await.map(|()| user)
@@ -213,10 +177,6 @@ pub async fn log(
         }
         _ => Action::Administer,
     })?;
-    events::page(
-        &mut *caller.app.read().await?,
-        namespace,
-        before.unwrap_or(i64::MAX),
-    )
-    .await
+    let before = before.unwrap_or(i64::MAX);
+    events::page(&mut *caller.app.read().await?, namespace, before).await
 }

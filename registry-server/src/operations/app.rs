@@ -1,5 +1,6 @@
 //! One registry's shared state.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -71,10 +72,8 @@ impl App {
 
     /// The search index, brought up to `view`.
     pub(crate) async fn catalogue(&self, view: &View) -> Result<&Catalogue> {
-        self.catalogue
-            .catch_up(view)
-            .await
-            .map(|()| &self.catalogue)
+        self.catalogue.catch_up(view).await?;
+        Ok(&self.catalogue)
     }
 
     /// Takes files from a scratch folder into the blob storage.
@@ -93,7 +92,7 @@ impl App {
 
     pub(crate) async fn dump(
         &self,
-        out: &mut (impl std::io::Write + Send),
+        out: &mut (impl io::Write + Send),
     ) -> Result<Vec<dump::Needed>> {
         dump::write(&self.db, out).await
     }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use skillpkg_formats::tools::search::QUERY_BYTES;
 use skillpkg_formats::{Digest, PackageName, Result};
 
-use self::listings::Listing;
 use crate::App;
 use crate::auth::licensee::Licensee;
 use crate::auth::{Action, Permit, allows, authorize, token};
-use crate::base::error::{not_found, over_limit, unauthorized};
+use crate::base::error::{no_such, over_limit, unauthorized};
 use crate::model::catalogue::Query;
+use crate::model::listings::Listing;
 use crate::model::view::View;
 use crate::model::{Account, Package, Principal, listings};
 
@@ -61,11 +61,9 @@ impl Caller {
 
     /// The caller's own account, if they may do this with it.
     pub fn account_for(&self, action: Action) -> Result<(&Account, Permit)> {
-        let account = self
-            .principal
-            .account()
-            .ok_or_else(|| unauthorized("this needs a token"));
-        Ok((account?, self.authorize(action)?))
+        let account = self.principal.account();
+        let account = account.ok_or_else(|| unauthorized("this needs a token"))?;
+        Ok((account, self.authorize(action)?))
     }
 
     /// Those of `names` that exist and that the caller may read.
@@ -82,9 +80,7 @@ impl Caller {
 
     pub async fn package(&self, name: &PackageName) -> Result<Arc<Package>> {
         let mut packages = self.packages(std::slice::from_ref(name)).await?;
-        packages
-            .remove(name)
-            .ok_or_else(|| not_found(format!("`{name}`")))
+        packages.remove(name).ok_or_else(|| no_such(name))
     }
 
     fn opened(&self, name: &PackageName) -> Option<&BTreeSet<Digest>> {
@@ -93,10 +89,9 @@ impl Caller {
 
     /// A licence lists all of a package's releases, but opens only some.
     pub fn may_download(&self, package: &Package, blob: Digest) -> bool {
+        let is_opened = |blobs: &BTreeSet<Digest>| blobs.contains(&blob);
         self.may(Action::Read(&package.name, package.public))
-            || self
-                .opened(&package.name)
-                .is_some_and(|blobs| blobs.contains(&blob))
+            || self.opened(&package.name).is_some_and(is_opened)
     }
 
     /// How many of the packages that the caller may read match, and one page of them.
@@ -105,12 +100,8 @@ impl Caller {
             return Err(over_limit("the search", format!("{QUERY_BYTES} bytes")));
         }
         let may_read = |name: &PackageName, public| self.may(Action::Read(name, public));
-        let (total, names) = self
-            .app
-            .catalogue(&self.view)
-            .await?
-            .find(&query, may_read)
-            .await;
+        let catalogue = self.app.catalogue(&self.view).await?;
+        let (total, names) = catalogue.find(&query, may_read).await;
         self.refreshed(&names).await?;
         let mut listings = listings::load(&mut *self.app.read().await?, &names).await?;
         listings.retain(|Listing { hit, .. }| may_read(&hit.name, hit.public));

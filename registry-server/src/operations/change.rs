@@ -8,7 +8,7 @@ use skillpkg_keys::Role;
 use super::{members, owners};
 use crate::App;
 use crate::auth::{Action, Permit, allows, authorize, needs_key, require_proof};
-use crate::base::error::{bad_request, not_found, over_limit};
+use crate::base::error::{bad_request, no_such, not_found, over_limit};
 use crate::db::{KEY_BYTES, Write};
 use crate::model::events::{EventKind, Subject};
 use crate::model::{
@@ -25,71 +25,42 @@ pub async fn apply(
     request: ChangeRequest,
 ) -> Result<ChangeReply> {
     let (change, namespace) = (&request.change, request.change.namespace());
-    let mut write = app
-        .write(&authorize(principal, Action::Use(least_right(change)))?)
-        .await?;
+    let permit = authorize(principal, Action::Use(least_right(change)))?;
+    let mut write = app.write(&permit).await?;
     if let Some(role) = authorize_change(&mut write, principal, change).await? {
         require_key(&mut write, principal, &request, role).await?;
     }
     let mut purged = None;
-    let (event, changed) = match change {
+    let changed = match change {
         Change::Yank {
             name,
             version,
             undo,
-        } => {
-            let release = yank(find(&mut write, name).await?, version, *undo)?;
-            (
-                Some((
-                    if *undo {
-                        EventKind::Unyank
-                    } else {
-                        EventKind::Yank
-                    },
-                    "",
-                )),
-                vec![(name.clone(), release)],
-            )
-        }
+        } => yank(&mut write, name, version, *undo).await?,
         Change::Deprecate {
             name,
             range,
             message,
-        } => {
-            let message = message.as_deref().map(note).transpose()?;
-            let mut releases = matching(find(&mut write, name).await?, range.as_ref())?;
-            for (_, release) in &mut releases {
-                release.listed.deprecated = message.map(str::to_owned);
-            }
-            (
-                Some(message.map_or((EventKind::Undeprecate, ""), |text| {
-                    (EventKind::Deprecate, text)
-                })),
-                releases,
-            )
-        }
+        } => deprecate(&mut write, name, range.as_ref(), message.as_deref()).await?,
         Change::Access { name, access } => {
             let mut package = find(&mut write, name).await?;
             set_access(&mut write, &mut package, *access);
             listings::save(&mut write, &[package]).await?;
-            (None, Vec::new())
+            Vec::new()
         }
         Change::Member { user, role, .. } => {
             members::set(&mut write, principal, &namespace, user, *role).await?;
-            (None, Vec::new())
+            Vec::new()
         }
         Change::Open { .. } => {
             members::open(&mut write, &namespace).await?;
-            (None, Vec::new())
+            Vec::new()
         }
         Change::Advisory {
             name,
             range,
             reason,
-        } => (
-            None,
-            advise(&mut write, name, range.as_ref(), reason.as_deref()).await?,
-        ),
+        } => advise(&mut write, name, range.as_ref(), reason.as_deref()).await?,
         Change::Purge {
             name,
             version,
@@ -97,32 +68,11 @@ pub async fn apply(
         } => {
             let blob = release(&find(&mut write, name).await?, version)?.blob;
             purged = Some(blob);
-            let users = packages::using(&mut write, &[blob]).await?;
-            let names: Vec<PackageName> = users.into_iter().map(|(name, _)| name).collect();
-            let mut releases = packages::releases_of(&mut write, &names).await?;
-            releases.retain(|(_, release)| release.blob == blob);
-            for (name, release) in &mut releases {
-                wraps::delete(&mut write, name, release.version()).await?;
-                (release.purged, release.listed.yanked) = (Some(note(reason)?.to_owned()), true);
-            }
-            (Some((EventKind::Purge, note(reason)?)), releases)
+            purge(&mut write, blob, note(reason)?).await?
         }
-        Change::ResetChain { user, .. } => (
-            Some((EventKind::Disown, "")),
-            reset(&mut write, &namespace, user).await?,
-        ),
+        Change::ResetChain { user, .. } => reset(&mut write, &namespace, user).await?,
     };
     packages::update(&mut write, &changed).await?;
-    let mut releases = Vec::new();
-    for (name, release) in &changed {
-        if let Some((kind, detail)) = event {
-            kind.log(&mut write, Subject::Release(name, release), detail);
-        }
-        releases.push(format!("{name}@{}", release.version()));
-    }
-    if purged.is_some() {
-        packages::note_sweep(&mut write).await?;
-    }
     write.commit().await?;
     if let Some(blob) = purged {
         delete_purged(app, blob).await.map_err(|error| {
@@ -132,6 +82,7 @@ pub async fn apply(
             Reason::Unavailable.error(message, "Purge it again, or run `skillpkg admin gc`.")
         })?;
     }
+    let releases = Vec::from_iter(changed.iter().map(|(name, release)| release.spec(name)));
     Ok(ChangeReply { releases })
 }
 
@@ -164,17 +115,13 @@ async fn authorize_change(
         | Change::Deprecate { name, .. }
         | Change::Access { name, .. } => {
             authorize(principal, Action::Mention(name))?;
-            authorize(
-                principal,
-                Action::Read(name, find(write, name).await?.public),
-            )?;
+            let public = find(write, name).await?.public;
+            authorize(principal, Action::Read(name, public))?;
             authorize(principal, Action::Publish(name))?;
-            let is_access = matches!(change, Change::Access { .. });
-            Ok(Some(if is_access {
-                Role::Owner
-            } else {
-                Role::Publish
-            }))
+            match change {
+                Change::Access { .. } => Ok(Some(Role::Owner)),
+                _ => Ok(Some(Role::Publish)),
+            }
         }
         Change::Member { namespace, .. } | Change::Open { namespace } => {
             authorize(principal, Action::Enter(namespace))
@@ -217,53 +164,85 @@ fn note(text: &str) -> Result<&str> {
 
 async fn find(write: &mut Write, name: &PackageName) -> Result<Package> {
     let package = packages::load_one(write, name).await?;
-    package.ok_or_else(|| not_found(format!("`{name}`")))
+    package.ok_or_else(|| no_such(name))
 }
 
 fn no_release(package: &Package, wanted: &dyn std::fmt::Display) -> Error {
-    let newest = package
-        .releases
-        .iter()
-        .rev()
-        .take(10)
-        .map(|r| r.version().to_string());
-    not_found(format!("`{}` {wanted}", package.name)).suggest(format!(
-        "Its newest versions are {}.",
-        newest.collect::<Vec<_>>().join(", ")
-    ))
+    let newest = package.releases.iter().rev().take(10);
+    let newest = Vec::from_iter(newest.map(|release| release.version().to_string())).join(", ");
+    not_found(format!("`{}` {wanted}", package.name))
+        .suggest(format!("Its newest versions are {newest}."))
 }
 
 fn release<'a>(package: &'a Package, version: &Version) -> Result<&'a Release> {
-    package
-        .release(version)
-        .ok_or_else(|| no_release(package, version))
+    let found = package.release(version);
+    found.ok_or_else(|| no_release(package, version))
 }
 
 fn matching(package: Package, range: Option<&Range>) -> Result<Releases> {
     let matches = |release: &&Release| range.is_none_or(|range| range.matches(release.version()));
     let releases = package.releases.iter().filter(matches);
-    let releases: Releases = releases
-        .map(|r| (package.name.clone(), r.clone()))
-        .collect();
+    let releases = Vec::from_iter(releases.map(|r| (package.name.clone(), r.clone())));
     match range {
         Some(range) if releases.is_empty() => Err(no_release(&package, range)),
         _ => Ok(releases),
     }
 }
 
-fn yank(package: Package, version: &Version, undo: bool) -> Result<Release> {
-    let mut release = release(&package, version)?.clone();
-    if undo && (release.disowned || release.purged.is_some()) {
-        return Err(Reason::Conflict.error(
-            format!(
-                "`{}` {version} was purged or its key removed, so it cannot come back",
-                package.name
-            ),
-            "Publish a new version.",
-        ));
+async fn yank(
+    write: &mut Write,
+    name: &PackageName,
+    version: &Version,
+    undo: bool,
+) -> Result<Releases> {
+    let mut release = release(&find(write, name).await?, version)?.clone();
+    if undo && release.is_final() {
+        let message =
+            format!("`{name}` {version} was purged or its key removed, so it cannot come back");
+        return Err(Reason::Conflict.error(message, "Publish a new version."));
     }
     release.listed.yanked = !undo;
-    Ok(release)
+    let kind = match undo {
+        true => EventKind::Unyank,
+        false => EventKind::Yank,
+    };
+    kind.log(write, Subject::Release(name, &release), "");
+    Ok(vec![(name.clone(), release)])
+}
+
+/// Without a message, withdraws the deprecation.
+async fn deprecate(
+    write: &mut Write,
+    name: &PackageName,
+    range: Option<&Range>,
+    message: Option<&str>,
+) -> Result<Releases> {
+    let message = message.map(note).transpose()?;
+    let kind = message.map_or(EventKind::Undeprecate, |_| EventKind::Deprecate);
+    let mut releases = matching(find(write, name).await?, range)?;
+    for (_, release) in &mut releases {
+        release.listed.deprecated = message.map(str::to_owned);
+        kind.log(
+            write,
+            Subject::Release(name, release),
+            message.unwrap_or(""),
+        );
+    }
+    Ok(releases)
+}
+
+/// Purges every release that has this archive.
+async fn purge(write: &mut Write, blob: Digest, reason: &str) -> Result<Releases> {
+    let users = packages::using(write, &[blob]).await?;
+    let names = Vec::from_iter(users.into_iter().map(|(name, _)| name));
+    let mut releases = packages::releases_of(write, &names).await?;
+    releases.retain(|(_, release)| release.blob == blob);
+    for (name, release) in &mut releases {
+        wraps::delete(write, name, release.version()).await?;
+        (release.purged, release.listed.yanked) = (Some(reason.to_owned()), true);
+        EventKind::Purge.log(write, Subject::Release(name, release), reason);
+    }
+    packages::note_sweep(write).await.map(|()| releases)
 }
 
 /// The caller saves the package.
@@ -307,7 +286,8 @@ async fn reset(write: &mut Write, namespace: &Namespace, user: &UserName) -> Res
     EventKind::Reset.log(write, Subject::Namespace(namespace), detail);
     let mut releases = packages::releases_of(write, &names).await?;
     releases.retain(|(_, release)| !release.disowned);
-    for (_, release) in &mut releases {
+    for (name, release) in &mut releases {
+        EventKind::Disown.log(write, Subject::Release(name, release), "");
         release.disown();
     }
     Ok(releases)

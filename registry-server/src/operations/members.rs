@@ -5,7 +5,7 @@ use skillpkg_formats::{Namespace, Reason, Result};
 
 use super::Caller;
 use crate::auth::{Action, allows};
-use crate::base::error::not_found;
+use crate::base::error::{no_such, not_found};
 use crate::db::Write;
 use crate::model::events::{EventKind, Subject};
 use crate::model::{Principal, accounts, namespaces};
@@ -17,8 +17,8 @@ pub async fn list(caller: &Caller, namespace: &Namespace) -> Result<Members> {
     let emptied = namespaces::is_emptied(connection, namespace).await?;
     // If a missing namespace had an answer, a closed one would stand out by having none.
     if members.is_empty() && !caller.may(Action::Administer) {
-        (namespaces::load_one(connection, namespace).await?)
-            .ok_or_else(|| not_found(format!("`{namespace}`")))?;
+        let owners = namespaces::load_one(connection, namespace).await?;
+        owners.ok_or_else(|| no_such(namespace))?;
     }
     Ok(Members { members, emptied })
 }
@@ -34,10 +34,8 @@ pub(super) async fn set(
     accounts::user(write, user).await?;
     let before = namespaces::members(write, namespace).await?;
     if role.is_none() && !before.contains_key(user) {
-        return Err(
-            not_found(format!("`{user}` among the members of `{namespace}`"))
-                .suggest(format!("`skillpkg member list {namespace}` shows them.")),
-        );
+        let missing = not_found(format!("`{user}` among the members of `{namespace}`"));
+        return Err(missing.suggest(format!("`skillpkg member list {namespace}` shows them.")));
     }
     let closes = before.is_empty() && !namespaces::is_emptied(write, namespace).await?;
     namespaces::set_member(write, namespace, user, role).await?;
@@ -62,13 +60,11 @@ async fn keep_owner_in(
     namespace: &Namespace,
     first: &UserName,
 ) -> Result<()> {
-    let claimant = namespaces::claimant(write, namespace)
-        .await?
-        .filter(|_| allows(principal, Action::Administer));
+    let administers = allows(principal, Action::Administer);
+    let claimant = (namespaces::claimant(write, namespace).await?).filter(|_| administers);
     for candidate in claimant.as_deref().into_iter().chain([principal.name()]) {
-        let is_needed = !allows(principal, Action::Administer)
-            || claimant.as_deref() == Some(candidate)
-            || !has_admin(write, namespace).await?;
+        let is_claimant = claimant.as_deref() == Some(candidate);
+        let is_needed = !administers || is_claimant || !has_admin(write, namespace).await?;
         if let Some(user) = accounts::find_user(write, candidate).await?
             && is_needed
             && !user.disabled

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use skillpkg_formats::protocol::Right;
 use skillpkg_formats::protocol::wire::OwnersUpdate;
 use skillpkg_formats::{Digest, Error, Namespace, PackageName, Reason, Result};
-use skillpkg_keys::{OwnerChain, Role, VerifiedRelease};
+use skillpkg_keys::{ListedKey, OwnerChain, Role, VerifiedRelease};
 
 use super::{Caller, members};
 use crate::auth::Action;
@@ -59,19 +59,15 @@ pub async fn update(caller: &Caller, namespace: &Namespace, update: OwnersUpdate
         Some(stored) if stored.id() != chain.id() => return Err(taken(namespace)),
         Some(stored) if stored.pin() == chain.pin() => return Ok(()),
         Some(stored) => {
-            chain
-                .satisfies(&stored.pin())
-                .map_err(|_| raced(namespace, "its owners changed"))?;
+            let extends = chain.satisfies(&stored.pin());
+            extends.map_err(|_| raced(namespace, "its owners changed"))?;
             let still_publishes = |key| chain.keys_for(Role::Publish).any(|kept| kept == key);
             let one_step = chain.envelopes().len() == stored.envelopes().len() + 1;
             if !one_step || !stored.keys_for(Role::Publish).all(still_publishes) {
                 disown(&mut write, &chain, Some(&disowned)).await?;
             }
-            let keys = chain
-                .listed_keys()
-                .iter()
-                .map(|m| format!("{} {}", m.role, m.key.fingerprint()));
-            let keys = keys.collect::<Vec<_>>().join(", ");
+            let describe = |it: &ListedKey| format!("{} {}", it.role, it.key.fingerprint());
+            let keys = Vec::from_iter(chain.listed_keys().iter().map(describe)).join(", ");
             EventKind::Owners.log(&mut write, Subject::Namespace(namespace), &keys);
         }
     }

@@ -23,13 +23,10 @@ async fn start_session(
     user: &UserName,
     parent: Option<&Account>,
 ) -> Result<String> {
-    let (mut grant, parent, label) = match parent {
-        Some(parent) => (
-            current(&mut write, &parent.token).await?.grant,
-            Some(&*parent.token),
-            "with a token",
-        ),
-        None => (Grant::unlimited(Right::Manage), None, "with single sign-on"),
+    let parent = parent.map(|account| &*account.token);
+    let (mut grant, label) = match parent {
+        Some(parent) => (current(&mut write, parent).await?.grant, "with a token"),
+        None => (Grant::unlimited(Right::Manage), "with single sign-on"),
     };
     let end = now() + SESSION_SECONDS;
     grant.expires = Some(grant.expires.map_or(end, |expires| expires.min(end)));
@@ -47,16 +44,11 @@ async fn start_session(
 pub async fn session_from_token(caller: &Caller) -> Result<String> {
     let (account, permit) = caller.account_for(Action::Use(Right::Read))?;
     if account.is_session {
-        return Err(
-            Reason::Forbidden.error("that is a browser's session, not a token", "Paste a token.")
-        );
+        let message = "that is a browser's session, not a token";
+        return Err(Reason::Forbidden.error(message, "Paste a token."));
     }
-    start_session(
-        caller.app.write(&permit).await?,
-        &account.name,
-        Some(account),
-    )
-    .await
+    let write = caller.app.write(&permit).await?;
+    start_session(write, &account.name, Some(account)).await
 }
 
 /// Finds or creates the user that the provider vouches for. An existing user is taken over only by
@@ -81,28 +73,25 @@ pub async fn session_from_provider(app: &App, identity: Identity) -> Result<Stri
         user.subject = Some(identity.subject);
         accounts::save_user(&mut write, &user).await?;
     } else if user.subject != Some(identity.subject) {
-        return Err(Reason::NameTaken.error(format!("the name `{name}` belongs to another account"),
-            format!(
-                "If it is yours, ask the registry's administrator to run `skillpkg admin user {name} --link {account}`."
-            ),
-        ));
+        let message = format!("the name `{name}` belongs to another account");
+        let suggestion = format!(
+            "If it is yours, ask the registry's administrator to run `skillpkg admin user {name} --link {account}`."
+        );
+        return Err(Reason::NameTaken.error(message, suggestion));
     }
     if user.disabled {
-        return Err(Reason::Forbidden.error(
-            "this account is disabled",
-            "Ask the registry's administrator.",
-        ));
+        let suggestion = "Ask the registry's administrator.";
+        return Err(Reason::Forbidden.error("this account is disabled", suggestion));
     }
-    if identity.is_guest
-        && !user.guest
-        && (is_new
-            || !accounts::unvetted_users(&mut write, Some(&name))
-                .await?
-                .is_empty())
-    {
+    if identity.is_guest && !user.guest && (is_new || is_unvetted(&mut write, &name).await?) {
         make_guest(&mut write, &name).await?;
     }
     start_session(write, &name, None).await
+}
+
+async fn is_unvetted(write: &mut Write, name: &UserName) -> Result<bool> {
+    let unvetted = accounts::unvetted_users(write, Some(name)).await?;
+    Ok(!unvetted.is_empty())
 }
 
 /// They stay in charge of the namespaces that they have claimed.
@@ -112,11 +101,9 @@ async fn make_guest(write: &mut Write, name: &UserName) -> Result<()> {
         ..UserChange::default()
     };
     change_user(write, name, standing).await?;
-
     for namespace in events::claimed_by(write, name).await? {
         members::admit_guest(write, name, &namespace).await?;
     }
-
     Ok(())
 }
 
@@ -147,10 +134,8 @@ pub async fn approve_login(caller: &Caller, code: Digest) -> Result<()> {
 
 pub async fn collect_login(app: &App, secret: &str) -> Result<Option<String>> {
     let code = Digest::of(secret);
-    if accounts::login(&mut *app.read().await?, code)
-        .await?
-        .is_none()
-    {
+    let approval = accounts::login(&mut *app.read().await?, code).await?;
+    if approval.is_none() {
         return Ok(None);
     }
     let mut write = app.write(&Permit::of_registry("")).await?;

@@ -20,9 +20,8 @@ pub static WORKERS: LazyLock<ThreadPool> = LazyLock::new(|| {
 });
 
 pub fn cut_short(cause: io::Error) -> Error {
-    cause
-        .downcast()
-        .unwrap_or_else(|cause| bad_request(format!("its body ends early ({cause})")))
+    let ends_early = |cause| bad_request(format!("its body ends early ({cause})"));
+    cause.downcast().unwrap_or_else(ends_early)
 }
 
 /// Writes one blob per release into `folder`, and gives their files once all have passed.
@@ -89,11 +88,8 @@ pub fn verify(mut blob: &File, claims: &ReleaseClaims) -> Result<()> {
 }
 
 pub fn check(path: &Path, claims: &ReleaseClaims, sync: bool) -> Result<()> {
-    let file = File::options()
-        .read(true)
-        .write(sync)
-        .open(path)
-        .cannot("read", path)?;
+    let file = File::options().read(true).write(sync).open(path);
+    let file = file.cannot("read", path)?;
     verify(&file, claims)?;
     if sync {
         file.sync_data().cannot("sync", path)?;

@@ -23,11 +23,8 @@ use crate::operations::{Caller, accounts, members, sign_in};
 #[utoipa::path(get, path = "/v1/whoami", responses((status = 200, body = WhoAmI)))]
 pub async fn whoami(caller: Caller) -> Reply<Json<WhoAmI>> {
     caller.authorize(Action::Use(Right::Read))?;
-    let user = caller
-        .principal
-        .account()
-        .map_or("local", |account| account.name.as_str())
-        .to_owned();
+    let account = caller.principal.account();
+    let user = account.map_or("local", |it| it.name.as_str()).to_owned();
     Ok(Json(WhoAmI { user }))
 }
 
@@ -42,9 +39,8 @@ pub struct Whose {
 /// The user's tokens and browser sessions.
 #[utoipa::path(get, path = "/v1/tokens", params(Whose), responses((status = 200, body = Tokens)))]
 pub async fn tokens(caller: Caller, Query(whose): Query<Whose>) -> Reply<Json<Tokens>> {
-    Ok(Json(Tokens {
-        tokens: accounts::tokens(&caller, whose.all).await?,
-    }))
+    let tokens = accounts::tokens(&caller, whose.all).await?;
+    Ok(Json(Tokens { tokens }))
 }
 
 /// Makes a token.
@@ -81,9 +77,8 @@ pub async fn revoke_token(
 /// How users can sign in.
 #[utoipa::path(get, path = "/v1/login", security(()), responses((status = 200, body = SignIn)))]
 pub async fn sign_in(State(app): State<Arc<App>>) -> Json<SignIn> {
-    Json(SignIn {
-        oidc: app.settings.oidc.is_some(),
-    })
+    let oidc = app.settings.oidc.is_some();
+    Json(SignIn { oidc })
 }
 
 /// Collects the token of a login that was approved at `/login/terminal?code=DIGEST`.
@@ -92,9 +87,8 @@ pub async fn collect_login(
     State(app): State<Arc<App>>,
     Body(request): Body<LoginRequest>,
 ) -> Reply<Json<LoginReply>> {
-    Ok(Json(LoginReply {
-        token: sign_in::collect_login(&app, &request.secret).await?,
-    }))
+    let token = sign_in::collect_login(&app, &request.secret).await?;
+    Ok(Json(LoginReply { token }))
 }
 
 /// A namespace's members. With none, it is open to every user unless it is `emptied`.
@@ -114,7 +108,6 @@ pub struct LogPage {
 /// The audit log.
 #[utoipa::path(get, path = "/v1/events", params(LogPage), responses((status = 200, body = Events)))]
 pub async fn events(caller: Caller, Query(page): Query<LogPage>) -> Reply<Json<Events>> {
-    Ok(Json(
-        accounts::log(&caller, page.namespace.as_ref(), page.before).await?,
-    ))
+    let events = accounts::log(&caller, page.namespace.as_ref(), page.before).await?;
+    Ok(Json(events))
 }

@@ -1,7 +1,8 @@
 //! Downloads. A blob is reached only through a package that has it, so a digest reveals nothing.
 
 use axum::Extension;
-use axum::http::{HeaderValue, header};
+use axum::http::HeaderValue;
+use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use bytes::{BufMut, Bytes, BytesMut};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -12,7 +13,7 @@ use skillpkg_formats::{Digest, PackageName, Reason, Result};
 
 use super::extract::{Body, WithLicenses};
 use super::{Reply, RouteName};
-use crate::base::error::{not_found, over_limit};
+use crate::base::error::{no_such, over_limit};
 use crate::blobs::{Chunks, SMALL_BYTES};
 use crate::model::{Package, Release};
 use crate::operations::Caller;
@@ -22,16 +23,14 @@ use crate::operations::contents::downloadable;
 const RUN_BYTES: u64 = MIB;
 
 fn release_for<'a>(caller: &Caller, package: &'a Package, blob: Digest) -> Result<&'a Release> {
-    match caller.may_download(package, blob) {
-        true => downloadable(package, blob),
-        false => Err(Reason::LicenseRange.error(
-            format!(
-                "your licence does not reach that release of `{}`",
-                package.name
-            ),
+    if !caller.may_download(package, blob) {
+        let name = &package.name;
+        return Err(Reason::LicenseRange.error(
+            format!("your licence does not reach that release of `{name}`"),
             "Ask its publisher for a wider one, or sign in as someone who may read it.",
-        )),
+        ));
     }
+    downloadable(package, blob)
 }
 
 /// A release's archive.
@@ -41,35 +40,19 @@ pub async fn blob(mut caller: Caller, name: PackageName, digest: Digest) -> Repl
     let package = caller.package(&name).await?;
     let release = release_for(&caller, &package, digest)?;
     caller.pull_blobs(&[release]).await?;
-    let size = release.size;
-    let body: axum::body::Body = match size {
-        ..=SMALL_BYTES => caller
-            .app
-            .blobs
-            .read_small(&[digest])
-            .await?
-            .remove(0)
-            .into(),
-        _ => axum::body::Body::from_stream(caller.app.blobs.stream(digest).await?),
+    let blobs = &caller.app.blobs;
+    let (length, body): (_, axum::body::Body) = match release.size {
+        ..=SMALL_BYTES => (None, blobs.read_small(&[digest]).await?.remove(0).into()),
+        size => {
+            let body = axum::body::Body::from_stream(blobs.stream(digest).await?);
+            (Some([(CONTENT_LENGTH, size)]), body)
+        }
     };
     caller.app.downloads.count(name);
-    let head = [
-        (
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("application/gzip"),
-        ),
-        (
-            header::CACHE_CONTROL,
-            HeaderValue::from_static("private, max-age=31536000, immutable"),
-        ),
-    ];
-    let mut response = (head, Extension(RouteName("blobs")), body).into_response();
-    if size > SMALL_BYTES {
-        response
-            .headers_mut()
-            .insert(header::CONTENT_LENGTH, size.into());
-    }
-    Ok(response)
+    let kind = HeaderValue::from_static("application/gzip");
+    let caching = HeaderValue::from_static("private, max-age=31536000, immutable");
+    let head = [(CONTENT_TYPE, kind), (CACHE_CONTROL, caching)];
+    Ok((head, length, Extension(RouteName("blobs")), body).into_response())
 }
 
 /// A release as a Claude Code plugin.
@@ -77,12 +60,11 @@ pub async fn blob(mut caller: Caller, name: PackageName, digest: Digest) -> Repl
 pub async fn plugin(caller: Caller, name: PackageName, hex: &str) -> Reply<Response> {
     let caller = caller.refreshed(std::slice::from_ref(&name)).await?;
     let package = caller.package(&name).await?;
-    let zip = caller
-        .plugin(&package, format!("sha256:{hex}").parse()?)
-        .await?;
+    let digest = format!("sha256:{hex}").parse()?;
+    let zip = caller.plugin(&package, digest).await?;
     caller.app.downloads.count(name);
     let body = axum::body::Body::from_stream(zip.stream());
-    Ok(([(header::CONTENT_TYPE, "application/zip")], body).into_response())
+    Ok(([(CONTENT_TYPE, "application/zip")], body).into_response())
 }
 
 /// Either small blobs, or one large one.
@@ -107,9 +89,8 @@ pub async fn fetch(
     let mut runs: Vec<Run> = Vec::new();
     let mut releases = Vec::new();
     for blob in &request.blobs {
-        let package = packages
-            .get(&blob.name)
-            .ok_or_else(|| not_found(format!("`{}`", blob.name)))?;
+        let package = packages.get(&blob.name);
+        let package = package.ok_or_else(|| no_such(&blob.name))?;
         let release = release_for(&caller, package, blob.digest)?;
         let (bytes, large) = (release.size, release.size > SMALL_BYTES);
         releases.push(release);
@@ -137,16 +118,15 @@ pub async fn fetch(
     };
     let rest = stream::iter(runs).map(move |run| frames(caller.clone(), run));
     let body = axum::body::Body::from_stream(first.chain(rest.buffered(2).try_flatten()));
-    Ok(([(header::CONTENT_TYPE, "application/octet-stream")], body).into_response())
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], body).into_response())
 }
 
 async fn frames(caller: Caller, run: Run) -> Result<Chunks> {
     let once = |bytes: Bytes| stream::iter([Ok(bytes)]);
     if run.large {
         let length = Bytes::copy_from_slice(&frame::header(run.bytes));
-        return Ok(once(length)
-            .chain(caller.app.blobs.stream(run.digests[0]).await?)
-            .boxed());
+        let chunks = caller.app.blobs.stream(run.digests[0]).await?;
+        return Ok(once(length).chain(chunks).boxed());
     }
     let mut framed =
         BytesMut::with_capacity(run.bytes as usize + frame::HEADER_BYTES * run.digests.len());

@@ -58,23 +58,16 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Query<T> {
 }
 
 pub fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    let lines = headers
-        .get_all(header::COOKIE)
-        .iter()
-        .filter_map(|line| line.to_str().ok());
-    let mut pairs = lines
-        .flat_map(|line| line.split(';'))
-        .filter_map(|pair| pair.trim().split_once('='));
-    pairs
-        .find(|(key, value)| *key == name && !value.is_empty())
-        .map(|(_, value)| value)
+    let lines = headers.get_all(header::COOKIE).iter();
+    let pairs = lines.flat_map(|line| line.to_str().unwrap_or_default().split(';'));
+    let mut values = pairs.filter_map(|pair| pair.trim().strip_prefix(name)?.strip_prefix('='));
+    values.find(|value| !value.is_empty())
 }
 
 /// Splits a decoded path into the package that it starts with, of one or two segments, and the rest.
 pub fn split_package(path: &str) -> Result<(PackageName, &str)> {
-    let slash = path
-        .match_indices('/')
-        .nth(usize::from(path.starts_with('@')));
+    let slashes_in_name = usize::from(path.starts_with('@'));
+    let slash = path.match_indices('/').nth(slashes_in_name);
     let (name, rest) = slash.map_or((path, ""), |(at, _)| (&path[..at], &path[at + 1..]));
     Ok((name.parse()?, rest))
 }
@@ -98,13 +91,9 @@ pub struct WithLicenses(pub Caller);
 impl FromRequestParts<Arc<App>> for WithLicenses {
     type Rejection = Refusal;
 
-    async fn from_request_parts(
-        Parts { headers, .. }: &mut Parts,
-        app: &Arc<App>,
-    ) -> Result<Self, Refusal> {
-        Ok(Self(
-            Caller::new(app, bearer(headers), cookie(headers, TOKEN_COOKIE)).await?,
-        ))
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Refusal> {
+        let (secret, tokens) = (bearer(&parts.headers), cookie(&parts.headers, TOKEN_COOKIE));
+        Ok(Self(Caller::new(app, secret, tokens).await?))
     }
 }
 

@@ -13,7 +13,7 @@ use utoipa::IntoParams;
 
 use super::Reply;
 use super::extract::{Path, Query};
-use crate::base::error::not_found;
+use crate::base::error::no_such;
 use crate::model::catalogue;
 use crate::model::listings::Listing;
 use crate::operations::Caller;
@@ -39,11 +39,8 @@ pub struct Search {
 #[utoipa::path(get, path = "/v1/search", params(Search), responses((status = 200, body = Results)))]
 pub async fn search(caller: Caller, Query(search): Query<Search>) -> Reply<Json<Results>> {
     let take = search.limit.unwrap_or(20).min(MOST_HITS);
-    let skip = search
-        .page
-        .unwrap_or(1)
-        .saturating_sub(1)
-        .saturating_mul(take);
+    let page = search.page.unwrap_or(1);
+    let skip = page.saturating_sub(1).saturating_mul(take);
     let query = catalogue::Query {
         text: &search.q,
         within: None,
@@ -65,28 +62,28 @@ async fn flat(caller: &Caller, within: Option<&TokenTarget>) -> Result<BTreeMap<
     };
     let (_, mut listings) = caller.search(query).await?;
     if let Some(scope) = within.filter(|_| listings.is_empty()) {
-        return Err(not_found(format!("`{scope}`")));
+        return Err(no_such(scope));
     }
     // Other installers cannot decrypt.
     listings.retain(|listing| !listing.licensed);
     // `@` sorts before letters but after digits, so the order is spelled out.
-    listings.sort_by_key(|listing| {
-        (
-            !listing.hit.name.namespace().is_scope(),
-            listing.hit.name.clone(),
-        )
-    });
-    let named = listings.into_iter().map(|listing| {
-        let name = &listing.hit.name;
-        let flat = match within {
-            Some(_) => name.base().to_owned(),
-            None => name.as_str().trim_start_matches('@').replace('/', "-"),
+    listings
+        .sort_by_key(|Listing { hit, .. }| (!hit.name.namespace().is_scope(), hit.name.clone()));
+    let mut named = BTreeMap::new();
+    for listing in listings {
+        let name = match within {
+            Some(_) => listing.hit.name.base().to_owned(),
+            None => flattened(listing.hit.name.as_str()),
         };
-        (flat, listing)
-    });
-    Ok(named
-        .filter(|(name, _)| name.len() <= PORTABLE_NAME_BYTES)
-        .collect())
+        if name.len() <= PORTABLE_NAME_BYTES {
+            named.insert(name, listing);
+        }
+    }
+    Ok(named)
+}
+
+fn flattened(name: &str) -> String {
+    name.trim_start_matches('@').replace('/', "-")
 }
 
 /// The Agent Skills discovery index.
@@ -103,17 +100,16 @@ pub async fn scope_skills(caller: Caller, Path(scope): Path<TokenTarget>) -> Rep
 
 async fn skills_index(caller: Caller, within: Option<TokenTarget>) -> Reply<Json<Value>> {
     let prefix = caller.app.settings.prefix();
-    let skills = flat(&caller, within.as_ref()).await?.into_iter().map(
-        |(name, Listing { hit, blob, .. })| {
-            json!({
-                "name": name,
-                "type": "archive",
-                "description": hit.description,
-                "url": format!("{prefix}/v1/packages/{}/blobs/{blob}", hit.name),
-                "digest": blob,
-            })
-        },
-    );
+    let listings = flat(&caller, within.as_ref()).await?.into_iter();
+    let skills = listings.map(|(name, Listing { hit, blob, .. })| {
+        json!({
+            "name": name,
+            "type": "archive",
+            "description": hit.description,
+            "url": format!("{prefix}/v1/packages/{}/blobs/{blob}", hit.name),
+            "digest": blob,
+        })
+    });
     Ok(Json(json!({
         "$schema": "https://schemas.agentskills.io/discovery/0.2.0/schema.json",
         "skills": Vec::from_iter(skills),
@@ -142,26 +138,20 @@ async fn marketplace_index(
     headers: HeaderMap,
 ) -> Reply<Json<Value>> {
     let url = caller.app.settings.url_for(&headers);
-    let plugins = flat(&caller, within.as_ref()).await?.into_iter().map(
-        |(name, Listing { hit, blob, .. })| {
-            json!({
-                "name": name,
-                "description": hit.description,
-                "version": hit.version,
-                "keywords": hit.tags,
-                "source": {
-                    "source": "archive",
-                    "url": format!("{url}/v1/packages/{}/plugins/{}.zip", hit.name, blob.hex()),
-                },
-            })
-        },
-    );
-    let scope = within.map(|scope| {
-        format!(
-            "-{}",
-            scope.as_str().trim_start_matches('@').replace('/', "-")
-        )
+    let listings = flat(&caller, within.as_ref()).await?.into_iter();
+    let plugins = listings.map(|(name, Listing { hit, blob, .. })| {
+        json!({
+            "name": name,
+            "description": hit.description,
+            "version": hit.version,
+            "keywords": hit.tags,
+            "source": {
+                "source": "archive",
+                "url": format!("{url}/v1/packages/{}/plugins/{}.zip", hit.name, blob.hex()),
+            },
+        })
     });
+    let scope = within.map(|scope| format!("-{}", flattened(scope.as_str())));
     Ok(Json(json!({
         "name": format!("skillpkg{}", scope.unwrap_or_default()),
         "owner": { "name": url },

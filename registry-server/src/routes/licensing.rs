@@ -28,14 +28,9 @@ pub async fn sign_in(
     Body(request): Body<SignInRequest>,
 ) -> Reply<Json<SignInReply>> {
     let direct = listening.map(|Extension(Listening(address))| format!("http://{address}"));
-    let own = app
-        .settings
-        .public_url
-        .as_ref()
-        .map(ToString::to_string)
-        .or(direct);
-    let reply = buyers::sign_in(&app, own.unwrap_or_default(), &request.holders);
-    Ok(Json(reply.await?))
+    let stated = app.settings.public_url.as_ref().map(ToString::to_string);
+    let own = stated.or(direct).unwrap_or_default();
+    Ok(Json(buyers::sign_in(&app, own, &request.holders).await?))
 }
 
 /// A release's key, encrypted to a holder. A buyer sends their download token, and takes a seat.

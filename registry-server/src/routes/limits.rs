@@ -1,6 +1,5 @@
 //! What each group of routes allows: whose rate it counts against, and how long it may take.
 
-use std::hash::Hash;
 use std::net::{IpAddr, Ipv6Addr};
 use std::num::NonZeroU32;
 use std::panic::AssertUnwindSafe;
@@ -8,17 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::Request;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use governor::clock::Clock;
 use governor::{DefaultKeyedRateLimiter, Quota};
 use skillpkg_formats::Reason;
-use utoipa_axum::router::OpenApiRouter;
 
 use super::extract::{SESSION, bearer, cookie};
-use super::{Incoming, Refusal};
+use super::{Incoming, Refusal, Routes};
 use crate::App;
 use crate::operations::Caller;
 
@@ -64,41 +62,29 @@ impl RouteLimits {
     }
 
     /// Its requests count as reads, whatever their method.
-    pub const fn as_reads(self) -> Self {
-        Self {
-            rate: Rate::Reads,
-            ..self
-        }
+    pub const fn as_reads(mut self) -> Self {
+        self.rate = Rate::Reads;
+        self
     }
 
-    pub const fn without_rate(self) -> Self {
-        Self {
-            rate: Rate::Free,
-            ..self
-        }
+    pub const fn without_rate(mut self) -> Self {
+        self.rate = Rate::Free;
+        self
     }
 
     /// An upload may take any time for as long as its bytes keep coming.
-    pub const fn without_timeout(self) -> Self {
-        Self {
-            timeout: Duration::MAX,
-            ..self
-        }
+    pub const fn without_timeout(mut self) -> Self {
+        self.timeout = Duration::MAX;
+        self
     }
 
-    pub const fn taking_credentials(self) -> Self {
-        Self {
-            takes_credentials: true,
-            ..self
-        }
+    pub const fn taking_credentials(mut self) -> Self {
+        self.takes_credentials = true;
+        self
     }
 
     /// The embedded registry has no `limiter`, and no limits.
-    pub fn apply(
-        self,
-        limiter: Option<&Arc<Limiter>>,
-        routes: OpenApiRouter<Arc<App>>,
-    ) -> OpenApiRouter<Arc<App>> {
+    pub fn apply(self, limiter: Option<&Arc<Limiter>>, routes: Routes) -> Routes {
         let Some(limiter) = limiter.cloned() else {
             return routes;
         };
@@ -129,8 +115,8 @@ pub struct Limiter {
 impl Limiter {
     pub fn new(app: &Arc<App>) -> Arc<Self> {
         let per_minute = |count| {
-            NonZeroU32::new(count)
-                .map(|count| DefaultKeyedRateLimiter::keyed(Quota::per_minute(count)))
+            let quota = Quota::per_minute(NonZeroU32::new(count)?);
+            Some(DefaultKeyedRateLimiter::keyed(quota))
         };
         let limits = &app.settings.limits;
         Arc::new(Self {
@@ -143,10 +129,8 @@ impl Limiter {
 
     /// Frees the memory of clients whose allowance is whole again.
     pub fn forget_idle_clients(&self) {
-        for allowances in [&self.failed_sign_ins, &self.writes, &self.reads]
-            .into_iter()
-            .flatten()
-        {
+        let all = [&self.failed_sign_ins, &self.writes, &self.reads];
+        for allowances in all.into_iter().flatten() {
             allowances.retain_recent();
             allowances.shrink_to_fit();
         }
@@ -163,14 +147,11 @@ impl Limiter {
         let signs_in = request.headers().contains_key(header::AUTHORIZATION)
             || (limits.takes_credentials && is_write);
         let allowances = if is_write { &self.writes } else { &self.reads };
-        let refusal = match limits.rate != Rate::Free && allowances.is_some() {
-            true => charge(
-                allowances,
-                self.client(request.headers(), address).await,
-                "requests",
-            ),
-            false => None,
-        };
+        let mut refusal = None;
+        if limits.rate != Rate::Free && allowances.is_some() {
+            let client = self.client(request.headers(), address).await;
+            refusal = charge(allowances, client, "requests");
+        }
         let mut response = match refusal {
             Some(refusal) => {
                 Incoming::new(request.into_body()).drain().await;
@@ -182,11 +163,10 @@ impl Limiter {
             let client = Client::Address(network_of(address));
             response = charge(&self.failed_sign_ins, client, "failed sign-ins").unwrap_or(response);
         }
-        response
-            .extensions_mut()
-            .get_or_insert(RouteName(limits.name));
+        let extensions = response.extensions_mut();
+        extensions.get_or_insert(RouteName(limits.name));
         if is_write {
-            response.extensions_mut().insert(Wrote);
+            extensions.insert(Wrote);
         }
         response
     }
@@ -205,22 +185,13 @@ impl Limiter {
 /// Charges one request, and gives the refusal if the client has no allowance left.
 fn charge(allowances: &Allowances, client: Client, what: &str) -> Option<Response> {
     let allowances = allowances.as_ref()?;
-    let wait = allowances
-        .check_key(&client)
-        .err()?
-        .wait_time_from(allowances.clock().now());
-    let seconds = wait.as_secs() + 1;
+    let exceeded = allowances.check_key(&client).err()?;
+    let seconds = exceeded.wait_time_from(allowances.clock().now()).as_secs() + 1;
     let error = Reason::RateLimited.error(
         format!("the registry has had too many {what} from you"),
         format!("Try again in {seconds} s."),
     );
-    Some(
-        (
-            [(header::RETRY_AFTER, HeaderValue::from(seconds))],
-            Refusal(error),
-        )
-            .into_response(),
-    )
+    Some(([(header::RETRY_AFTER, seconds)], Refusal(error)).into_response())
 }
 
 /// Answers for a request that takes too long or panics, so that it fails alone.

@@ -22,111 +22,74 @@ use axum::{Json, Router};
 pub use incoming::Incoming;
 pub use limits::{Limiter, RouteLimits, RouteName, Sender, Wrote};
 pub use refusal::{Refusal, Reply, discreet};
-use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 use utoipa_axum::routes;
 
 use crate::App;
 use crate::base::error::not_found;
 
+pub type Routes = OpenApiRouter<Arc<App>>;
+
 const HEALTH: RouteLimits = RouteLimits::named("health").without_rate();
+const OTHER: RouteLimits = RouteLimits::named("other");
 
 /// What `skillpkg` itself asks for.
-pub fn api(limiter: Option<&Arc<Limiter>>) -> OpenApiRouter<Arc<App>> {
-    let (new, named) = (OpenApiRouter::new, RouteLimits::named);
+pub fn api(limiter: Option<&Arc<Limiter>>) -> Routes {
+    let named = RouteLimits::named;
+    let (owners, publish) = (named("owners"), named("publish").without_timeout());
+    // A shop's burst of orders retries many commits, and buyers only read.
+    let licenses = named("licensing").as_reads();
+    let documented = [
+        (HEALTH, routes!(status::health)),
+        (named("resolve").as_reads(), routes!(packages::resolve)),
+        (named("fetch").as_reads(), routes!(blobs::fetch)),
+        (named("search"), routes!(indexes::search)),
+        (publish, routes!(writes::publish)),
+        (owners, routes!(packages::owners, writes::update_owners)),
+        (named("changes"), routes!(writes::change)),
+        (licenses, routes!(licensing::sign_in)),
+        (licenses, routes!(licensing::key)),
+        (licenses, routes!(licensing::ledger)),
+        (licenses, routes!(licensing::commit)),
+        (OTHER, routes!(accounts::whoami)),
+        (OTHER, routes!(accounts::members)),
+        (OTHER, routes!(accounts::events)),
+    ];
+    let packages = Routes::new().route("/v1/packages/{*path}", get(packages::package_or_file));
     let unknown = any(async || Refusal(not_found("this route")));
-    join(
-        limiter,
-        [
-            (HEALTH, new().routes(routes!(status::health))),
-            (
-                named("packages"),
-                new().route("/v1/packages/{*path}", get(packages::package_or_file)),
-            ),
-            (
-                named("resolve").as_reads(),
-                new().routes(routes!(packages::resolve)),
-            ),
-            (
-                named("fetch").as_reads(),
-                new().routes(routes!(blobs::fetch)),
-            ),
-            (named("search"), new().routes(routes!(indexes::search))),
-            (
-                named("publish").without_timeout(),
-                new().routes(routes!(writes::publish)),
-            ),
-            (
-                named("owners"),
-                new().routes(routes!(packages::owners, writes::update_owners)),
-            ),
-            (named("changes"), new().routes(routes!(writes::change))),
-            // A shop's burst of orders retries many commits, and buyers only read.
-            (
-                named("licensing").as_reads(),
-                new()
-                    .routes(routes!(licensing::sign_in))
-                    .routes(routes!(licensing::key))
-                    .routes(routes!(licensing::ledger))
-                    .routes(routes!(licensing::commit)),
-            ),
-            (
-                named("other"),
-                new()
-                    .routes(routes!(accounts::whoami))
-                    .routes(routes!(accounts::members))
-                    .routes(routes!(accounts::events))
-                    .route("/v1/{*unknown}", unknown),
-            ),
-        ],
-    )
+    join(limiter, documented)
+        .merge(named("packages").apply(limiter, packages))
+        .merge(OTHER.apply(limiter, Routes::new().route("/v1/{*unknown}", unknown)))
 }
 
 /// The API with what makes sense only over a network.
 pub fn served(app: &App, limiter: &Arc<Limiter>) -> Router<Arc<App>> {
-    let (new, named) = (OpenApiRouter::new, RouteLimits::named);
-    let more = join(
-        Some(limiter),
-        [
-            (
-                HEALTH,
-                new()
-                    .routes(routes!(status::readiness))
-                    .routes(routes!(status::metrics)),
-            ),
-            (
-                named("tokens"),
-                new()
-                    .routes(routes!(accounts::tokens, accounts::create_token))
-                    .routes(routes!(accounts::revoke_token)),
-            ),
-            (
-                named("login"),
-                new().routes(routes!(accounts::sign_in, accounts::collect_login)),
-            ),
-            (
-                named("index"),
-                new()
-                    .routes(routes!(indexes::skills))
-                    .routes(routes!(indexes::scope_skills))
-                    .routes(routes!(indexes::marketplace))
-                    .routes(routes!(indexes::scope_marketplace)),
-            ),
-        ],
-    );
-    let (router, paths) = api(Some(limiter)).merge(more).split_for_parts();
+    let [tokens, login, index] = ["tokens", "login", "index"].map(RouteLimits::named);
+    let documented = [
+        (HEALTH, routes!(status::readiness)),
+        (HEALTH, routes!(status::metrics)),
+        (tokens, routes!(accounts::tokens, accounts::create_token)),
+        (tokens, routes!(accounts::revoke_token)),
+        (login, routes!(accounts::sign_in, accounts::collect_login)),
+        (index, routes!(indexes::skills)),
+        (index, routes!(indexes::scope_skills)),
+        (index, routes!(indexes::marketplace)),
+        (index, routes!(indexes::scope_marketplace)),
+    ];
+    let all = api(Some(limiter)).merge(join(Some(limiter), documented));
+    let (router, paths) = all.split_for_parts();
     let document = Json(Arc::new(openapi::document(app, paths)));
-    let described = new().route("/openapi.json", get(async || document));
-    router.merge(named("other").apply(Some(limiter), described))
+    let described = Routes::new().route("/openapi.json", get(async || document));
+    router.merge(OTHER.apply(Some(limiter), described))
 }
 
-fn join<const N: usize>(
+fn join(
     limiter: Option<&Arc<Limiter>>,
-    groups: [(RouteLimits, OpenApiRouter<Arc<App>>); N],
-) -> OpenApiRouter<Arc<App>> {
-    let limited = groups
-        .into_iter()
-        .map(|(limits, routes)| limits.apply(limiter, routes));
-    limited
-        .fold(OpenApiRouter::new(), OpenApiRouter::merge)
-        .layer(DefaultBodyLimit::max(extract::JSON_BYTES))
+    table: impl IntoIterator<Item = (RouteLimits, UtoipaMethodRouter<Arc<App>>)>,
+) -> Routes {
+    let mut all = Routes::new();
+    for (limits, route) in table {
+        all = all.merge(limits.apply(limiter, Routes::new().routes(route)));
+    }
+    all.layer(DefaultBodyLimit::max(extract::JSON_BYTES))
 }

@@ -22,37 +22,20 @@ struct Api;
 
 pub fn document(app: &App, routes: openapi::OpenApi) -> openapi::OpenApi {
     let mut document = Api::openapi().merge_from(routes);
-    document.servers = app
-        .settings
-        .public_url
-        .as_ref()
-        .map(|url| vec![Server::new(url.as_str().trim_end_matches('/'))]);
+    document.servers = app.settings.stated_url().map(|url| vec![Server::new(url)]);
+    let components = document.components.get_or_insert_default();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document
-        .components
-        .get_or_insert_default()
-        .add_security_scheme("token", bearer);
+    components.add_security_scheme("token", bearer);
+    let error = Content::new(Some(Ref::from_schema_name("Error")));
     let refusal = ResponseBuilder::new()
         .description("A refusal, with a stable `reason`")
-        .content(
-            "application/json",
-            Content::new(Some(Ref::from_schema_name("Error"))),
-        )
+        .content("application/json", error)
         .build();
-    for path in document.paths.paths.values_mut() {
-        for operation in [
-            &mut path.get,
-            &mut path.post,
-            &mut path.put,
-            &mut path.delete,
-        ]
-        .into_iter()
-        .flatten()
-        {
-            operation
-                .responses
-                .responses
-                .insert("default".to_owned(), refusal.clone().into());
+    for it in document.paths.paths.values_mut() {
+        let operations = [&mut it.get, &mut it.post, &mut it.put, &mut it.delete];
+        for operation in operations.into_iter().flatten() {
+            let responses = &mut operation.responses.responses;
+            responses.insert("default".to_owned(), refusal.clone().into());
         }
     }
     document

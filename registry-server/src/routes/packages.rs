@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use skillpkg_formats::protocol::wire;
-use skillpkg_formats::protocol::wire::{BATCH_ITEMS, Owners, ResolveReply, ResolveRequest};
-use skillpkg_formats::{Digest, Namespace, PackageName, Result, Version};
+use skillpkg_formats::protocol::wire::{
+    self, BATCH_ITEMS, Owners, ResolveReply, ResolveRequest, Wanted,
+};
+use skillpkg_formats::{Digest, Namespace, PackageName, Version};
 
 use super::extract::{Body, Path, Query, WithLicenses, split_package};
 use super::{Reply, blobs};
 use crate::auth::Action;
-use crate::base::error::{not_found, over_limit};
+use crate::base::error::{no_such, not_found, over_limit};
 use crate::model::packages;
 use crate::operations::Caller;
 
@@ -22,7 +24,7 @@ const MOST_RESOLVED: usize = 5 * BATCH_ITEMS;
 
 /// A scoped name has a slash of its own, so one route serves the package and its files.
 pub async fn package_or_file(
-    WithLicenses(caller): WithLicenses,
+    WithLicenses(mut caller): WithLicenses,
     Path(path): Path<String>,
     headers: HeaderMap,
 ) -> Reply<Response> {
@@ -30,10 +32,7 @@ pub async fn package_or_file(
     match rest.split_once('/') {
         Some(("blobs", digest)) => blobs::blob(caller, name, digest.parse()?).await,
         Some(("plugins", file)) => {
-            let caller = Caller {
-                licensee: None,
-                ..caller
-            };
+            caller.licensee = None;
             blobs::plugin(caller, name, file.trim_end_matches(".zip")).await
         }
         None if rest.is_empty() => package(caller, name, headers).await,
@@ -46,55 +45,30 @@ pub async fn package_or_file(
 async fn package(mut caller: Caller, name: PackageName, headers: HeaderMap) -> Reply<Response> {
     caller.pull(std::slice::from_ref(&name)).await?;
     let package = caller.package(&name).await?;
-    let render = async {
-        let owners = caller.view.namespace(&name.namespace()).await?;
-        Ok(wire::Package {
-            name: name.clone(),
-            chain: owners
-                .map(|owners| owners.chain.clone())
-                .unwrap_or_default(),
-            releases: package.listed(),
-        })
-    };
-    Ok(document(&caller, name.to_string(), &headers, render).await?)
-}
-
-/// A JSON reply with an ETag, rendered once per revision for everyone who may ask for `key`.
-async fn document<T: serde::Serialize>(
-    caller: &Caller,
-    key: String,
-    headers: &HeaderMap,
-    render: impl Future<Output = Result<T>>,
-) -> Result<Response> {
-    let (etag, body) = match caller.view.documents.get(&key) {
+    let documents = &caller.view.documents;
+    // It is rendered once per revision, for everyone who may read the package.
+    let (etag, body) = match documents.get(&name) {
         Some(known) => known,
         None => {
-            let body = Bytes::from(serde_json::to_vec(&render.await?).expect("replies are JSON"));
+            let owners = caller.view.namespace(&name.namespace()).await?;
+            let reply = wire::Package {
+                name: name.clone(),
+                chain: owners.unwrap_or_default().chain.clone(),
+                releases: package.listed(),
+            };
+            let body = Bytes::from(serde_json::to_vec(&reply).expect("replies are JSON"));
             let etag = Bytes::from(format!("\"{}\"", &Digest::of(&body).hex()[..32]));
-            caller
-                .view
-                .documents
-                .insert(key, (etag.clone(), body.clone()), body.len());
+            documents.insert(name, (etag.clone(), body.clone()), body.len());
             (etag, body)
         }
     };
-    let lines = headers.get_all(header::IF_NONE_MATCH).iter();
+    let lines = headers.get_all(IF_NONE_MATCH).iter();
     let mut tags = lines.flat_map(|line| line.to_str().unwrap_or_default().split(','));
     let is_held = tags.any(|tag| tag == "*" || tag.trim().trim_start_matches("W/") == etag);
-    let head = [
-        (
-            header::ETAG,
-            HeaderValue::from_maybe_shared(etag).expect("hexadecimal digits"),
-        ),
-        (
-            header::CACHE_CONTROL,
-            HeaderValue::from_static("private, no-cache"),
-        ),
-        (
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("application/json"),
-        ),
-    ];
+    let etag = HeaderValue::from_maybe_shared(etag).expect("hexadecimal digits");
+    let caching = HeaderValue::from_static("private, no-cache");
+    let kind = HeaderValue::from_static("application/json");
+    let head = [(ETAG, etag), (CACHE_CONTROL, caching), (CONTENT_TYPE, kind)];
     Ok(match is_held {
         true => (StatusCode::NOT_MODIFIED, head).into_response(),
         false => (head, body).into_response(),
@@ -120,11 +94,8 @@ pub async fn resolve(
     }
     // `None` among a name's versions stands for all of them.
     let mut wanted: BTreeMap<PackageName, BTreeSet<Option<Version>>> = BTreeMap::new();
-    for package in request.packages {
-        wanted
-            .entry(package.name)
-            .or_default()
-            .insert(package.version);
+    for Wanted { name, version } in request.packages {
+        wanted.entry(name).or_default().insert(version);
     }
     let mut reply = ResolveReply::default();
     let mut round: Vec<PackageName> = wanted.keys().cloned().collect();
@@ -138,14 +109,9 @@ pub async fn resolve(
             let releases = package.releases.iter().filter(|release| {
                 versions.contains(&None) || versions.contains(&Some(release.version().clone()))
             });
-            required.extend(
-                releases
-                    .clone()
-                    .flat_map(|release| release.requires.clone()),
-            );
-            reply
-                .packages
-                .insert(name, releases.map(|r| r.listed.clone()).collect());
+            required.extend(releases.clone().flat_map(|it| it.requires.clone()));
+            let listed = releases.map(|it| it.listed.clone()).collect();
+            reply.packages.insert(name, listed);
         }
         required.retain(|name| request.dependencies && !wanted.contains_key(name));
         wanted.extend(required.iter().map(|name| (name.clone(), [None].into())));
@@ -157,11 +123,11 @@ pub async fn resolve(
             .then_some(namespace)
     });
     let shown: Vec<Namespace> = shown.collect();
-    let chains = caller.view.namespaces(&shown).await?.into_iter();
-    let chains = chains.filter(|(_, owners)| !owners.chain.is_empty());
-    reply.chains = chains
-        .map(|(name, owners)| (name, owners.chain.clone()))
-        .collect();
+    for (name, owners) in caller.view.namespaces(&shown).await? {
+        if !owners.chain.is_empty() {
+            reply.chains.insert(name, owners.chain.clone());
+        }
+    }
     Ok(Json(reply))
 }
 
@@ -175,7 +141,7 @@ pub async fn owners(caller: Caller, Path(namespace): Path<Namespace>) -> Reply<J
     let owners = owners
         .filter(|owners| !owners.chain.is_empty())
         .filter(|_| !packages.is_empty() || caller.may(Action::See(&namespace)))
-        .ok_or_else(|| not_found(format!("`{namespace}`")))?;
+        .ok_or_else(|| no_such(&namespace))?;
     let releases = packages.into_iter().map(|(name, package)| {
         let valid = package.releases.iter().filter(|release| !release.disowned);
         (name, valid.map(|release| release.listed.clone()).collect())

@@ -32,9 +32,8 @@ pub async fn readiness(State(app): State<Arc<App>>) -> Reply<&'static str> {
     };
     tracing::warn!(cause, "not ready");
     let message = "the registry cannot reach its database or its storage, or its disk is full";
-    Err(Reason::Unavailable
-        .error(message, "Its log has the cause.")
-        .into())
+    let error = Reason::Unavailable.error(message, "Its log has the cause.");
+    Err(error.into())
 }
 
 /// This replica's metrics, for Prometheus.

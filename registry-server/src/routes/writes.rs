@@ -41,7 +41,6 @@ pub async fn change(
     caller: Caller,
     Body(request): Body<ChangeRequest>,
 ) -> Reply<Json<ChangeReply>> {
-    Ok(Json(
-        operations::change::apply(&caller.app, &caller.principal, request).await?,
-    ))
+    let reply = operations::change::apply(&caller.app, &caller.principal, request).await?;
+    Ok(Json(reply))
 }

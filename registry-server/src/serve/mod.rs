@@ -41,12 +41,10 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Outpu
             () = &mut stop => break,
         };
         match accepted {
-            Ok((socket, peer)) => drop(tokio::spawn(serve_connection(
-                socket,
-                peer,
-                service.clone(),
-                stopping.subscribe(),
-            ))),
+            Ok((socket, peer)) => {
+                let (service, stopping) = (service.clone(), stopping.subscribe());
+                tokio::spawn(serve_connection(socket, peer, service, stopping));
+            }
             Err(cause) => {
                 tracing::warn!(%cause, "cannot accept a connection");
                 tokio::time::sleep(Duration::from_millis(100)).await;

@@ -35,15 +35,10 @@ impl Service {
         let address = self.address(&request).unwrap_or(peer);
         request.extensions_mut().insert(Sender(address));
         let Ok(mut response) = self.router.clone().oneshot(request).await;
-        let RouteName(route) = response
-            .extensions()
-            .get()
-            .copied()
-            .unwrap_or(RouteName(web::ROUTE));
-        let took = started.elapsed();
-        self.app
-            .metrics
-            .record(route, response.status().as_u16(), took);
+        let route = response.extensions().get::<RouteName>();
+        let route = route.map_or(web::ROUTE, |name| name.0);
+        let (status, took) = (response.status().as_u16(), started.elapsed());
+        self.app.metrics.record(route, status, took);
         log(address, (&method, uri.path()), &response, took);
         if let Some(error) = response.extensions().get::<Error>()
             && response.status().is_server_error()
@@ -65,12 +60,10 @@ impl Service {
     /// A proxy may pass the prefix on or take it off.
     fn strip_prefix(&self, request: &mut Request) {
         let prefix = self.app.settings.prefix();
-        let rest = request
-            .uri()
-            .path_and_query()
-            .and_then(|path| path.as_str().strip_prefix(prefix));
-        if let Some(rest) = rest
-            .filter(|rest| !prefix.is_empty() && (rest.is_empty() || rest.starts_with(['/', '?'])))
+        let target = request.uri().path_and_query();
+        if !prefix.is_empty()
+            && let Some(rest) = target.and_then(|target| target.as_str().strip_prefix(prefix))
+            && (rest.is_empty() || rest.starts_with(['/', '?']))
             && let Ok(uri) = Uri::try_from(format!("/{}", rest.strip_prefix('/').unwrap_or(rest)))
         {
             *request.uri_mut() = uri;
@@ -80,19 +73,9 @@ impl Service {
     /// Only the last address was written by our own proxy.
     fn address(&self, request: &Request) -> Option<IpAddr> {
         self.app.settings.behind_proxy.then_some(())?;
-        let forwarded = request
-            .headers()
-            .get_all("x-forwarded-for")
-            .iter()
-            .next_back()?;
-        forwarded
-            .to_str()
-            .ok()?
-            .rsplit(',')
-            .next()?
-            .trim()
-            .parse()
-            .ok()
+        let mut lines = request.headers().get_all("x-forwarded-for").iter();
+        let last = lines.next_back()?.to_str().ok()?.rsplit(',').next()?;
+        last.trim().parse().ok()
     }
 }
 
@@ -103,11 +86,8 @@ fn log(address: IpAddr, (method, path): (&Method, &str), response: &Response, to
         Some((public, _)) if path.contains("/l/") => public,
         _ => path,
     };
-    let (method, status, ms) = (
-        method.as_str(),
-        response.status().as_u16(),
-        took.as_millis() as u64,
-    );
+    let (method, status) = (method.as_str(), response.status().as_u16());
+    let ms = took.as_millis() as u64;
     let error = response.extensions().get::<Error>();
     let reason = error.map(|error| error.reason.to_string());
     match error {

@@ -3,9 +3,7 @@
 use axum::response::Response;
 use maud::html;
 use serde::Deserialize;
-use skillpkg_formats::protocol::{
-    CreatedToken, Right, TokenRequest, TokenTarget, check_code, lifetime,
-};
+use skillpkg_formats::protocol::{CreatedToken, Right, TokenRequest, check_code, lifetime};
 use skillpkg_formats::{Digest, Result};
 use strum::VariantArray;
 
@@ -74,14 +72,9 @@ pub struct NewToken {
 }
 
 pub async fn create(Submitted(browser, new): Submitted<NewToken>) -> Reply<Response> {
-    let words = new
-        .packages
-        .split([' ', ','])
-        .filter(|word| !word.is_empty());
+    let words = new.packages.split([' ', ',']).filter(|it| !it.is_empty());
     let request = TokenRequest {
-        packages: words
-            .map(str::parse::<TokenTarget>)
-            .collect::<Result<_>>()?,
+        packages: words.map(str::parse).collect::<Result<_>>()?,
         seconds: lifetime(&new.expires)?,
         label: new.label,
         right: new.right,

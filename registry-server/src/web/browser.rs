@@ -50,10 +50,8 @@ impl Browser {
     }
 
     pub fn signed_in(&self) -> Option<&Caller> {
-        self.caller
-            .as_ref()
-            .ok()
-            .filter(|caller| caller.principal.account().is_some())
+        let caller = self.caller.as_ref().ok()?;
+        caller.principal.account().map(|_| caller)
     }
 
     /// `path` starts with `/`.
@@ -79,9 +77,7 @@ impl Browser {
     }
 
     fn form_token(&self) -> Option<String> {
-        self.secret
-            .as_ref()
-            .map(|secret| Digest::of(format!("form {secret}")).hex())
+        Some(Digest::of(format!("form {}", self.secret.as_ref()?)).hex())
     }
 
     /// Every form that changes something is made here.
@@ -117,27 +113,18 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Submitted<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Refusal> {
         let browser = Browser::new(app, request.headers()).await;
-        let body = Bytes::from_request(request, app)
-            .await
-            .map_err(|why| bad_request(why.body_text()))?;
+        let body = Bytes::from_request(request, app).await;
+        let body = body.map_err(|why| bad_request(why.body_text()))?;
         let Guard { csrf } = serde_urlencoded::from_bytes(&body).map_err(bad_request)?;
         // A sibling host can plant cookies, but cannot make a browser call it the same origin.
-        let is_foreign = browser
-            .headers
-            .get("sec-fetch-site")
-            .is_some_and(|site| site != "same-origin");
+        let site = browser.headers.get("sec-fetch-site");
+        let is_foreign = site.is_some_and(|site| site != "same-origin");
         if is_foreign || browser.form_token().map(Digest::of) != Some(Digest::of(csrf)) {
             let suggestion = "Go back, reload the page and send it again.";
-            return Err(Reason::Forbidden
-                .error(
-                    "the form has expired, or came from another site",
-                    suggestion,
-                )
-                .into());
+            let message = "the form has expired, or came from another site";
+            return Err(Reason::Forbidden.error(message, suggestion).into());
         }
-        Ok(Self(
-            browser,
-            serde_urlencoded::from_bytes(&body).map_err(bad_request)?,
-        ))
+        let fields = serde_urlencoded::from_bytes(&body).map_err(bad_request)?;
+        Ok(Self(browser, fields))
     }
 }

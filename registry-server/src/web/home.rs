@@ -77,9 +77,8 @@ pub async fn results(
         take: PER_PAGE,
     };
     let (total, listings) = browser.caller()?.search(query).await?;
-    let (pages, link) = (total.div_ceil(PER_PAGE), |page| {
-        browser.link(&format!("{path}?q={}&page={page}", encode(&search.q)))
-    });
+    let pages = total.div_ceil(PER_PAGE);
+    let link = |page| browser.link(&format!("{path}?q={}&page={page}", encode(&search.q)));
     let markup = html! {
         (cards(browser, &listings))
         @if pages > 1 {

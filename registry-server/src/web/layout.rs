@@ -147,10 +147,8 @@ pub fn sentence(text: &str) -> Markup {
 }
 
 pub fn format_time(seconds: i64, format: &str) -> String {
-    jiff::Timestamp::from_second(seconds)
-        .unwrap_or_default()
-        .strftime(format)
-        .to_string()
+    let time = jiff::Timestamp::from_second(seconds).unwrap_or_default();
+    time.strftime(format).to_string()
 }
 
 pub fn date(seconds: i64) -> Markup {

@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 
 use maud::{Markup, PreEscaped, html};
+use percent_encoding::percent_decode_str;
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use skillpkg_formats::path;
 
@@ -29,11 +30,8 @@ fn is_cheap_to_parse(text: &str) -> bool {
     let (mut widest, mut cells) = (0, 0);
     text.split('\n').all(|line| {
         let is_blank = line.trim_matches([' ', '\t', '\r']).is_empty();
-        widest = if is_blank {
-            0
-        } else {
-            widest.max(line.matches('|').count())
-        };
+        let bars = line.matches('|').count();
+        widest = if is_blank { 0 } else { widest.max(bars) };
         line.split('\r').all(|line| {
             cells += widest;
             let content =
@@ -48,13 +46,9 @@ fn is_cheap_to_parse(text: &str) -> bool {
 
 fn to_html(text: &str, folder: &str, link: impl Fn(&str, &str) -> String) -> Option<Markup> {
     let inside = |view, target: &str| {
-        let target = target
-            .split(['#', '?'])
-            .next()
-            .filter(|t| !t.is_empty() && !t.contains(':'))?;
-        let target = percent_encoding::percent_decode_str(target)
-            .decode_utf8()
-            .ok()?;
+        let target = target.split(['#', '?']).next();
+        let target = target.filter(|it| !it.is_empty() && !it.contains(':'))?;
+        let target = percent_decode_str(target).decode_utf8().ok()?;
         Some(link(view, &path::resolve(folder, &target)?))
     };
     // The page's own title is the only first-level heading.

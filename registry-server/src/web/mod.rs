@@ -37,10 +37,8 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; i
 pub const ROUTE: &str = "web";
 
 pub fn pages(app: &Arc<App>, limiter: &Arc<Limiter>) -> Router<Arc<App>> {
-    let (limits, as_page) = (
-        RouteLimits::named(ROUTE),
-        middleware::from_fn_with_state(app.clone(), finish),
-    );
+    let limits = RouteLimits::named(ROUTE);
+    let as_page = middleware::from_fn_with_state(app.clone(), finish);
     let login = OpenApiRouter::new()
         .route("/login", get(sign_in::form).post(sign_in::with_token))
         .layer(as_page.clone());
@@ -79,28 +77,21 @@ pub fn pages(app: &Arc<App>, limiter: &Arc<Limiter>) -> Router<Arc<App>> {
 
 /// Turns a refusal into a page, and adds the headers that every page has.
 async fn finish(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
-    let (is_get, uri, headers) = (
-        request.method() == Method::GET,
-        request.uri().clone(),
-        request.headers().clone(),
-    );
+    let is_get = request.method() == Method::GET;
+    let (uri, headers) = (request.uri().clone(), request.headers().clone());
     let mut response = next.run(request).await;
     if let Some(error) = response.extensions_mut().remove::<Error>() {
         let (status, browser) = (response.status(), Browser::new(&app, &headers).await);
         response = if status == StatusCode::UNAUTHORIZED && is_get {
             browser.redirect(&format!("/login?next={}", layout::encode(&uri.to_string())))
         } else {
-            let Error {
-                message,
-                suggestion,
-                ..
-            } = discreet(&error);
+            let told = discreet(&error);
             let title = status.canonical_reason().unwrap_or("Error");
             let content = html! {
                 .narrow {
                     h1 { (title) }
-                    p.notice.bad { (layout::sentence(&message)) "." }
-                    p { (layout::sentence(&suggestion)) }
+                    p.notice.bad { (layout::sentence(&told.message)) "." }
+                    p { (layout::sentence(&told.suggestion)) }
                 }
             };
             (status, browser.page(title, content)).into_response()
@@ -111,10 +102,8 @@ async fn finish(State(app): State<Arc<App>>, request: Request, next: Next) -> Re
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::REFERRER_POLICY, "same-origin"),
     ] {
-        response
-            .headers_mut()
-            .entry(name)
-            .or_insert(HeaderValue::from_static(value));
+        let value = HeaderValue::from_static(value);
+        response.headers_mut().entry(name).or_insert(value);
     }
     response
 }

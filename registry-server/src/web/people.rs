@@ -143,13 +143,8 @@ pub async fn update_user(Submitted(browser, change): Submitted<UserChange>) -> R
         guest: change.guest,
         link: None,
     };
-    accounts::update_user(
-        &browser.app,
-        &browser.caller()?.principal,
-        &change.name,
-        standing,
-    )
-    .await?;
+    let principal = &browser.caller()?.principal;
+    accounts::update_user(&browser.app, principal, &change.name, standing).await?;
     Ok(browser.redirect("/users"))
 }
 
@@ -158,10 +153,8 @@ pub async fn log(
     Query(LogPage { namespace, before }): Query<LogPage>,
 ) -> Reply<Response> {
     let page = accounts::log(browser.caller()?, namespace.as_ref(), before).await?;
-    let filter = namespace
-        .as_ref()
-        .map(|name| format!("&namespace={name}"))
-        .unwrap_or_default();
+    let filter = namespace.as_ref().map(|name| format!("&namespace={name}"));
+    let filter = filter.unwrap_or_default();
     let rows = html! {
         @for event in &page.events {
             tr {

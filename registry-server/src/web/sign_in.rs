@@ -9,6 +9,7 @@ use super::browser::{Browser, Submitted};
 use super::layout::encode;
 use crate::auth::oidc::Attempt;
 use crate::base::error::not_found;
+use crate::base::random_hex;
 use crate::operations::sign_in::{self, SESSION_SECONDS};
 use crate::operations::{Caller, accounts};
 use crate::routes::Reply;
@@ -27,30 +28,23 @@ pub struct Fields {
 
 /// Only a page of ours.
 fn local(next: &str) -> &str {
-    let is_plain = next
-        .bytes()
-        .all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    if is_plain && next.starts_with('/') && !next.starts_with("//") {
-        next
-    } else {
-        "/"
-    }
+    let is_plain = next.bytes().all(|it| it.is_ascii_graphic() && it != b'\\');
+    let is_ours = is_plain && next.starts_with('/') && !next.starts_with("//");
+    if is_ours { next } else { "/" }
 }
 
 fn enter(browser: &Browser, session: &str, next: &str) -> Response {
-    (
-        browser.set_cookie(SESSION, session, SESSION_SECONDS),
-        browser.redirect(local(next)),
-    )
-        .into_response()
+    let cookie = browser.set_cookie(SESSION, session, SESSION_SECONDS);
+    (cookie, browser.redirect(local(next))).into_response()
 }
 
 pub async fn form(mut browser: Browser, Query(Fields { next, .. }): Query<Fields>) -> Response {
-    let fresh = browser.secret.is_none().then(crate::base::random_hex::<32>);
-    let cookie = fresh
-        .as_ref()
-        .map(|secret| browser.set_cookie(SESSION, secret, SESSION_SECONDS));
-    browser.secret = fresh.or(browser.secret.take());
+    let mut cookie = None;
+    if browser.secret.is_none() {
+        let secret = random_hex::<32>();
+        cookie = Some(browser.set_cookie(SESSION, &secret, SESSION_SECONDS));
+        browser.secret = Some(secret);
+    }
     let has_provider = browser.app.settings.oidc.is_some();
     let content = html! {
         section.narrow.card {
@@ -79,28 +73,20 @@ pub async fn with_token(Submitted(browser, fields): Submitted<Fields>) -> Reply<
 }
 
 fn attempt<'a>(browser: &'a Browser, secret: &'a str) -> Result<Attempt<'a>> {
-    let settings = browser
-        .app
-        .settings
-        .oidc
-        .as_ref()
-        .ok_or_else(|| not_found("this page"))?;
+    let settings = browser.app.settings.oidc.as_ref();
     Ok(Attempt {
-        settings,
+        settings: settings.ok_or_else(|| not_found("this page"))?,
         callback: format!("{}/login/callback", browser.url()),
         secret,
     })
 }
 
 pub async fn start(browser: Browser, Query(Fields { next, .. }): Query<Fields>) -> Reply<Response> {
-    let secret = crate::base::random_hex::<32>();
+    let secret = random_hex::<32>();
     let provider = attempt(&browser, &secret)?.start().await?;
     let value = format!("{secret}.{}", hex::encode(local(&next)));
-    Ok((
-        browser.set_cookie(ATTEMPT, &value, ATTEMPT_SECONDS),
-        Redirect::to(provider.as_str()),
-    )
-        .into_response())
+    let cookie = browser.set_cookie(ATTEMPT, &value, ATTEMPT_SECONDS);
+    Ok((cookie, Redirect::to(provider.as_str())).into_response())
 }
 
 #[derive(Default, Deserialize)]
@@ -124,21 +110,18 @@ pub async fn callback(browser: Browser, Query(answer): Query<Answer>) -> Reply<R
         };
         return Err(Reason::Forbidden.error(why, "Sign in again.").into());
     };
-    let identity = attempt(&browser, secret)?
-        .finish(&answer.state, code)
-        .await?;
+    let attempt = attempt(&browser, secret)?;
+    let identity = attempt.finish(&answer.state, code).await?;
     let session = sign_in::session_from_provider(&browser.app, identity).await?;
     let next = String::from_utf8(hex::decode(next).unwrap_or_default()).unwrap_or_default();
     Ok(enter(&browser, &session, &next))
 }
 
 pub async fn sign_out(Submitted(browser, _): Submitted<Fields>) -> Reply<Response> {
-    if browser
-        .signed_in()
-        .and_then(|caller| caller.principal.account())
-        .is_some_and(|account| account.is_session)
+    if let Some(caller) = browser.signed_in()
+        && caller.principal.account().is_some_and(|it| it.is_session)
     {
-        accounts::sign_out(browser.caller()?).await?;
+        accounts::sign_out(caller).await?;
     }
     Ok((browser.set_cookie(SESSION, "", 0), browser.redirect("/")).into_response())
 }

@@ -17,6 +17,7 @@ use self::derived::{Derived, weight};
 pub use self::unpacked::{Part, Unpacked};
 use self::unpacked::{SharedFile, each_file};
 use super::Caller;
+use crate::base::detached;
 use crate::base::error::not_found;
 use crate::blobs::Blobs;
 use crate::model::{Package, Release};
@@ -71,26 +72,21 @@ pub struct Loaded {
 /// The one check that stands before a release's content.
 pub fn downloadable(package: &Package, digest: Digest) -> Result<&Release> {
     let name = &package.name;
-    let releases = package
-        .releases
-        .iter()
-        .filter(|release| release.blob == digest);
+    let releases = package.releases.iter().filter(|it| it.blob == digest);
     let release = releases.min_by_key(|release| release.purged.is_some());
     let release = release.ok_or_else(|| not_found(format!("the blob {digest} of `{name}`")))?;
-    match &release.purged {
-        None => Ok(release),
-        Some(why) => Err(Reason::Purged.error(
-            format!(
-                "`{name}` {} was purged from the registry: {why}",
-                release.version()
-            ),
-            format!("Move to another version with `skillpkg update {name}`."),
-        )),
-    }
+    let (Some(why), version) = (&release.purged, release.version()) else {
+        return Ok(release);
+    };
+    Err(Reason::Purged.error(
+        format!("`{name}` {version} was purged from the registry: {why}"),
+        format!("Move to another version with `skillpkg update {name}`."),
+    ))
 }
 
 impl Caller {
-    async fn archive(&self, release: &Release) -> Result<File> {
+    /// The release's archive, and a file for what is made from it.
+    async fn input_and_output(&self, release: &Release) -> Result<(File, File)> {
         if release.is_licensed() {
             return Err(Reason::LicenseNeeded.error(
                 "this release is encrypted, and the registry cannot open it",
@@ -98,7 +94,8 @@ impl Caller {
             ));
         }
         self.pull_blobs(&[release]).await?;
-        self.app.blobs.file(release.blob).await
+        let archive = self.app.blobs.file(release.blob).await?;
+        Ok((archive, self.app.contents.new_file(&self.app.blobs)?))
     }
 
     /// The work goes on if the request does not wait for it.
@@ -108,76 +105,54 @@ impl Caller {
             return Ok(overview);
         }
         let (caller, release) = (self.clone(), release.clone());
-        let work = tokio::spawn(async move {
+        detached(async move {
             let prepare = async {
-                let (archive, out) = (
-                    caller.archive(&release).await?,
-                    caller.app.contents.new_file(&caller.app.blobs)?,
-                );
+                let (archive, out) = caller.input_and_output(&release).await?;
                 let tree = release.claims()?.tree;
                 Ok(move || Ok(describe(Unpacked::new(archive, tree, out)?)))
             };
-            caller
-                .app
-                .contents
-                .overviews
-                .get_or_make(blob, prepare)
-                .await
-        });
-        work.await.expect("no task panics")
+            let overviews = &caller.app.contents.overviews;
+            overviews.get_or_make(blob, prepare).await
+        })
+        .await
     }
 
     /// The release as a Claude Code plugin: its files in a zip, with a manifest if it has none.
     pub async fn plugin(&self, package: &Package, blob: Digest) -> Result<Part> {
         let (caller, release) = (self.clone(), downloadable(package, blob)?.clone());
-        let work = tokio::spawn(async move {
+        detached(async move {
             let claims = release.claims()?;
             let key = Digest::of(format!("{blob} {} {}", claims.name, claims.description));
             let prepare = async {
-                let (archive, out) = (
-                    caller.archive(&release).await?,
-                    caller.app.contents.new_file(&caller.app.blobs)?,
-                );
-                Ok(move || {
-                    to_plugin(archive, &claims, out).map(|zip| (zip.clone(), weight(0, zip.size())))
-                })
+                let (archive, out) = caller.input_and_output(&release).await?;
+                Ok(move || to_plugin(archive, &claims, out))
             };
             caller.app.contents.plugins.get_or_make(key, prepare).await
-        });
-        work.await.expect("no task panics")
+        })
+        .await
     }
 }
 
 /// With its weight.
 fn describe(unpacked: Unpacked) -> (Arc<Overview>, u64) {
-    let unpacked = Arc::new(unpacked);
-    let files = SkillFiles::of_tree(unpacked.clone(), &unpacked.tree);
-    let skill = Skill::load(&files).and_then(|skill| {
+    let files = Arc::new(unpacked);
+    let source = SkillFiles::of_tree(files.clone(), &files.tree);
+    let skill = Skill::load(&source).and_then(|skill| {
         Ok(Loaded {
             body: (skill.body().len() as u64 <= SHOWN_BYTES).then(|| skill.body().to_owned()),
-            capabilities: Capabilities::of_loaded(&skill, &files)?,
+            capabilities: Capabilities::of_loaded(&skill, &source)?,
         })
     });
     let text = (skill.as_ref()).map_or(0, |skill| {
         skill.body.as_ref().map_or(0, String::len) + skill.capabilities.bytes()
     });
-    let paths: usize = unpacked
-        .tree
-        .files
-        .keys()
-        .map(|path| path.len() + 160)
-        .sum();
-    let weight = weight((text + paths) as u64, unpacked.stored_bytes);
-    (
-        Arc::new(Overview {
-            files: unpacked,
-            skill,
-        }),
-        weight,
-    )
+    let paths: usize = files.tree.files.keys().map(|path| path.len() + 160).sum();
+    let weight = weight((text + paths) as u64, files.stored_bytes);
+    (Arc::new(Overview { files, skill }), weight)
 }
 
-fn to_plugin(archive: File, claims: &ReleaseClaims, out: File) -> Result<Part> {
+/// With its weight.
+fn to_plugin(archive: File, claims: &ReleaseClaims, out: File) -> Result<(Part, u64)> {
     let manifest = plugin::manifest_for(claims.name.base(), &claims.description);
     let (mut zip, mut has_manifest) = (zip::ZipWriter::new(out), false);
     let options = |mode| SimpleFileOptions::DEFAULT.unix_permissions(mode);
@@ -193,7 +168,7 @@ fn to_plugin(archive: File, claims: &ReleaseClaims, out: File) -> Result<Part> {
         }
         let mut file = zip.finish()?;
         let size = file.stream_position()?;
-        Ok(SharedFile::new(file).part(0, size))
+        Ok((SharedFile::new(file).part(0, size), weight(0, size)))
     };
     finish().cannot("write", "a plugin's zip")
 }

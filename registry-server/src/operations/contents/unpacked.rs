@@ -96,24 +96,19 @@ impl Unpacked {
                 starts.insert(digest, end);
                 end += size;
             }
-            tree.files.insert(
-                path,
-                TreeFile {
-                    executable,
-                    size,
-                    digest,
-                },
-            );
+            let file = TreeFile {
+                executable,
+                size,
+                digest,
+            };
+            tree.files.insert(path, file);
             Ok(())
         })?;
         writer.flush().cannot("write", "a release's files")?;
         drop(writer);
-        if tree.digest() != expected {
-            return Err(digest::mismatch(
-                "stored archive's tree",
-                expected,
-                tree.digest(),
-            ));
+        let found = tree.digest();
+        if found != expected {
+            return Err(digest::mismatch("stored archive's tree", expected, found));
         }
         Ok(Self {
             tree,
@@ -159,18 +154,16 @@ impl FileSource for Unpacked {
 /// Gives each file of an archive that was verified when it was stored: its path, exec bit and content.
 pub fn each_file(
     archive: File,
-    mut caller: impl FnMut(String, bool, &mut dyn Read) -> io::Result<()>,
+    mut visit: impl FnMut(String, bool, &mut dyn Read) -> io::Result<()>,
 ) -> Result<()> {
     let archive = BufReader::with_capacity(CHUNK_BYTES as usize, archive);
-    let mut tar = tar::Archive::new(BufReader::with_capacity(
-        CHUNK_BYTES as usize,
-        GzDecoder::new(archive),
-    ));
+    let plain = BufReader::with_capacity(CHUNK_BYTES as usize, GzDecoder::new(archive));
+    let mut tar = tar::Archive::new(plain);
     let mut walk = || {
         tar.entries()?.try_for_each(|entry| {
             let mut entry = entry?;
             let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-            caller(path, entry.header().mode()? & 0o100 != 0, &mut entry)
+            visit(path, entry.header().mode()? & 0o100 != 0, &mut entry)
         })
     };
     walk().cannot("read", "a stored archive")

@@ -36,9 +36,8 @@ pub async fn sign_in(app: &App, registry: String, holders: &[Digest]) -> Result<
     let mut connection = app.read().await?;
     let mut held = BTreeMap::<Digest, Vec<licenses::Stored>>::new();
     for stored in licenses::held_by(&mut connection, holders).await? {
-        held.entry(stored.license.holder())
-            .or_default()
-            .push(stored);
+        let holder = stored.license.holder();
+        held.entry(holder).or_default().push(stored);
     }
     let Some(secret) = db::token_secret(&mut connection).await? else {
         return Ok(SignInReply::default());
@@ -60,17 +59,11 @@ pub async fn sign_in(app: &App, registry: String, holders: &[Digest]) -> Result<
 
 /// The holder's wrap of a release's key. An owner's needs no seat.
 pub async fn key(caller: &Caller, request: &KeyRequest) -> Result<String> {
-    let KeyRequest {
-        name,
-        version,
-        holder,
-        seat,
-    } = request;
+    let (name, version, seat) = (&request.name, &request.version, &request.seat);
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
     if !(1..=SEAT_BYTES).contains(&seat.len()) || !seat.bytes().all(is_plain) {
-        return Err(bad_request(format!(
-            "a seat is 1 to {SEAT_BYTES} letters, digits and hyphens"
-        )));
+        let why = format!("a seat is 1 to {SEAT_BYTES} letters, digits and hyphens");
+        return Err(bad_request(why));
     }
     let licenses = match is_owner(caller, request).await? {
         true => Vec::new(),
@@ -80,11 +73,12 @@ pub async fn key(caller: &Caller, request: &KeyRequest) -> Result<String> {
     let release = package.release(version);
     let release = release.ok_or_else(|| not_found(format!("`{name}` {version}")))?;
     downloadable(&package, release.blob)?;
-    let wrap = wraps::find(&mut *caller.app.read().await?, name, version, *holder).await?;
+    let holder = request.holder;
+    let wrap = wraps::find(&mut *caller.app.read().await?, name, version, holder).await?;
     let wrap = wrap.ok_or_else(|| {
-        Reason::NoWrap.error(format!("the key of `{name}` {version} was not encrypted for you"),
-            "Ask its publisher to run `skillpkg license renew` for your licence, or `skillpkg owner add` for your key.",
-        )
+        let message = format!("the key of `{name}` {version} was not encrypted for you");
+        let suggestion = "Ask its publisher to run `skillpkg license renew` for your licence, or `skillpkg owner add` for your key.";
+        Reason::NoWrap.error(message, suggestion)
     })?;
     if !licenses.is_empty() {
         take_seat(&caller.app, &licenses, seat).await?;
@@ -113,18 +107,15 @@ fn usable_licenses<'a>(caller: &'a Caller, request: &KeyRequest) -> Result<Vec<&
     if !usable.is_empty() {
         return Ok(usable);
     }
-    let nearest = others
-        .iter()
-        .min_by_key(|license| license.standing(now) != LicenseState::Active);
+    let has_ended = |license: &&License| license.standing(now) != LicenseState::Active;
+    let nearest = others.into_iter().min_by_key(has_ended);
     let refusal = nearest.and_then(|license| license.check(&request.version, now).err());
     Err(refusal.unwrap_or_else(|| needed(&request.name)))
 }
 
 async fn take_seat(app: &App, licenses: &[&License], seat: &str) -> Result<()> {
-    if lease_due(&mut *app.read().await?, licenses, seat)
-        .await?
-        .is_none()
-    {
+    let due = lease_due(&mut *app.read().await?, licenses, seat).await?;
+    if due.is_none() {
         return Ok(());
     }
     // Writes are serialised, so of two who saw the last seat free, the second now finds it taken.
@@ -155,18 +146,15 @@ async fn lease_due<'a>(
         Some(license) if license.seats.is_none() && used(license) >= MOST_RECORDED => Ok(None),
         Some(license) => Ok(Some(license)),
         None => {
-            let License {
-                id, package, seats, ..
-            } = licenses[0];
-            Err(Reason::NoSeatLeft.error(format!(
-                    "the licence {id} for `{package}` has no seat left: {} of {} in use",
-                    used(licenses[0]),
-                    seats.unwrap_or_default()
-                ),
-                format!(
-                    "Ask its publisher for more, or to free one with `skillpkg license free {id}`. A seat also comes free after 30 days without use."
-                ),
-            ))
+            let License { id, package, .. } = licenses[0];
+            let (used, seats) = (used(licenses[0]), licenses[0].seats.unwrap_or_default());
+            let message = format!(
+                "the licence {id} for `{package}` has no seat left: {used} of {seats} in use"
+            );
+            let suggestion = format!(
+                "Ask its publisher for more, or to free one with `skillpkg license free {id}`. A seat also comes free after 30 days without use."
+            );
+            Err(Reason::NoSeatLeft.error(message, suggestion))
         }
     }
 }

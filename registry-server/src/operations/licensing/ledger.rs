@@ -17,8 +17,7 @@ use super::moved_on;
 use crate::auth::{Action, require_fresh};
 use crate::base::blocking;
 use crate::base::error::{bad_request, not_found, over_limit};
-use crate::db;
-use crate::db::Write;
+use crate::db::{self, Write};
 use crate::model::events::{EventKind, LicenseEvent, Subject};
 use crate::model::{licenses, namespaces, packages, wraps};
 use crate::operations::{Caller, owners};
@@ -61,11 +60,8 @@ pub async fn commit(caller: &Caller, order: Envelope) -> Result<()> {
         (chain, licenses::counter(connection, name).await?)
     };
     require_fresh(time)?;
-    let (package, chain, is_stale) = (
-        name.clone(),
-        signed_under.clone(),
-        counter != request.counter,
-    );
+    let (package, chain) = (name.clone(), signed_under.clone());
+    let is_stale = counter != request.counter;
     let (member, verified) = blocking(move || {
         let member = signer(&Payload::open(&order, REQUEST_TYPE)?, &chain)?;
         chain.require(member.key, Role::License)?;
@@ -79,10 +75,8 @@ pub async fn commit(caller: &Caller, order: Envelope) -> Result<()> {
     })
     .await?;
 
-    let mut write = caller
-        .app
-        .write(&caller.authorize(Action::Publish(name))?)
-        .await?;
+    let permit = caller.authorize(Action::Publish(name))?;
+    let mut write = caller.app.write(&permit).await?;
     let namespace = name.namespace();
     let stored = namespaces::load_one(&mut write, &namespace).await?;
     if stored.is_none_or(|stored| stored.chain != signed_under.envelopes()) {
@@ -143,9 +137,8 @@ fn signer(order: &Payload, chain: &OwnerChain) -> Result<Member> {
     let mut members = chain.members().iter();
     let key = order.signer(members.clone().map(|member| member.key));
     let member = members.find(|member| Some(member.key) == key);
-    member
-        .cloned()
-        .ok_or_else(|| not_an_owner(chain.namespace()))
+    let member = member.ok_or_else(|| not_an_owner(chain.namespace()))?;
+    Ok(member.clone())
 }
 
 fn not_an_owner(namespace: &Namespace) -> Error {

@@ -14,23 +14,22 @@ use crate::model::Package;
 pub fn check(upload: &Upload, claims: &ReleaseClaims, package: Option<&Package>) -> Result<()> {
     let name = &upload.name;
     match (&claims.licensed, &upload.licensing) {
-        (Some(licensed), Some(_)) if licensed.key.is_some() => Ok(()),
-        (None, None) => {
-            let releases = package.iter().flat_map(|package| &package.releases);
-            match releases.max_by_key(|release| release.listed.published) {
-                Some(last) if !upload.unlicensed && last.is_licensed() => Err(Reason::WasLicensed.error(format!(
-                        "`{name}` {} is licensed, and this release is not encrypted",
-                        last.version()
-                    ),
-                    "Publish it with `--licensed`, or with `--unlicensed` to let anyone who can read the package have it.",
-                )),
-                _ => Ok(()),
-            }
+        (Some(licensed), Some(_)) if licensed.key.is_some() => return Ok(()),
+        (None, None) => {}
+        _ => {
+            let version = &upload.version;
+            let why =
+                format!("`{name}` {version} needs both a release key and its wraps, or neither");
+            return Err(bad_request(why));
         }
-        _ => Err(bad_request(format!(
-            "`{name}` {} needs both a release key and its wraps, or neither",
-            upload.version
-        ))),
+    }
+    let releases = package.iter().flat_map(|package| &package.releases);
+    match releases.max_by_key(|release| release.listed.published) {
+        Some(last) if !upload.unlicensed && last.is_licensed() => Err(Reason::WasLicensed.error(
+            format!("`{name}` {} is licensed, and this release is not encrypted", last.version()),
+            "Publish it with `--licensed`, or with `--unlicensed` to let anyone who can read the package have it.",
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -1,10 +1,10 @@
 //! Keeps what verifies of the upstream's reply. It writes only if there is news.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rayon::prelude::*;
-use skillpkg_formats::protocol::wire;
-use skillpkg_formats::protocol::wire::ResolveReply;
+use skillpkg_formats::protocol::wire::{self, ResolveReply};
 use skillpkg_formats::{Namespace, PackageName, Result};
 use skillpkg_keys::{OwnerChain, VerifiedRelease};
 
@@ -36,9 +36,8 @@ pub async fn adopt(
             offered.entry(name.namespace()).or_default().push(package);
         }
     }
-    let owners = view
-        .namespaces(&Vec::from_iter(offered.keys().cloned()))
-        .await?;
+    let namespaces = Vec::from_iter(offered.keys().cloned());
+    let owners = view.namespaces(&namespaces).await?;
     let known = view.packages(names).await?;
     let verify = move |(namespace, packages): (Namespace, Vec<(PackageName, Vec<_>)>)| {
         let envelopes = reply.chains.get(&namespace).cloned().unwrap_or_default();
@@ -47,14 +46,11 @@ pub async fn adopt(
         let mut releases = Vec::new();
         for (name, listed) in packages {
             // One whose access is not as it should be is taken again, whole.
-            let known = known
-                .get(&name)
-                .map(|package| &**package)
-                .filter(|known| known.public == public);
-            let changed = listed
-                .into_iter()
-                .filter_map(|l| changed(&chain, &name, known, l));
-            releases.extend(changed.map(|release| (name.clone(), release)));
+            let known = known.get(&name).filter(|known| known.public == public);
+            for listed in listed {
+                let release = changed(&chain, &name, known.map(Arc::as_ref), listed);
+                releases.extend(release.map(|release| (name.clone(), release)));
+            }
         }
         Ok((!is_same_chain || !releases.is_empty()).then_some(News { chain, releases }))
     };
@@ -91,19 +87,19 @@ pub async fn adopt(
         }
         accepted.push(news);
     }
-    if !accepted.is_empty() {
-        let releases = accepted.iter().flat_map(|news| &news.releases);
-        let purged = Vec::from_iter(
-            releases.filter_map(|(_, release)| release.purged.as_ref().map(|_| release.blob)),
-        );
-        store(&mut write, accepted, public).await?;
-        if !purged.is_empty() {
-            packages::note_sweep(&mut write).await?;
-        }
-        write.commit().await?;
-        for blob in purged {
-            change::delete_purged(app, blob).await?;
-        }
+    if accepted.is_empty() {
+        return refused;
+    }
+    let releases = accepted.iter().flat_map(|news| &news.releases);
+    let purged = releases.filter(|(_, release)| release.purged.is_some());
+    let purged = Vec::from_iter(purged.map(|(_, release)| release.blob));
+    store(&mut write, accepted, public).await?;
+    if !purged.is_empty() {
+        packages::note_sweep(&mut write).await?;
+    }
+    write.commit().await?;
+    for blob in purged {
+        change::delete_purged(app, blob).await?;
     }
     refused
 }
@@ -111,13 +107,8 @@ pub async fn adopt(
 /// Stops serving packages that the upstream no longer shows to this mirror.
 pub async fn withdraw(Caller { app, view, .. }: &Caller, names: &[PackageName]) -> Result<()> {
     let mut served = view.packages(names).await?;
-    served.retain(|_, package| {
-        package.public
-            || package
-                .releases
-                .iter()
-                .any(|release| release.purged.is_none())
-    });
+    let is_kept = |release: &Release| release.purged.is_none();
+    served.retain(|_, package| package.public || package.releases.iter().any(is_kept));
     if served.is_empty() {
         return Ok(());
     }
@@ -140,13 +131,7 @@ fn changed(
     listed: wire::Release,
 ) -> Option<Release> {
     let mut release = match known.and_then(|known| known.release(&listed.version)) {
-        Some(known) if is_final(known) => return None,
-        Some(known)
-            if !listed.purged
-                && hints(known) == (listed.yanked, &listed.deprecated, &listed.advisory) =>
-        {
-            return None;
-        }
+        Some(known) if known.is_final() || has_same_hints(known, &listed) => return None,
         Some(known) => known.clone(),
         None if listed.version.to_string().len() > KEY_BYTES => return None,
         None => {
@@ -156,26 +141,18 @@ fn changed(
     };
     release.listed.published = listed.published;
     (release.listed.yanked, release.listed.deprecated) = (listed.yanked, listed.deprecated);
-    let why = listed
-        .advisory
-        .as_deref()
-        .unwrap_or_default()
-        .trim_start_matches("purged: ");
+    let advisory = listed.advisory.as_deref().unwrap_or_default();
+    let why = advisory.trim_start_matches("purged: ");
     release.purged = listed.purged.then(|| format!("upstream: {why}"));
     release.upstream_advisory = listed.advisory;
     Some(release)
 }
 
-/// No hint brings it back.
-fn is_final(release: &Release) -> bool {
-    release.disowned || release.purged.is_some()
-}
-
-fn hints(release: &Release) -> (bool, &Option<String>, &Option<String>) {
-    let wire::Release {
-        yanked, deprecated, ..
-    } = &release.listed;
-    (*yanked, deprecated, &release.upstream_advisory)
+fn has_same_hints(known: &Release, offered: &wire::Release) -> bool {
+    !offered.purged
+        && known.listed.yanked == offered.yanked
+        && known.listed.deprecated == offered.deprecated
+        && known.upstream_advisory == offered.advisory
 }
 
 async fn store(write: &mut Write, news: Vec<News>, public: bool) -> Result<()> {
@@ -196,7 +173,7 @@ async fn store(write: &mut Write, news: Vec<News>, public: bool) -> Result<()> {
                 created.push(package.clone());
             }
             match package.release(release.version()) {
-                Some(kept) if is_final(kept) || kept.version() != release.version() => continue,
+                Some(kept) if kept.is_final() || kept.version() != release.version() => continue,
                 Some(_) => {}
                 None => package.add(release.clone()),
             }

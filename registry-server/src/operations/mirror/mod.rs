@@ -53,10 +53,9 @@ impl Mirror {
             }
             reply => reply?,
         };
-        let gone = names
-            .iter()
-            .filter(|name| !reply.packages.contains_key(name));
-        adopt::withdraw(caller, &Vec::from_iter(gone.cloned())).await?;
+        let mut gone = names.to_vec();
+        gone.retain(|name| !reply.packages.contains_key(name));
+        adopt::withdraw(caller, &gone).await?;
         let public = caller.app.settings.public && self.is_public();
         adopt::adopt(caller, names, reply, public).await
     }
@@ -82,26 +81,21 @@ impl Caller {
             return Ok(());
         };
         let namespaces: Vec<Namespace> = names.iter().map(PackageName::namespace).collect();
-        let (owners, cached) = (
-            self.view.namespaces(&namespaces).await?,
-            self.view.packages(names).await?,
-        );
+        let owners = self.view.namespaces(&namespaces).await?;
+        let cached = self.view.packages(names).await?;
+        let refresh = mirror.upstream.settings.refresh;
         let is_due = |name: &&PackageName| {
-            let is_local = owners
-                .get(&name.namespace())
-                .is_some_and(|owners| !owners.mirrored);
-            let is_fresh = mirror
-                .asked
-                .get(name)
-                .is_some_and(|at| at.elapsed() < mirror.upstream.settings.refresh);
+            let is_local = owners.get(&name.namespace()).is_some_and(|it| !it.mirrored);
+            let asked = mirror.asked.get(name);
+            let is_fresh = asked.is_some_and(|at| at.elapsed() < refresh);
             let may_ask = self.may(Action::Read(name, mirror.is_public()));
             may_ask && !is_local && !(is_fresh && cached.contains_key(name))
         };
         let due: Vec<PackageName> = names.iter().filter(is_due).cloned().collect();
         for names in due.chunks(BATCH_ITEMS) {
-            names
-                .iter()
-                .for_each(|name| mirror.asked.insert(name.clone(), Instant::now(), 0));
+            for name in names {
+                mirror.asked.insert(name.clone(), Instant::now(), 0);
+            }
             match mirror.refresh(self, names).await {
                 Err(error) if names.iter().all(|name| cached.contains_key(name)) => {
                     tracing::warn!(cause = error.message, "serving cached releases");
@@ -133,16 +127,10 @@ impl Caller {
         let Some(mirror) = &self.app.mirror else {
             return Ok(());
         };
-        let mut wanted = Vec::new();
-        for release in releases {
-            if release.publisher == ACTOR {
-                wanted.push(release.claims()?);
-            }
-        }
+        let mirrored = releases.iter().filter(|it| it.publisher == ACTOR);
+        let wanted: Vec<_> = mirrored.map(|it| it.claims()).collect::<Result<_>>()?;
         let downloads = stream::iter(wanted).map(|claims| mirror.download(&self.app, claims));
-        downloads
-            .buffer_unordered(DOWNLOADS_AT_ONCE)
-            .try_collect()
-            .await
+        let downloads = downloads.buffer_unordered(DOWNLOADS_AT_ONCE);
+        downloads.try_collect().await
     }
 }

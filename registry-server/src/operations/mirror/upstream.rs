@@ -40,12 +40,10 @@ fn unreachable(cause: reqwest::Error) -> Error {
 
 impl Client {
     pub fn new(settings: Upstream) -> Result<Self> {
-        let http = outbound::client();
-        let http = if settings.avoids_proxy {
-            http.no_proxy()
-        } else {
-            http
-        };
+        let mut http = outbound::client();
+        if settings.avoids_proxy {
+            http = http.no_proxy();
+        }
         let http = http.build().map_err(unreachable)?;
         Ok(Self { settings, http })
     }
@@ -71,10 +69,8 @@ impl Client {
             ..ResolveRequest::default()
         };
         let url = format!("{}/v1/resolve", self.settings.url);
-        let (mut reply, mut bytes) = (
-            self.send(self.http.post(url).json(&request)).await?,
-            Vec::new(),
-        );
+        let mut reply = self.send(self.http.post(url).json(&request)).await?;
+        let mut bytes = Vec::new();
         while let Some(chunk) = reply.chunk().await.map_err(unreachable)? {
             bytes.extend(chunk);
             if bytes.len() > REPLY_BYTES {
@@ -88,15 +84,14 @@ impl Client {
     pub async fn download(&self, claims: &ReleaseClaims, path: &Path) -> Result<()> {
         let (base, name, blob) = (&self.settings.url, &claims.name, claims.blob);
         let url = format!("{base}/v1/packages/{name}/blobs/{blob}");
-        let (mut reply, mut left) = (
-            self.send(self.http.get(url)).await.map_err(as_failure)?,
-            claims.size,
-        );
+        let mut reply = self.send(self.http.get(url)).await.map_err(as_failure)?;
+        let mut received = 0;
         let mut file = tokio::fs::File::create(path).await.cannot("create", path)?;
         while let Some(chunk) = reply.chunk().await.map_err(unreachable)? {
-            left = left
-                .checked_sub(chunk.len() as u64)
-                .ok_or_else(|| failure("it sent more than was signed"))?;
+            received += chunk.len() as u64;
+            if received > claims.size {
+                return Err(failure("it sent more than was signed"));
+            }
             file.write_all(&chunk).await.cannot("write", path)?;
         }
         file.flush().await.cannot("write", path)

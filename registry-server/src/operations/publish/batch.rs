@@ -45,10 +45,8 @@ impl Batch {
             OwnerChain::verify(&namespace, envelopes.to_vec()).map(|chain| (namespace, chain))
         };
         let namespaces = BTreeSet::from_iter(request.releases.iter().map(|u| u.name.namespace()));
-        let chains: BTreeMap<_, _> = namespaces
-            .into_par_iter()
-            .map(chain_of)
-            .collect::<Result<_>>()?;
+        let chains = namespaces.into_par_iter().map(chain_of);
+        let chains: BTreeMap<_, _> = chains.collect::<Result<_>>()?;
         let check = |upload: Upload| {
             let chain = &chains[&upload.name.namespace()];
             let release =
@@ -69,11 +67,9 @@ impl Batch {
     pub fn plan(&self, existing: &BTreeMap<PackageName, Package>) -> Result<Vec<bool>> {
         let is_new = |(upload, release): &(Upload, VerifiedRelease)| {
             let (name, version) = (&upload.name, &upload.version);
-            let Some(taken) = existing
-                .get(name)
-                .and_then(|package| package.release(version))
-            else {
-                return licensing::releases::check(upload, release.claims(), existing.get(name))
+            let package = existing.get(name);
+            let Some(taken) = package.and_then(|package| package.release(version)) else {
+                return licensing::releases::check(upload, release.claims(), package)
                     .map(|()| true);
             };
             let why = if taken.purged.is_some() {
@@ -100,11 +96,11 @@ impl Batch {
         let mut chains = BTreeMap::new();
         for (namespace, chain) in &self.chains {
             let stored = current.owners.get(namespace);
-            let chain =
-                match governing(&self.principal, namespace, stored, Some(chain.envelopes()))? {
-                    envelopes if envelopes == chain.envelopes() => Cow::Borrowed(chain),
-                    envelopes => Cow::Owned(OwnerChain::verify(namespace, envelopes.to_vec())?),
-                };
+            let envelopes = governing(&self.principal, namespace, stored, Some(chain.envelopes()))?;
+            let chain = match envelopes == chain.envelopes() {
+                true => Cow::Borrowed(chain),
+                false => Cow::Owned(OwnerChain::verify(namespace, envelopes.to_vec())?),
+            };
             chains.insert(namespace, chain);
         }
         let (created, mut counters) = (self.plan(&current.packages)?, BTreeMap::new());
@@ -138,26 +134,16 @@ impl Batch {
         chain: &OwnerChain,
         is_new: bool,
     ) -> Result<()> {
-        let has_published = package
-            .releases
-            .iter()
-            .any(|release| release.publisher == self.principal.name());
+        let user = self.principal.name();
+        let has_published = package.releases.iter().any(|it| it.publisher == user);
         let is_own_news = is_new && (has_published || access == Access::Private);
-        if is_own_news
-            || allows(
-                &self.principal,
-                Action::ActWithoutKey(chain.namespace(), Role::Owner),
-            )
-        {
+        let without_key = Action::ActWithoutKey(chain.namespace(), Role::Owner);
+        if is_own_news || allows(&self.principal, without_key) {
             return Ok(());
         }
         let name = package.name.clone();
-        require_proof(
-            chain,
-            Role::Owner,
-            &Change::Access { name, access },
-            upload.proof.as_ref(),
-        )
+        let change = Change::Access { name, access };
+        require_proof(chain, Role::Owner, &change, upload.proof.as_ref())
     }
 }
 

@@ -77,10 +77,8 @@ async fn commit_waiting(app: Arc<App>) {
     let (group, senders): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
     let outcomes =
         tokio::time::timeout(LONGEST_COMMIT, async { commit(&app, write?, group).await });
-    let outcomes = match outcomes.await.unwrap_or_else(|_| Err(db::busy())) {
-        Ok(outcomes) => outcomes,
-        Err(error) => vec![Err(error); senders.len()],
-    };
+    let outcomes = outcomes.await.unwrap_or_else(|_| Err(db::busy()));
+    let outcomes = outcomes.unwrap_or_else(|error| vec![Err(error); senders.len()]);
     for (sender, outcome) in senders.into_iter().zip(outcomes) {
         let _client_left = sender.send(outcome);
     }
@@ -131,11 +129,10 @@ async fn read(write: &mut Write, group: &mut [Ready]) -> Result<Current> {
 
 /// Looks only if blobs have been deleted since the publish began, or a purge may be deleting one.
 async fn require_blobs(app: &App, ready: &Ready, sweeps: i64, has_purged: bool) -> Result<()> {
-    for blob in ready
-        .blobs
-        .iter()
-        .filter(|_| has_purged || sweeps != ready.view.sweeps)
-    {
+    if !has_purged && sweeps == ready.view.sweeps {
+        return Ok(());
+    }
+    for blob in &ready.blobs {
         if !app.blobs.contains(*blob).await? {
             let message = "the registry was cleaning up its storage during the upload";
             return Err(Reason::Unavailable.error(message, "Publish again."));
@@ -164,12 +161,9 @@ impl Additions {
                     ..Ownership::default()
                 };
                 self.chains.push(chain);
-                self.guests.extend(
-                    batch
-                        .principal
-                        .guest()
-                        .map(|guest| (guest.clone(), namespace, permit.actor())),
-                );
+                if let Some(guest) = batch.principal.guest() {
+                    self.guests.push((guest.clone(), namespace, permit.actor()));
+                }
             }
         }
         for ((upload, verified), is_new) in batch.releases.into_iter().zip(created) {

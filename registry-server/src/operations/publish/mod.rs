@@ -35,12 +35,7 @@ pub async fn publish(
     caller: &Caller,
     mut body: impl AsyncBufRead + Unpin + Send + 'static,
 ) -> Result<PublishReply> {
-    let Caller {
-        app,
-        view,
-        principal,
-        ..
-    } = caller;
+    let Caller { app, view, .. } = caller;
     let permit = caller.authorize(Action::Use(Right::Publish))?;
     let request = read_header(&mut body).await?;
     let (mut names, mut namespaces) = (Vec::new(), Vec::new());
@@ -52,7 +47,8 @@ pub async fn publish(
     let owners = view.namespaces(&namespaces).await?;
     let known = view.packages(&names).await?.into_iter();
 
-    let (shared, principal, mut body) = (app.clone(), principal.clone(), SyncIoBridge::new(body));
+    let (shared, principal) = (app.clone(), caller.principal.clone());
+    let mut body = SyncIoBridge::new(body);
     let (batch, known, files, _scratch) = blocking(move || {
         let batch = WORKERS.install(|| Batch::verify(request, &owners, principal))?;
         let claims = Vec::from_iter(batch.releases.iter().map(|(_, release)| release.claims()));
@@ -83,13 +79,9 @@ pub async fn publish(
 
 /// A licence opens a release's dependencies, so a limited token must not name what it cannot read.
 async fn require_readable_dependencies(caller: &Caller, batch: &Batch) -> Result<()> {
-    let needed =
-        (batch.releases.iter()).flat_map(|(_, release)| release.claims().dependencies.keys());
-    let beyond = Vec::from_iter(
-        needed
-            .filter(|name| !caller.may(Action::Mention(name)))
-            .cloned(),
-    );
+    let claims = batch.releases.iter().map(|(_, release)| release.claims());
+    let mut beyond = Vec::from_iter(claims.flat_map(|it| it.dependencies.keys().cloned()));
+    beyond.retain(|name| !caller.may(Action::Mention(name)));
     let public = caller.packages(&beyond).await?;
     (beyond.iter().filter(|name| !public.contains_key(name)))
         .try_for_each(|name| caller.authorize(Action::Mention(name)).map(drop))
@@ -102,24 +94,16 @@ async fn read_header(body: &mut (impl AsyncBufRead + Unpin)) -> Result<PublishRe
     if length > HEADER_BYTES {
         return Err(over_limit("the first frame", "256 MiB"));
     }
-    let mut bytes = Vec::new();
-    body.take(length)
-        .read_to_end(&mut bytes)
-        .await
-        .map_err(cut_short)?;
+    let (mut frame, mut bytes) = (body.take(length), Vec::new());
+    frame.read_to_end(&mut bytes).await.map_err(cut_short)?;
     let request: PublishRequest = serde_json::from_slice(&bytes).map_err(bad_request)?;
     if request.releases.len() > BATCH_ITEMS {
         return Err(over_limit("the number of releases", BATCH_ITEMS));
     }
     let mut seen = BTreeSet::new();
-    for Upload {
-        name,
-        version,
-        envelope,
-        ..
-    } in &request.releases
-    {
-        if envelope.payload.len() > STATEMENT_BYTES / 3 * 4 {
+    for upload in &request.releases {
+        let (name, version) = (&upload.name, &upload.version);
+        if upload.envelope.payload.len() > STATEMENT_BYTES / 3 * 4 {
             let error = over_limit(&format!("what is signed of `{name}`"), "512 KiB");
             return Err(error.suggest("Shorten its description, tags or list of hosts."));
         }

@@ -1,6 +1,7 @@
 //! What changed between two releases.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use maud::{Markup, html};
@@ -10,6 +11,7 @@ use skillpkg_formats::{Result, Version};
 use super::overview::abilities;
 use super::{Shown, as_text, more};
 use crate::base::error::not_found;
+use crate::model::Release;
 use crate::operations::contents::{SHOWN_BYTES, Unpacked};
 use crate::web::layout::{count, encode};
 
@@ -22,59 +24,38 @@ const FILE_LINES: usize = 50_000;
 const SEARCH_TIME: Duration = Duration::from_millis(300);
 
 /// One of the two releases.
-struct Side<'a> {
-    files: &'a Unpacked,
-    link: &'a dyn Fn(&str, &str) -> String,
+struct Side {
+    files: Arc<Unpacked>,
+    link: Box<Link>,
 }
+
+/// Gives the URL of a view of a file.
+type Link = dyn Fn(&str, &str) -> String + Send;
 
 impl Shown<'_> {
     pub(super) async fn diff(&self, from: Option<&Version>, start: usize) -> Result<Markup> {
-        let Self {
-            caller,
-            package,
-            release,
-            ..
-        } = *self;
+        let (package, release) = (self.package, self.release);
+        let is_older = |other: &&Release| other.version() < release.version();
         let before = match from {
             Some(version) => package.release(version),
-            None => package
-                .releases
-                .iter()
-                .rfind(|other| other.version() < release.version()),
+            None => package.releases.iter().rfind(is_older),
         };
         let before = before.ok_or_else(|| not_found("a version to compare with"))?;
-        let old = caller.overview(package, before.blob).await?;
-        let new = caller.overview(package, release.blob).await?;
+        let old = self.caller.overview(package, before.blob).await?;
+        let new = self.contents().await?;
         let added = match (&old.skill, &new.skill) {
             (Ok(old), Ok(new)) => new.capabilities.added_since(&old.capabilities),
             (Err(_), Ok(new)) => new.capabilities.clone(),
             _ => Default::default(),
         };
-        let url = format!(
-            "{}&from={}",
-            self.link("diff", ""),
-            encode(&before.version().to_string())
-        );
-        let (old_link, new_link) = (
-            self.links_to(before.version()),
-            self.links_to(release.version()),
-        );
+        let from = encode(&before.version().to_string());
+        let url = format!("{}&from={from}", self.link("diff", ""));
         let key = format!("diff {} {url} {start}", before.blob);
-        let files = self.rendered(key, move || {
-            let old = Side {
-                files: &old.files,
-                link: &old_link,
-            };
-            changes(
-                &old,
-                &Side {
-                    files: &new.files,
-                    link: &new_link,
-                },
-                &url,
-                start,
-            )
+        let [old, new] = [(old, before), (new, release)].map(|(overview, release)| Side {
+            files: overview.files.clone(),
+            link: Box::new(self.links_to(release.version())),
         });
+        let files = self.rendered(key, move || changes(&old, &new, &url, start));
         let choose = |name, chosen: &Version| {
             html! {
                 select name=(name) { @for r in package.releases.iter().rev() { option selected[r.version() == chosen] { (r.version()) } } }
@@ -95,19 +76,13 @@ impl Shown<'_> {
 fn changes(old: &Side, new: &Side, url: &str, start: usize) -> Markup {
     let (before, after) = (&old.files.tree.files, &new.files.tree.files);
     let paths = BTreeSet::from_iter(before.keys().chain(after.keys()));
-    let changed = Vec::from_iter(
-        paths
-            .into_iter()
-            .filter(|path| before.get(*path) != after.get(*path)),
-    );
-    let (deadline, mut shown, mut input, mut output) =
-        (Instant::now() + SEARCH_TIME, Vec::new(), 0, 0);
+    let mut changed = Vec::from_iter(paths);
+    changed.retain(|path| before.get(*path) != after.get(*path));
+    let deadline = Instant::now() + SEARCH_TIME;
+    let (mut shown, mut input, mut output) = (Vec::new(), 0, 0);
     for path in changed.iter().skip(start).take(PAGE_FILES) {
         let sizes = [before, after].map(|files| files.get(*path).map_or(0, |file| file.size));
-        input += sizes
-            .into_iter()
-            .filter(|size| *size <= SHOWN_BYTES)
-            .sum::<u64>();
+        input += sizes.iter().filter(|it| **it <= SHOWN_BYTES).sum::<u64>();
         let markup = file(path, old, new, deadline);
         output += markup.0.len();
         shown.push(markup);

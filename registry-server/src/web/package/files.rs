@@ -3,7 +3,9 @@
 use std::io::Read;
 
 use axum::body::Body;
-use axum::http::header;
+use axum::http::header::{
+    CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
+};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use skillpkg_formats::limits::DOCUMENT_BYTES;
@@ -32,10 +34,7 @@ fn image_type(path: &str) -> Option<&'static str> {
 
 impl Shown<'_> {
     pub(super) async fn file_list(&self, start: usize) -> Result<Markup> {
-        let overview = self
-            .caller
-            .overview(self.package, self.release.blob)
-            .await?;
+        let overview = self.contents().await?;
         let mut files = Vec::from_iter(&overview.files.tree.files);
         files.sort_by_key(|(path, _)| path.contains('/'));
         let rows = html! {
@@ -50,31 +49,23 @@ impl Shown<'_> {
                 }
             }
         };
-        let more = more(
-            &self.link("files", ""),
-            start.saturating_add(FILES_PER_PAGE),
-            files.len(),
-        );
+        let next = start.saturating_add(FILES_PER_PAGE);
+        let more = more(&self.link("files", ""), next, files.len());
         Ok(html! { (table("Files", &["File", "Size"], rows)) (more) })
     }
 
     async fn part(&self, path: &str) -> Result<Part> {
-        let overview = self
-            .caller
-            .overview(self.package, self.release.blob)
-            .await?;
+        let overview = self.contents().await?;
         (overview.files.part(path)).ok_or_else(|| not_found(format!("the file `{path}`")))
     }
 
     pub(super) async fn file(&self, path: &str) -> Result<Markup> {
         let (part, raw) = (self.part(path).await?, self.link("raw", path));
         let bytes = part.size();
+        let key = format!("file {path}");
         let content = match image_type(path) {
             Some(_) => html! { img src=(raw) alt=(path); },
-            None => {
-                self.rendered(format!("file {path}"), || lines(part))
-                    .await?
-            }
+            None => self.rendered(key, || lines(part)).await?,
         };
         Ok(html! {
             section.file {
@@ -91,33 +82,22 @@ impl Shown<'_> {
             return Err(over_limit("the file", "16 MiB").suggest("Install the skill to get it."));
         }
         let content = part.clone();
-        let is_text = blocking(|| starts_as_text(content))
-            .await
-            .cannot("read", path)?;
+        let is_text = blocking(|| starts_as_text(content)).await;
+        let is_text = is_text.cannot("read", path)?;
         let kind = image_type(path).or(is_text.then_some("text/plain; charset=utf-8"));
         let head = [
-            (
-                header::CONTENT_TYPE,
-                kind.unwrap_or("application/octet-stream"),
-            ),
-            (
-                header::CONTENT_DISPOSITION,
-                kind.map_or("attachment", |_| "inline"),
-            ),
-            (
-                header::CONTENT_SECURITY_POLICY,
-                "default-src 'none'; sandbox",
-            ),
+            (CONTENT_TYPE, kind.unwrap_or("application/octet-stream")),
+            (CONTENT_DISPOSITION, kind.map_or("attachment", |_| "inline")),
+            (CONTENT_SECURITY_POLICY, "default-src 'none'; sandbox"),
         ];
-        let length = [(header::CONTENT_LENGTH, part.size())];
+        let length = [(CONTENT_LENGTH, part.size())];
         Ok((head, length, Body::from_stream(part.stream())).into_response())
     }
 }
 
 fn lines(file: Part) -> Markup {
-    let bytes = (file.size() <= SHOWN_BYTES)
-        .then(|| file.bytes().ok())
-        .flatten();
+    let file = Some(file).filter(|file| file.size() <= SHOWN_BYTES);
+    let bytes = file.and_then(|file| file.bytes().ok());
     html! {
         @match bytes.as_deref().and_then(as_text) {
             Some(text) if text.lines().count() > NUMBERED_LINES => pre tabindex="0" { (text) },
@@ -131,8 +111,7 @@ fn starts_as_text(file: Part) -> std::io::Result<bool> {
     let mut start = Vec::new();
     file.take(8192).read_to_end(&mut start)?;
     // The last character may be cut short.
-    let is_utf8 = std::str::from_utf8(&start)
-        .err()
-        .is_none_or(|error| error.error_len().is_none());
+    let error = std::str::from_utf8(&start).err();
+    let is_utf8 = error.is_none_or(|error| error.error_len().is_none());
     Ok(is_utf8 && !start.contains(&0))
 }

@@ -18,9 +18,11 @@ use skillpkg_keys::{OwnerChain, VerifiedRelease};
 
 use super::browser::Browser;
 use super::layout::{abridged, encode};
+use crate::base::detached;
 use crate::base::error::not_found;
 use crate::model::{Package, Release};
 use crate::operations::Caller;
+use crate::operations::contents::Overview;
 use crate::routes::Reply;
 use crate::routes::extract::{Path, Query, split_package};
 
@@ -91,15 +93,10 @@ pub async fn page(
             Some([(header::REFRESH, "1")]),
         ),
     };
-    let (tab, title) = (
-        if view == "diff" { "versions" } else { view },
-        format!("{name} {}", release.version()),
-    );
-    Ok((
-        reload,
-        browser.page(&title, html! { (shown.header(tab)) (content) }),
-    )
-        .into_response())
+    let tab = if view == "diff" { "versions" } else { view };
+    let title = format!("{name} {}", release.version());
+    let page = browser.page(&title, html! { (shown.header(tab)) (content) });
+    Ok((reload, page).into_response())
 }
 
 impl Shown<'_> {
@@ -114,9 +111,8 @@ impl Shown<'_> {
 
     /// Gives the URL of a view, or of a view of a file.
     fn links_to(&self, version: &Version) -> impl Fn(&str, &str) -> String + Send + use<> {
-        let package = self
-            .browser
-            .link(&format!("/packages/{}", self.package.name));
+        let name = &self.package.name;
+        let package = self.browser.link(&format!("/packages/{name}"));
         let version = encode(&version.to_string());
         move |view, file| {
             let path = format!("{package}/{view}/{}", encode(file));
@@ -134,15 +130,15 @@ impl Shown<'_> {
         let app = self.caller.app.clone();
         let work = move || {
             let markup: Arc<str> = render().into_string().into();
-            Ok((markup.clone(), 256 + markup.len() as u64))
+            Ok((markup.clone(), markup.len() as u64))
         };
-        let task = tokio::spawn(async move {
-            app.contents
-                .markup
-                .get_or_make(key, async { Ok(work) })
-                .await
-        });
-        Ok(PreEscaped(task.await.expect("no task panics")?.to_string()))
+        let prepared = async { Ok(work) };
+        let markup = detached(async move { app.contents.markup.get_or_make(key, prepared).await });
+        Ok(PreEscaped(markup.await?.to_string()))
+    }
+
+    async fn contents(&self) -> Result<Arc<Overview>> {
+        self.caller.overview(self.package, self.release.blob).await
     }
 
     fn is_latest(&self) -> bool {
@@ -151,34 +147,20 @@ impl Shown<'_> {
 
     /// The fingerprint of the key that signed it, if its signature holds now.
     fn signer(&self, chain: Option<&OwnerChain>) -> Option<String> {
-        let Release { listed, .. } = self.release;
-        let verified = VerifiedRelease::verify(
-            &listed.envelope,
-            chain?,
-            &self.package.name,
-            &listed.version,
-        );
+        let (name, listed) = (&self.package.name, &self.release.listed);
+        let verified = VerifiedRelease::verify(&listed.envelope, chain?, name, &listed.version);
         Some(verified.ok()?.signer().fingerprint())
     }
 
     fn header(&self, tab: &str) -> Markup {
-        let Self {
-            package,
-            release,
-            claims,
-            browser,
-            ..
-        } = self;
-        let (namespace, listed) = (package.name.namespace(), &release.listed);
+        let (browser, package, claims) = (self.browser, self.package, &self.claims);
+        let (namespace, listed) = (package.name.namespace(), &self.release.listed);
+        let (versions, dependencies) = (package.releases.len(), claims.dependencies.len());
         let tabs = [
             ("", "Overview", None),
             ("files", "Files", None),
-            ("versions", "Versions", Some(package.releases.len())),
-            (
-                "dependencies",
-                "Dependencies",
-                Some(claims.dependencies.len()),
-            ),
+            ("versions", "Versions", Some(versions)),
+            ("dependencies", "Dependencies", Some(dependencies)),
         ];
         html! {
             .package {
@@ -215,10 +197,8 @@ impl Shown<'_> {
 }
 
 fn as_text(bytes: &[u8]) -> Option<&str> {
-    let text = std::str::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'))?;
-    Some(text.trim_start_matches('\u{feff}'))
+    let text = std::str::from_utf8(bytes).ok()?;
+    (!text.contains('\0')).then(|| text.trim_start_matches('\u{feff}'))
 }
 
 /// The link to a list's next page.

@@ -16,15 +16,10 @@ const CHART_HEIGHT: i64 = 56;
 
 impl Shown<'_> {
     pub(super) async fn overview(&self) -> Result<Markup> {
-        let Self {
-            browser,
-            package,
-            release,
-            claims,
-            ..
-        } = self;
+        let (browser, package) = (self.browser, self.package);
+        let (release, claims) = (self.release, &self.claims);
         let overview = match (&release.purged, &claims.licensed) {
-            (None, None) => Some(self.caller.overview(package, release.blob).await?),
+            (None, None) => Some(self.contents().await?),
             _ => None,
         };
         let skill = overview.as_ref().map(|overview| &overview.skill);
@@ -39,38 +34,18 @@ impl Shown<'_> {
             true => package.name.to_string(),
             false => format!("{}@{}", package.name, release.version()),
         };
-        let license = if claims.licensed.is_some() {
-            " --license CODE"
-        } else {
-            ""
-        };
+        let licensed = claims.licensed.as_ref();
+        let license = licensed.map_or("", |_| " --license CODE");
         let link = self.links_to(release.version());
-        let prose = match (
-            skill,
-            claims
-                .licensed
-                .as_ref()
-                .and_then(|listing| listing.readme.clone()),
-        ) {
-            (
-                Some(Ok(Loaded {
-                    body: Some(body), ..
-                })),
-                _,
-            ) => {
-                let body = body.clone();
-                self.rendered(SKILL_MD.to_owned(), move || {
-                    markdown::render(&body, "", link)
-                })
-                .await?
-            }
-            (_, Some(readme)) => {
-                self.rendered("readme".to_owned(), move || {
-                    markdown::render(&readme, "", |_, _| link("", ""))
-                })
-                .await?
-            }
-            _ => html! {},
+        let body = skill.and_then(|skill| skill.as_ref().ok()?.body.clone());
+        let prose = if let Some(body) = body {
+            let render = move || markdown::render(&body, "", link);
+            self.rendered(SKILL_MD.to_owned(), render).await?
+        } else if let Some(readme) = licensed.and_then(|listing| listing.readme.clone()) {
+            let render = move || markdown::render(&readme, "", |_, _| link("", ""));
+            self.rendered("readme".to_owned(), render).await?
+        } else {
+            html! {}
         };
         Ok(html! {
             .columns {
@@ -135,7 +110,6 @@ impl Shown<'_> {
                 strong { "Licensed. " } "Its files are encrypted. To install it, get a licence from "
                 (listing.publisher.as_deref().unwrap_or("its publisher")) "."
             }
-
         }
     }
 }
@@ -153,10 +127,8 @@ pub(super) fn abilities(capabilities: &Capabilities) -> Markup {
 
 fn chart(days: &[(i64, i64)]) -> Markup {
     let counts = days.iter().map(|(_, count)| *count);
-    let (total, most): (i64, i64) = (
-        counts.clone().sum(),
-        counts.max().unwrap_or_default().max(1),
-    );
+    let total: i64 = counts.clone().sum();
+    let most = counts.max().unwrap_or_default().max(1);
     html! {
         p { strong.figure { (total) } span.muted { " in " (days.len()) " days" } }
         svg.chart viewBox={ "0 0 " (days.len() * 10) " " (CHART_HEIGHT) } role="img" aria-label="Downloads per day" {

@@ -36,11 +36,8 @@ impl Shown<'_> {
                 }
             }
         };
-        table(
-            "Versions",
-            &["Version", "UserChange", "Published", "Archive", "Changes"],
-            rows,
-        )
+        let headings = ["Version", "UserChange", "Published", "Archive", "Changes"];
+        table("Versions", &headings, rows)
     }
 
     pub(super) async fn dependencies(&self) -> Result<Markup> {
