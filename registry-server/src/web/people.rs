@@ -125,7 +125,7 @@ pub async fn users(browser: Browser) -> Reply<Response> {
             }
         }
     };
-    Ok(browser.page("Users", html! { h1 { "Users" } (table("All users", &["User", "UserChange", "Since", "Actions"], rows)) }))
+    Ok(browser.page("Users", html! { h1 { "Users" } (table("All users", &["User", "Standing", "Since", "Actions"], rows)) }))
 }
 
 #[derive(Deserialize)]

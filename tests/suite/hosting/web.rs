@@ -104,6 +104,18 @@ fn a_form_needs_its_token_and_a_session_ends_with_the_token_that_began_it() {
 }
 
 #[test]
+fn the_tables_of_versions_and_users_show_their_standing() {
+    let server = Server::start(&[]);
+    let root = server.user_with("root", &["--admin"]);
+    root.publish("a", "1.0.0", &[]).succeeds();
+    let session = Session::new(&server, token(&root));
+    for path in ["/packages/a/versions", "/users"] {
+        let page = session.get(path).text();
+        assert!(page.contains(">Standing</th>"), "{page}");
+    }
+}
+
+#[test]
 #[ignore = "needs Chromium, and Node with playwright-core, axe-core and oidc-provider"]
 fn people_use_the_pages_in_a_browser() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/suite/hosting/browser.cjs");

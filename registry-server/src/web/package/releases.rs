@@ -36,7 +36,7 @@ impl Shown<'_> {
                 }
             }
         };
-        let headings = ["Version", "UserChange", "Published", "Archive", "Changes"];
+        let headings = ["Version", "Standing", "Published", "Archive", "Changes"];
         table("Versions", &headings, rows)
     }
 
