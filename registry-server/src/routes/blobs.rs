@@ -1,6 +1,5 @@
 //! Downloads. A blob is reached only through a package that has it, so a digest reveals nothing.
 
-use axum::Extension;
 use axum::http::HeaderValue;
 use axum::http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
@@ -11,8 +10,8 @@ use skillpkg_formats::protocol::frame;
 use skillpkg_formats::protocol::wire::{BATCH_ITEMS, FetchRequest};
 use skillpkg_formats::{Digest, PackageName, Reason, Result};
 
+use super::Reply;
 use super::extract::{Body, WithLicenses};
-use super::{Reply, RouteName};
 use crate::base::error::{no_such, over_limit};
 use crate::blobs::{Chunks, SMALL_BYTES};
 use crate::model::{Package, Release};
@@ -52,7 +51,7 @@ pub async fn blob(mut caller: Caller, name: PackageName, digest: Digest) -> Repl
     let kind = HeaderValue::from_static("application/gzip");
     let caching = HeaderValue::from_static("private, max-age=31536000, immutable");
     let head = [(CONTENT_TYPE, kind), (CACHE_CONTROL, caching)];
-    Ok((head, length, Extension(RouteName("blobs")), body).into_response())
+    Ok((head, length, body).into_response())
 }
 
 /// A release as a Claude Code plugin.

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use axum::Json;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use bytes::Bytes;
 use skillpkg_formats::protocol::wire::{
     self, BATCH_ITEMS, Owners, ResolveReply, ResolveRequest, Wanted,
@@ -13,7 +13,7 @@ use skillpkg_formats::protocol::wire::{
 use skillpkg_formats::{Digest, Namespace, PackageName, Version};
 
 use super::extract::{Body, Path, Query, WithLicenses, split_package};
-use super::{Reply, blobs};
+use super::{Reply, RouteName, blobs};
 use crate::auth::Action;
 use crate::base::error::{no_such, not_found, over_limit};
 use crate::model::packages;
@@ -30,7 +30,10 @@ pub async fn package_or_file(
 ) -> Reply<Response> {
     let (name, rest) = split_package(&path)?;
     match rest.split_once('/') {
-        Some(("blobs", digest)) => blobs::blob(caller, name, digest.parse()?).await,
+        Some(("blobs", digest)) => {
+            let reply = async { blobs::blob(caller, name, digest.parse()?).await };
+            Ok((Extension(RouteName("blobs")), reply.await).into_response())
+        }
         Some(("plugins", file)) => {
             caller.licensee = None;
             blobs::plugin(caller, name, file.trim_end_matches(".zip")).await

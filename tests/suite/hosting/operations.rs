@@ -216,3 +216,13 @@ fn a_stop_finishes_the_upload_under_way_and_stores_the_download_counts() {
         ["request", "stopping", "request"]
     );
 }
+
+#[test]
+fn metrics_count_a_refused_download_with_the_downloads() {
+    let server = Server::start(&["--public"]);
+    let path = format!("/v1/packages/a/blobs/sha256:{}", "0".repeat(64));
+    assert_eq!(server.get(&path, "").status, 404);
+    let metrics = server.get("/metrics", "").text();
+    let line = "skillpkg_requests_total{route=\"blobs\",status=\"404\"} 1\n";
+    assert!(metrics.contains(line), "{metrics}");
+}
