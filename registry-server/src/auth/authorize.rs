@@ -113,7 +113,12 @@ fn decide<'a>(principal: &Principal, action: Action<'a>) -> Result<(), Denial<'a
         Action::Administer => {
             also(Action::ManageAccount).and(need(account.is_admin, Denial::NotAdministrator))
         }
-        Action::Read(name, _) => shows(covers(name) && enters(namespace_of(name)), name.as_str()),
+        Action::Read(name, _) => {
+            // Search asks this of every package, so the namespace is sliced out only if it can matter.
+            let enters_all = roles.is_empty() && !account.is_guest;
+            let may_read = covers(name) && (enters_all || enters(namespace_of(name)));
+            shows(may_read, name.as_str())
+        }
         Action::Mention(name) => need(covers(name), Denial::NotForPackage(name)),
         Action::Enter(namespace) => shows(enters(namespace.as_str()), namespace.as_str()),
         Action::See(namespace) => {
