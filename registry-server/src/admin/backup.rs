@@ -92,6 +92,7 @@ pub async fn restore(app: &App, folder: &Path) -> Result<Copied> {
     if !dump::is_empty(&mut *app.read().await?).await? {
         return Err(occupied());
     }
+    app.claim_storage().await?;
     copy(&Blobs::in_backup(folder), &app.blobs, &manifest.blobs).await?;
     let mut write = app.write(&Permit::of_registry(OPERATOR)).await?;
     if !dump::is_empty(&mut write).await? {

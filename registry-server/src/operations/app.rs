@@ -76,9 +76,14 @@ impl App {
         Ok(&self.catalogue)
     }
 
+    /// Keeps another registry's `gc` from deleting our blobs. Call it before storing any.
+    pub(crate) async fn claim_storage(&self) -> Result<()> {
+        self.blobs.claim(&self.db).await
+    }
+
     /// Takes files from a scratch folder into the blob storage.
     pub(crate) async fn keep_blobs(&self, files: Vec<(Digest, PathBuf)>) -> Result<()> {
-        self.blobs.claim(&self.db).await?;
+        self.claim_storage().await?;
         self.blobs.keep(files).await
     }
 

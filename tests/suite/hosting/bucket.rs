@@ -63,3 +63,20 @@ fn a_failed_upload_leaves_no_parts_behind() {
     assert!(count("POST") > 0);
     assert_eq!(count("DELETE"), count("POST"));
 }
+
+#[test]
+fn a_restore_claims_the_prefix_before_it_stores_an_archive() {
+    let old = Server::start_as(User::new(), &[]);
+    let alice = old.user("alice");
+    alice.publish("a", "1.0.0", &[]).succeeds();
+    let backup = alice.root.join("backup");
+    let backup = backup.to_str().unwrap();
+    old.admin(&["backup", backup]).succeeds();
+
+    let bucket = Site::start(|_| accepted());
+    let new = Server::start_as(operator_on(&bucket), &[]);
+    new.admin(&["restore", backup]).succeeds();
+    let requests = bucket.take_requests();
+    let first = requests.iter().find(|r| r.method == "PUT").unwrap();
+    assert!(first.target.contains("/registries/"), "{}", first.target);
+}
