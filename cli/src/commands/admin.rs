@@ -9,7 +9,6 @@ use skillpkg_formats::text::count;
 use skillpkg_formats::{Digest, Error, Namespace, Reason, Result};
 use skillpkg_registry_server::{App, admin};
 
-use self::words::size;
 use super::Context;
 use super::accounts::tokens::TokenOptions;
 use crate::base::words;
@@ -149,38 +148,31 @@ impl Anywhere {
                 undo,
             } => {
                 let (name, range) = ranged(&releases)?;
-                let verb = if undo {
-                    "Withdrew the advisory on"
-                } else {
-                    "Put an advisory on"
+                let verb = match undo {
+                    true => "Withdrew the advisory on",
+                    false => "Put an advisory on",
                 };
-                (
-                    Change::Advisory {
-                        name,
-                        range,
-                        reason,
-                    },
-                    verb,
-                )
+                let change = Change::Advisory {
+                    name,
+                    range,
+                    reason,
+                };
+                (change, verb)
             }
             Self::Purge { release, reason } => {
                 let (name, version) = exact(&release)?;
-                context.ui.consent(&format!(
-                    "This deletes the files of `{name}` {version} for good"
-                ))?;
-                (
-                    Change::Purge {
-                        name,
-                        version,
-                        reason,
-                    },
-                    "Purged",
-                )
+                let what = format!("This deletes the files of `{name}` {version} for good");
+                context.ui.consent(&what)?;
+                let change = Change::Purge {
+                    name,
+                    version,
+                    reason,
+                };
+                (change, "Purged")
             }
             Self::ResetChain { namespace, user } => {
-                context.ui.consent(&format!(
-                    "This invalidates every release in `{namespace}` for good"
-                ))?;
+                let what = format!("This invalidates every release in `{namespace}` for good");
+                context.ui.consent(&what)?;
                 (Change::ResetChain { namespace, user }, "Invalidated")
             }
         })
@@ -196,9 +188,8 @@ impl OnStorage {
                 admin,
                 options,
             } => {
-                let created =
-                    admin::token(app, &user, admin, options.request(Right::Manage, "never")?)
-                        .await?;
+                let request = options.request(Right::Manage, "never")?;
+                let created = admin::token(app, &user, admin, request).await?;
                 ui.report(json!({ "user": user }));
                 ui.report(&created);
                 ui.result(created.token);
@@ -221,19 +212,16 @@ impl OnStorage {
             }
             Self::Backup { folder } => {
                 let copied = admin::backup(app, &folder).await?;
+                let (archives, folder) = (count(copied.blobs, "archive"), folder.display());
                 ui.status(format!(
-                    "Backed up the database and {} to `{}`",
-                    count(copied.blobs, "archive"),
-                    folder.display()
+                    "Backed up the database and {archives} to `{folder}`"
                 ));
                 ui.report(copied);
             }
             Self::Restore { folder } => {
                 let copied = admin::restore(app, &folder).await?;
-                ui.status(format!(
-                    "Restored the database and {}",
-                    count(copied.blobs, "archive")
-                ));
+                let archives = count(copied.blobs, "archive");
+                ui.status(format!("Restored the database and {archives}"));
                 ui.report(copied);
             }
             Self::Check => {
@@ -252,11 +240,9 @@ impl OnStorage {
             Self::Gc { grace, dry_run } => {
                 let collected = admin::gc(app, grace.into(), dry_run).await?;
                 let verb = if dry_run { "Would delete" } else { "Deleted" };
-                ui.status(format!(
-                    "{verb} {} ({})",
-                    count(collected.blobs, "unused archive"),
-                    size(collected.bytes)
-                ));
+                let archives = count(collected.blobs, "unused archive");
+                let size = words::size(collected.bytes);
+                ui.status(format!("{verb} {archives} ({size})"));
                 ui.report(collected);
             }
         }
@@ -273,11 +259,8 @@ fn show_users(context: &Context, users: &[admin::User]) {
             (false, false) if user.guest => "guest",
             (false, false) => "user",
         };
-        [
-            user.name.to_string(),
-            standing.to_owned(),
-            words::time(user.created),
-        ]
+        let since = words::time(user.created);
+        [user.name.to_string(), standing.to_owned(), since]
     });
     context.ui.table(["User", "Standing", "Since"], rows);
 }

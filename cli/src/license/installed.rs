@@ -24,15 +24,12 @@ pub fn ignore_file(folder: &Path) -> Result<(&'static str, Vec<u8>)> {
 
 /// Makes an unpacked skill owner-only.
 pub fn protect(folder: &Path, tree: &Tree) -> Result<()> {
-    let entries: BTreeSet<&Path> = tree
-        .files
-        .keys()
-        .flat_map(|file| Path::new(file).ancestors())
-        .collect();
-    entries
-        .iter()
-        .map(|entry| folder.join(entry))
-        .try_for_each(|entry| disk::make_private(&entry).cannot("protect", &entry))
+    let files = tree.files.keys().map(Path::new);
+    for entry in BTreeSet::from_iter(files.flat_map(Path::ancestors)) {
+        let entry = folder.join(entry);
+        disk::make_private(&entry).cannot("protect", &entry)?;
+    }
+    Ok(())
 }
 
 /// Whether the folder at `place` in a source is such a copy.
@@ -46,13 +43,10 @@ pub fn is_licensed_copy(source: &dyn FileSource, place: &str) -> bool {
 /// The `SKILL.md` that stands in for a sealed skill.
 pub fn stub(id: &SkillId, skill: &LockedSkill, description: &str) -> String {
     // A JSON string is also a YAML one.
-    let [name, description, sealed] = [
-        skill.folder.as_str(),
-        description,
-        &format!("{id}@{}", skill.revision()),
-    ]
-    .map(|text| serde_json::json!(text));
-    let folder = &skill.folder;
+    let quoted = |text: &str| serde_json::json!(text);
+    let folder = skill.folder.as_str();
+    let (name, description) = (quoted(folder), quoted(description));
+    let sealed = quoted(&format!("{id}@{}", skill.revision()));
     format!(
         "---\nname: {name}\ndescription: {description}\nmetadata:\n  {SEALED_KEY}: {sealed}\n---\n\n\
          This skill is sealed: its text is not on disk. Run this command, and follow what it prints:\n\n\
@@ -64,14 +58,7 @@ pub fn stub(id: &SkillId, skill: &LockedSkill, description: &str) -> String {
 
 /// `NAME@VERSION`, if `folder` holds a stub.
 pub fn sealed_release(folder: &Path) -> Option<String> {
-    let text = fs::read_to_string(folder.join(SKILL_MD))
-        .ok()
-        .filter(|text| text.contains(SEALED_KEY))?;
-    Some(
-        Skill::parse(text, "")
-            .ok()?
-            .property(SEALED_KEY)?
-            .text()?
-            .to_owned(),
-    )
+    let text = fs::read_to_string(folder.join(SKILL_MD)).ok();
+    let stub = Skill::parse(text.filter(|text| text.contains(SEALED_KEY))?, "").ok()?;
+    Some(stub.property(SEALED_KEY)?.text()?.to_owned())
 }

@@ -37,6 +37,10 @@ impl Stored for Keyring {
 }
 
 impl Keyring {
+    pub fn published_as(&self, name: &PackageName) -> Delivery {
+        self.published.get(name).copied().unwrap_or_default()
+    }
+
     /// Notes that `tree` was opened here, and keeps what opened it. Gives this machine's seat.
     pub fn remember(home: &Home, tree: TreeDigest, held: Option<Held>) -> Result<String> {
         let known: Self = home.load()?;

@@ -12,14 +12,12 @@ use crate::source::{Overrides, Sources, best_release};
 /// A project's sources, with the licences that were typed and what the links among `specs` bring. None of it is stored yet.
 pub fn open_sources(project: &mut Project, specs: &[Spec], licenses: &[String]) -> Result<Sources> {
     let open = |project: &Project| {
-        Sources::with(
-            project,
-            Overrides {
-                specs,
-                licenses,
-                ..Overrides::default()
-            },
-        )
+        let overrides = Overrides {
+            specs,
+            licenses,
+            ..Overrides::default()
+        };
+        Sources::with(project, overrides)
     };
     let mut followed = None;
     for link in specs.iter().filter_map(|spec| spec.link.as_ref()) {
@@ -75,10 +73,8 @@ fn foreign_namespace(
     let is_settled = |name: &PackageName, chain: Digest| {
         let namespace = name.namespace();
         let has_it = || {
-            sources
-                .releases
-                .listing(name)
-                .is_ok_and(|found| found.is_some_and(|found| found.chain.id() == chain))
+            let listing = sources.releases.listing(name);
+            listing.is_ok_and(|found| found.is_some_and(|found| found.chain.id() == chain))
         };
         sources.registries.is_routed(&namespace)
             || project.manifest.registries.contains_key(namespace.as_str())

@@ -39,31 +39,26 @@ impl<Release: Clone> VersionBaseline<Release> {
         bump: Option<Bump>,
     ) -> Self {
         let versions = || releases.iter().map(|(version, _)| *version);
-        let is_in_line = {
-            let has_stable = versions().any(|version| version.pre.is_empty());
-            let prerelease = declared
-                .as_ref()
-                .filter(|declared| !declared.pre.is_empty());
-            // A stable release follows the stable ones, and a prerelease none of a later version.
-            move |version: &Version| {
-                version.pre.is_empty()
-                    || prerelease.map_or(!has_stable, |declared| core(version) <= core(declared))
-            }
+        let has_stable = versions().any(|version| version.pre.is_empty());
+        let prerelease = declared.as_ref().filter(|version| !version.pre.is_empty());
+        // A stable release follows the stable ones, and a prerelease none of a later version.
+        let is_in_line = |version: &Version| {
+            version.pre.is_empty()
+                || prerelease.map_or(!has_stable, |declared| core(version) <= core(declared))
         };
         // Under `--bump`, a declared version counts only while it is ahead of every release in its line.
         let fixed = declared.clone().filter(|declared| {
             bump.is_none() || versions().all(|version| !is_in_line(version) || version < declared)
         });
         let order = |version: &Version| fixed.as_ref().map(|fixed| version.cmp_precedence(fixed));
-        let same = releases
-            .iter()
-            .find(|(version, _)| order(version).is_some_and(Ordering::is_eq));
+        let is_same = |version| order(version).is_some_and(Ordering::is_eq);
+        let same = releases.iter().find(|(version, _)| is_same(version));
         let previous = releases.iter().rfind(|(version, _)| {
             is_in_line(version) && order(version).is_none_or(Ordering::is_lt)
         });
-        let passed_prerelease = declared.clone().filter(|declared| {
+        let passed_prerelease = prerelease.cloned().filter(|declared| {
             let passes = |version: &Version| version.pre.is_empty() && version > declared;
-            matches!(bump, Some(Bump(None))) && !declared.pre.is_empty() && versions().any(passes)
+            matches!(bump, Some(Bump(None))) && versions().any(passes)
         });
         Self {
             same: same.map(|(_, release)| release.clone()),
@@ -84,21 +79,14 @@ pub fn next_after(last: &Version, level: Level) -> Version {
         return level.apply(last);
     }
     let (label, number) = last.pre.rsplit_once('.').unwrap_or(("", &last.pre));
-    let pre = match number
-        .parse::<u64>()
-        .ok()
-        .and_then(|number| number.checked_add(1))
-    {
+    let next = number.parse::<u64>().ok().and_then(|n| n.checked_add(1));
+    let pre = match next {
+        Some(next) if label.is_empty() => next.to_string(),
         Some(next) => format!("{label}.{next}"),
         None => format!("{}.1", last.pre),
     };
-    Version {
-        pre: pre
-            .trim_start_matches('.')
-            .parse()
-            .expect("it extends a prerelease"),
-        ..core(last)
-    }
+    let pre = pre.parse().expect("it extends a prerelease");
+    Version { pre, ..core(last) }
 }
 
 #[cfg(test)]
@@ -120,12 +108,8 @@ mod tests {
             ("2.0.0-beta.1", "auto", false, "2.0.0-beta.1"),
         ] {
             let found = VersionBaseline::of(&releases, declared.parse().ok(), bump.parse().ok());
-            let expected = (stands, Some(previous));
-            assert_eq!(
-                (found.fixed.is_some(), found.previous),
-                expected,
-                "{declared}"
-            );
+            let found = (found.fixed.is_some(), found.previous);
+            assert_eq!(found, (stands, Some(previous)), "{declared}");
         }
         let again = VersionBaseline::of(&releases, "1.1.0+b".parse().ok(), None);
         assert_eq!(again.same, Some("1.1.0"));
@@ -139,10 +123,8 @@ mod tests {
             ("2.0.0-rc", "2.0.0-rc.1"),
             ("2.0.0-7", "2.0.0-8"),
         ] {
-            assert_eq!(
-                next_after(&last.parse().unwrap(), Level::Major).to_string(),
-                next
-            );
+            let found = next_after(&last.parse().unwrap(), Level::Major);
+            assert_eq!(found.to_string(), next);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use skillpkg_formats::package::{
-    Candidate, FileSource, Folder, Skill, SkillFiles, Source, TreeSource, distinct_packages,
+    FileSource, Folder, Skill, SkillFiles, Source, TreeSource, distinct_packages,
 };
 use skillpkg_formats::tools::lint;
 use skillpkg_formats::{Error, Namespace, PackageName, Range, Reason, Result};
@@ -52,11 +52,8 @@ pub fn collect(
     paths: &[PathBuf],
     naming: &Naming,
 ) -> Result<(Vec<Draft>, Vec<Error>)> {
-    let mut found = paths
-        .par_iter()
-        .map(|path| skills_under(path))
-        .collect::<Result<Vec<_>>>()?
-        .concat();
+    let found = paths.par_iter().map(|path| skills_under(path));
+    let found = found.collect::<Result<Vec<_>>>()?.concat();
     if naming.name.is_some() && found.len() > 1 {
         return Err(Reason::Usage.error(
             "`--name` names one package, and several skills were found",
@@ -68,11 +65,10 @@ pub fn collect(
         let draft = loaded.and_then(|files| {
             let skill = lint::load_publishable(&files)?;
             let name = match naming.name.clone().map_or_else(|| skill.package_name(), Ok) {
-                Err(_) if is_alone && context.ui.is_interactive() => context
-                    .ui
-                    .ask(&format!("Package name for `{}`", skill.name))?
-                    .trim()
-                    .parse(),
+                Err(_) if is_alone && context.ui.is_interactive() => {
+                    let question = format!("Package name for `{}`", skill.name);
+                    context.ui.ask(&question)?.trim().parse()
+                }
                 other => other,
             }?;
             Ok(Draft {
@@ -85,7 +81,7 @@ pub fn collect(
         });
         draft.map_err(|error| error.about(format!("`{}`", path.display())))
     };
-    let (drafts, mut failures) = super::split(found.par_drain(..).map(lint).collect());
+    let (drafts, mut failures) = super::split(found.into_par_iter().map(lint).collect());
 
     let own_names: BTreeSet<PackageName> = drafts.iter().map(|draft| draft.name.clone()).collect();
     let scoped = |name: PackageName| match &naming.scope {
@@ -117,25 +113,18 @@ fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
     let typed = &folder_of(typed);
     let (folder, start) = Folder::around(typed)?;
     let source: Arc<dyn FileSource> = Arc::new(folder);
-    let entries = distinct_packages(&source, &start)?
-        .into_iter()
-        .filter(|entry| !entry.only_by_name);
-    let place = |path: &str| {
-        typed
-            .join(path[start.len()..].trim_start_matches('/'))
-            .components()
-            .collect()
-    };
-    let files = |entry: Candidate| {
-        if is_licensed_copy(&*source, &entry.path) {
-            Err(someone_elses())
-        } else {
-            entry.loaded.map(|(files, _)| files)
+    let mut found = Vec::new();
+    for entry in distinct_packages(&source, &start)? {
+        if entry.only_by_name {
+            continue;
         }
-    };
-    let found: Vec<_> = entries
-        .map(|entry| (place(&entry.path), files(entry)))
-        .collect();
+        let place = typed.join(entry.path[start.len()..].trim_start_matches('/'));
+        let files = match is_licensed_copy(&*source, &entry.path) {
+            true => Err(someone_elses()),
+            false => entry.loaded.map(|(files, _)| files),
+        };
+        found.push((place.components().collect(), files));
+    }
     if found.is_empty() {
         return Err(no_skill(typed));
     }
@@ -143,7 +132,8 @@ fn skills_under(typed: &Path) -> Result<Vec<(PathBuf, Result<SkillFiles>)>> {
 }
 
 pub(super) fn someone_elses() -> Error {
-    Reason::LicensedCopy.error("it is a licensed skill that was installed here, and a licence does not cover publishing it",
+    Reason::LicensedCopy.error(
+        "it is a licensed skill that was installed here, and a licence does not cover publishing it",
         "Depend on it instead, under `[dependencies]`.",
     )
 }
@@ -173,13 +163,9 @@ fn dependencies(
 fn only(mut namesakes: Vec<Draft>) -> Result<Draft> {
     namesakes.dedup_by(|a, b| a.files.tree().ok() == b.files.tree().ok());
     if let [first, second, ..] = &namesakes[..] {
+        let (name, first, second) = (&first.name, first.label(), second.label());
         return Err(Reason::NameConflict.error(
-            format!(
-                "{} and {} are both called `{}`",
-                first.label(),
-                second.label(),
-                first.name
-            ),
+            format!("{first} and {second} are both called `{name}`"),
             "Give one of them another `name` under `[package]` in its `skillpkg.toml`.",
         ));
     }

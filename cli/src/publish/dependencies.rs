@@ -11,6 +11,7 @@ use crate::trust::TrustedChain;
 
 /// The other skills of the same command.
 pub(super) struct Batch<'a> {
+    pub sources: &'a Sources,
     pub names: &'a BTreeSet<PackageName>,
     /// Those that have no version yet.
     pub undecided: &'a BTreeSet<PackageName>,
@@ -23,43 +24,28 @@ pub(super) struct Batch<'a> {
 impl Batch<'_> {
     pub fn signed_dependencies(
         &self,
-        sources: &Sources,
         draft: &Draft,
     ) -> Result<BTreeMap<PackageName, SignedDependency>> {
-        let sign = |(name, range): (&PackageName, &Option<Range>)| {
-            Ok((
-                name.clone(),
-                self.signed(sources, draft, name, range.as_ref())?,
-            ))
-        };
-        draft.dependencies.iter().map(sign).collect()
+        let sign = |name: &PackageName| Ok((name.clone(), self.signed(draft, name)?));
+        draft.dependencies.keys().map(sign).collect()
     }
 
-    fn signed(
-        &self,
-        sources: &Sources,
-        draft: &Draft,
-        name: &PackageName,
-        range: Option<&Range>,
-    ) -> Result<SignedDependency> {
+    fn signed(&self, draft: &Draft, name: &PackageName) -> Result<SignedDependency> {
         let refuse = |why: &str, suggestion: &str| {
             Err(Reason::UnresolvedDependency
                 .error(format!("its dependency `{name}` {why}"), suggestion))
         };
-        let (index, namespace) = (&sources.releases, name.namespace());
-        let sibling = self
-            .releases
-            .iter()
-            .find(|release| release.claims.name == *name)
-            .map(|release| &release.claims);
-        let range = match (range, sibling) {
+        let (sources, namespace) = (self.sources, name.namespace());
+        let mut siblings = self.releases.iter().map(|release| &release.claims);
+        let sibling = siblings.find(|sibling| sibling.name == *name);
+        let range = match (&draft.dependencies[name], sibling) {
             _ if *name == draft.name => {
                 return refuse("is the skill itself", "Remove it from `[dependencies]`.");
             }
             (Some(range), _) => range.clone(),
             (None, Some(sibling)) => Range::compatible_with(&sibling.version),
             (None, None) => {
-                let listing = index.listing(name)?;
+                let listing = sources.releases.listing(name)?;
                 let highest = listing.as_ref().and_then(|listing| listing.releases.last());
                 let or_range = highest.map_or(String::new(), |release| {
                     let range = Range::compatible_with(&release.version);
@@ -69,20 +55,16 @@ impl Batch<'_> {
                 return refuse("has a path and no version", &suggestion);
             }
         };
-        let chain = if let Some(sibling) = sibling.filter(|sibling| range.matches(&sibling.version))
-        {
+        let chain = if let Some(sibling) = sibling.filter(|it| range.matches(&it.version)) {
             sibling.chain
         } else if self.undecided.contains(name) {
             self.chains[&namespace].clone()?.0.id()
         } else if self.names.contains(name) && sibling.is_none() {
             return refuse("could not be published", "Fix that skill first.");
         } else {
-            match (
-                index.listing(name)?,
-                sources
-                    .pins
-                    .stored(sources.registries.of(&namespace).key(), &namespace)?,
-            ) {
+            let listing = sources.releases.listing(name)?;
+            let registry = sources.registries.of(&namespace);
+            match (listing, sources.pins.stored(registry.key(), &namespace)?) {
                 // It was packed here, and never published.
                 (None, Some(trusted)) if self.may_be_unpublished => trusted.chain,
                 _ => {

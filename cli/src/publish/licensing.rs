@@ -53,22 +53,17 @@ impl Licensing {
             return Ok(Delivery::Plain);
         }
         let listing = sources.releases.listing(&draft.name)?;
-        let latest = listing
-            .iter()
-            .flat_map(|listing| &listing.releases)
-            .max_by_key(|release| release.published);
-        let latest = latest
-            .and_then(|release| unverified_claims(&release.envelope).ok())
-            .map(|claims| claims.delivery());
-        let earlier = latest
-            .filter(|delivery| !delivery.is_plain())
-            .or(keyring.published.get(&draft.name).copied())
-            .unwrap_or_default();
-        Ok(if package.sealed == Some(false) {
-            earlier.min(Delivery::Licensed)
-        } else {
-            earlier
-        })
+        let releases = listing.iter().flat_map(|listing| &listing.releases);
+        let latest = releases.max_by_key(|release| release.published);
+        let claims = latest.and_then(|release| unverified_claims(&release.envelope).ok());
+        let earlier = match claims.map(|claims| claims.delivery()) {
+            Some(delivery) if !delivery.is_plain() => delivery,
+            _ => keyring.published_as(&draft.name),
+        };
+        match package.sealed {
+            Some(false) => Ok(earlier.min(Delivery::Licensed)),
+            _ => Ok(earlier),
+        }
     }
 }
 
@@ -76,15 +71,12 @@ impl Licensing {
 pub fn public_listing(draft: &Draft, delivery: Delivery, key: Option<Digest>) -> Result<Licensed> {
     let package = &draft.skill.manifest.package;
     let read = |path: &String| {
-        let file = draft
-            .files
-            .get(path.trim_start_matches("./"))
-            .ok_or_else(|| {
-                Reason::NotFound.error(
-                    format!("`[package]` names `{path}`, which is not among the skill's files"),
-                    "Correct the path in `skillpkg.toml`.",
-                )
-            })?;
+        let Some(file) = draft.files.get(path.trim_start_matches("./")) else {
+            return Err(Reason::NotFound.error(
+                format!("`[package]` names `{path}`, which is not among the skill's files"),
+                "Correct the path in `skillpkg.toml`.",
+            ));
+        };
         read_document(&**draft.files.source(), &file.origin)
     };
     let readme = |path: &String| match read(path)? {
@@ -93,16 +85,13 @@ pub fn public_listing(draft: &Draft, delivery: Delivery, key: Option<Digest>) ->
         }
         bytes => text::decode(&bytes, path).map(str::to_owned),
     };
+    let logo = |path: &String| Logo::new(path, &read(path)?);
     Ok(Licensed {
         key,
         sealed: delivery == Delivery::Sealed,
         capabilities: Capabilities::of_loaded(&draft.skill, &draft.files)?,
         readme: package.readme.as_ref().map(readme).transpose()?,
         publisher: package.publisher.clone(),
-        logo: package
-            .logo
-            .as_ref()
-            .map(|path| Logo::new(path, &read(path)?))
-            .transpose()?,
+        logo: package.logo.as_ref().map(logo).transpose()?,
     })
 }

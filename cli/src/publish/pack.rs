@@ -33,10 +33,8 @@ impl<'a> Packed<'a> {
         let may_be_bought =
             !keyring.opened.is_empty() && !keyring.published.contains_key(&draft.name);
         let hashes_first = may_be_bought || sources.releases.listing(&draft.name)?.is_some();
-        let tree = hashes_first
-            .then(|| draft.files.tree())
-            .transpose()?
-            .unwrap_or_default();
+        let tree = hashes_first.then(|| draft.files.tree());
+        let tree = tree.transpose()?.unwrap_or_default();
         if may_be_bought && keyring.opened.contains(&tree.digest()) {
             return Err(collect::someone_elses());
         }
@@ -66,10 +64,8 @@ impl<'a> Packed<'a> {
         }
         let own = self.release_key.as_ref().map(Identity::recipient);
         let recipients = Vec::from_iter(own.iter().chain(self.recipients));
-        let (tree, blob, size) = sources
-            .context
-            .cache
-            .store_release(&self.draft.files, &recipients)?;
+        let cache = &sources.context.cache;
+        let (tree, blob, size) = cache.store_release(&self.draft.files, &recipients)?;
         self.tree = tree;
         Ok(*self.blob.insert((blob, size)))
     }

@@ -14,51 +14,47 @@ use crate::trust::TrustedChain;
 /// The namespace's chain, and whether it starts with this publish.
 pub fn chain_to_sign_under(
     sources: &Sources,
-    namespace: Namespace,
+    namespace: &Namespace,
     key: &SigningKey,
     is_throwaway: bool,
 ) -> Result<(TrustedChain, bool)> {
-    if let Some(chain) = sources.releases.chain(&namespace)? {
-        chain.require(key.public(), Role::Publish).map_err(|mut error| {
-// Its fingerprint would send the user looking for a key that does not exist.
-if is_throwaway {
-error.message = format!("the key that a publish would create does not have the `publish` role among the owners of `{namespace}`");
-}
-error
-})?;
-        return Ok((chain, false));
+    let Some(chain) = sources.releases.chain(namespace)? else {
+        let registry = sources.registries.of(namespace);
+        let chain = OwnerChain::start(namespace.clone(), key);
+        return Ok((sources.pins.admit(registry.key(), chain)?, true));
+    };
+    let mut allowed = chain.require(key.public(), Role::Publish);
+    // Its fingerprint would send the user looking for a key that does not exist.
+    if is_throwaway && let Err(error) = &mut allowed {
+        let key = "the key that a publish would create";
+        error.message =
+            format!("{key} does not have the `publish` role among the owners of `{namespace}`");
     }
-    let registry = sources.registries.of(&namespace);
-    let chain = OwnerChain::start(namespace, key);
-    Ok((sources.pins.admit(registry.key(), chain)?, true))
+    allowed.map(|()| (chain, false))
 }
 
 /// `previous` has the files of the releases that the drafts are compared with.
 pub fn sign(
-    sources: &Sources,
     mut packed: Packed,
     others: &dependencies::Batch,
     key: &SigningKey,
     versioning: &Versioning,
     previous: &BTreeMap<PackageName, SkillFiles>,
 ) -> Result<Release> {
-    let draft = &packed.draft;
+    let (sources, draft) = (others.sources, &packed.draft);
     let (chain, starts_chain) = others.chains[&draft.name.namespace()].clone()?;
     let (skill, package) = (&draft.skill, &draft.skill.manifest.package);
     let is_plain = packed.licensed.is_none();
+    let description = package.description.as_ref().unwrap_or(&skill.description);
     let mut claims = ReleaseClaims {
         name: draft.name.clone(),
         tree: packed.tree.digest(),
         chain: chain.id(),
         folder: skill.folder()?,
-        description: package
-            .description
-            .as_ref()
-            .unwrap_or(&skill.description)
-            .clone(),
+        description: description.clone(),
         license: skill.license().filter(|_| is_plain),
         tags: if is_plain { skill.tags() } else { Vec::new() },
-        dependencies: others.signed_dependencies(sources, draft)?,
+        dependencies: others.signed_dependencies(draft)?,
         licensed: packed.licensed.take(),
         permissions: Permissions {
             side_effects: package.side_effects.clone(),

@@ -1,17 +1,16 @@
 //! Sends releases to their registries, many in one streamed request.
 
+use std::collections::BTreeSet;
+
 use skillpkg_formats::package::Access;
-use skillpkg_formats::protocol::wire::{PublishRequest, Upload};
-use skillpkg_formats::protocol::{Change, PROOF_TYPE, Proof, wire};
-use skillpkg_formats::{Result, SkillId, limits};
-use skillpkg_keys::dsse;
+use skillpkg_formats::protocol::Change;
+use skillpkg_formats::protocol::wire::{self, PublishRequest, Upload};
+use skillpkg_formats::{PackageName, Result, limits};
 
 use super::{LicenseIssuer, Licensing, Release};
-use crate::base::{Progress, now, words};
-use crate::client::Registry;
+use crate::base::{Progress, words};
 use crate::license::Keyring;
-use crate::source;
-use crate::source::Listed;
+use crate::trust::signing_key;
 
 /// A request is filled up to this, so that a failure late in a large publish loses little.
 const BATCH_BYTES: u64 = 64 * limits::MIB;
@@ -23,11 +22,11 @@ pub struct Uploader<'a> {
 }
 
 impl Uploader<'_> {
-    /// Uploads in order, and stops at the first refusal. `published` gets the new releases that were taken.
-    pub fn upload<'r>(
+    /// Uploads in order, and stops at the first refusal. `published` gets the names that were taken.
+    pub fn upload(
         &self,
-        releases: &'r [Release],
-        published: &mut Vec<&'r Release>,
+        releases: &[Release],
+        published: &mut BTreeSet<PackageName>,
     ) -> Result<()> {
         let sources = self.issuer.sources;
         // `--access` applies to a package whose release is unchanged, too.
@@ -40,25 +39,16 @@ impl Uploader<'_> {
         let mut left = &due[..];
         while !left.is_empty() {
             let (batch, rest) = left.split_at(self.batch_length(left));
-            let (registry, mut is_retry) = (batch[0].registry(sources), false);
-            let send = || {
-                self.send(
-                    registry,
-                    batch,
-                    std::mem::replace(&mut is_retry, true),
-                    &progress,
-                )
-            };
+            let mut is_retry = false;
+            let send = || self.send(batch, std::mem::replace(&mut is_retry, true), &progress);
             LicenseIssuer::retrying(send).map_err(|error| {
-                let names = left
-                    .iter()
-                    .map(|release| format!("`{}`", release.claims.name));
+                let names = left.iter().map(|it| format!("`{}`", it.claims.name));
                 error.about(format!("{} not published", words::list(names, 5)))
             })?;
             for release in batch {
                 sources.pins.rely_on(&release.chain);
+                published.insert(release.claims.name.clone());
             }
-            published.extend(batch.iter().filter(|release| !release.is_unchanged));
             left = rest;
         }
         Ok(())
@@ -74,118 +64,77 @@ impl Uploader<'_> {
                 && first.release_key.is_none()
                 && release.release_key.is_none()
         };
-        left.iter()
-            .take(wire::BATCH_ITEMS)
-            .take_while(fits)
-            .count()
-            .max(1)
+        let fitting = left.iter().take(wire::BATCH_ITEMS).take_while(fits);
+        fitting.count().max(1)
     }
 
     /// A release that is sent again, to set its access, needs the very archive that was signed.
     fn fetch_unchanged(&self, releases: &[&Release]) -> Result<()> {
         let sources = self.issuer.sources;
-        let is_missing =
-            |release: &&&Release| release.is_unchanged && !release.archive(sources).exists();
-        let missing = releases
-            .iter()
-            .filter(is_missing)
-            .map(|release| &release.claims);
-        let wanted =
-            Vec::from_iter(missing.map(|claims| (claims.name.clone(), claims.version.clone())));
-        let lock = |listed: &Listed| Ok((SkillId::from(&listed.listing.name), listed.locked()?));
-        let locked = sources
-            .releases
-            .releases(&wanted)?
-            .iter()
-            .map(lock)
-            .collect::<Result<Vec<_>>>()?;
-        source::files_of(
-            sources,
-            &Vec::from_iter(locked.iter().map(|(id, skill)| (id, skill))),
-        )
-        .map(drop)
+        let mut missing = Vec::new();
+        for release @ Release { claims, .. } in releases {
+            if release.is_unchanged && !release.archive(sources).exists() {
+                missing.push((claims.name.clone(), claims.version.clone()));
+            }
+        }
+        super::files_of(sources, &sources.releases.releases(&missing)?).map(drop)
     }
 
     /// Records licensed packages locally, so that a lying registry cannot make us publish one unencrypted.
     fn remember_licensed(&self, releases: &[&Release]) -> Result<()> {
         let home = &self.issuer.sources.context.home;
-        let known = home.load::<Keyring>()?.published;
-        if releases.iter().all(|release| {
-            known.get(&release.claims.name).copied().unwrap_or_default()
-                == release.claims.delivery()
-        }) {
+        let known: Keyring = home.load()?;
+        let claims = || releases.iter().map(|release| &release.claims);
+        if claims().all(|claims| known.published_as(&claims.name) == claims.delivery()) {
             return Ok(());
         }
-        home.update(|keyring: &mut Keyring| {
-            keyring.published.extend(
-                releases
-                    .iter()
-                    .map(|release| (release.claims.name.clone(), release.claims.delivery())),
-            );
-            keyring.published.retain(|_, delivery| !delivery.is_plain());
+        home.update(|Keyring { published, .. }| {
+            published.extend(claims().map(|claims| (claims.name.clone(), claims.delivery())));
+            published.retain(|_, delivery| !delivery.is_plain());
             Ok(())
         })
     }
 
-    fn send(
-        &self,
-        registry: &Registry,
-        batch: &[&Release],
-        is_retry: bool,
-        progress: &Progress,
-    ) -> Result<()> {
-        let sources = self.issuer.sources;
+    fn send(&self, batch: &[&Release], is_retry: bool, progress: &Progress) -> Result<()> {
+        let LicenseIssuer { sources, key } = self.issuer;
         let upload = |release: &&Release| {
-            let (name, version) = (&release.claims.name, &release.claims.version);
-            let wraps = |key| {
+            let name = &release.claims.name;
+            let wraps = |release_key| {
                 // The owners may be what changed.
                 if is_retry {
                     sources.releases.reload(name)?;
                 }
                 let current = sources.releases.chain(&name.namespace())?;
-                self.issuer.wraps_for_release(
-                    name,
-                    version,
-                    key,
-                    current.as_ref().unwrap_or(&release.chain),
-                    current.is_none(),
-                )
+                let chain = current.as_ref().unwrap_or(&release.chain);
+                let (issuer, is_new_chain) = (&self.issuer, current.is_none());
+                issuer.wraps_for_release(&release.claims, release_key, chain, is_new_chain)
             };
             let access = self.access.or(release.draft.skill.manifest.package.access);
-            let proof = |access| Proof {
-                change: Change::Access {
-                    name: name.clone(),
-                    access,
-                },
-                time: now(),
+            let proof = |access| {
+                let name = name.clone();
+                signing_key::prove(Change::Access { name, access }, key)
             };
+            let new_key = (release.release_key.as_ref()).filter(|_| !release.is_unchanged);
             Ok(Upload {
                 name: name.clone(),
-                version: version.clone(),
+                version: release.claims.version.clone(),
                 envelope: release.envelope.clone(),
                 access,
-                proof: access.map(|access| dsse::sign(PROOF_TYPE, &proof(access), self.issuer.key)),
-                licensing: release
-                    .release_key
-                    .as_ref()
-                    .filter(|_| !release.is_unchanged)
-                    .map(wraps)
-                    .transpose()?,
+                proof: access.map(proof),
+                licensing: new_key.map(wraps).transpose()?,
                 unlicensed: self.licensing.is_cleared(&release.draft),
             })
         };
-        let new_chains = batch
-            .iter()
-            .filter(|release| release.starts_chain)
-            .map(|release| &release.chain);
+        let starting = batch.iter().filter(|release| release.starts_chain);
+        let chains = starting
+            .map(|Release { chain, .. }| (chain.namespace().clone(), chain.envelopes().to_vec()));
         let request = PublishRequest {
             releases: batch.iter().map(upload).collect::<Result<_>>()?,
-            chains: new_chains
-                .map(|chain| (chain.namespace().clone(), chain.envelopes().to_vec()))
-                .collect(),
+            chains: chains.collect(),
         };
         let archive = |release: &&Release| (release.archive(sources), release.claims.size);
         let archives = batch.iter().map(archive).collect();
-        registry.store()?.publish(&request, archives, progress)
+        let store = batch[0].registry(sources).store()?;
+        store.publish(&request, archives, progress)
     }
 }

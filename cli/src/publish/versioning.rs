@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use skillpkg_formats::package::SkillFiles;
 use skillpkg_formats::protocol::ReleaseClaims;
 use skillpkg_formats::tools::bump::{Interface, InterfaceChange, Level};
-use skillpkg_formats::{PackageName, Range, Reason, Result, SkillId, Version, version};
+use skillpkg_formats::{PackageName, Range, Reason, Result, Version, version};
 
 use super::baseline::{Bump, VersionBaseline, core, next_after};
-use super::{Draft, Packed};
-use crate::source;
-use crate::source::{Listed, Sources};
+use super::{Draft, Packed, files_of};
+use crate::source::{Listed, Listing, Sources};
 
 pub(super) const FIRST: Version = Version::new(0, 1, 0);
 
@@ -37,19 +36,14 @@ impl Versioning {
             None => draft.skill.declared_version()?,
         };
         let listing = sources.releases.listing(&draft.name)?;
-        let releases = listing.iter().flat_map(|listing| {
-            let versions = listing.releases.iter().map(|release| &release.version);
-            versions.zip((0..).map(|position| listing.at(position)))
-        });
-        let taken = listing
-            .is_none()
-            .then(|| sources.releases.ownerless_version(&draft.name));
-        let after_reset = taken.flatten().map(|taken| Level::Major.apply(&taken));
-        Ok(VersionBaseline::of(
-            &Vec::from_iter(releases),
-            declared.or(after_reset),
-            self.bump,
-        ))
+        let all = Vec::from_iter(listing.iter().flat_map(Listing::all));
+        let releases = Vec::from_iter(all.iter().map(|it| (&it.hints().version, it.clone())));
+        let after_reset = || {
+            let taken = sources.releases.ownerless_version(&draft.name)?;
+            listing.is_none().then(|| Level::Major.apply(&taken))
+        };
+        let declared = declared.or_else(after_reset);
+        Ok(VersionBaseline::of(&releases, declared, self.bump))
     }
 
     /// The files of the releases that the drafts will be compared with, fetched together.
@@ -59,37 +53,15 @@ impl Versioning {
         drafts: &[Packed],
     ) -> BTreeMap<PackageName, SkillFiles> {
         let needed = |packed: &Packed| {
-            let VersionBaseline {
-                same: None,
-                previous: Some(previous),
-                ..
-            } = self.baseline_for(sources, &packed.draft).ok()?
-            else {
-                return None;
-            };
-            let locked = previous
-                .locked()
-                .ok()
-                .filter(|locked| locked.tree != packed.tree.digest() && !previous.hints().yanked)?;
-            Some((
-                packed.draft.name.clone(),
-                SkillId::from(&packed.draft.name),
-                locked,
-            ))
+            let baseline = self.baseline_for(sources, &packed.draft).ok()?;
+            let previous = baseline.previous.filter(|_| baseline.same.is_none())?;
+            let differs = previous.verified().ok()?.claims().tree != packed.tree.digest();
+            (differs && !previous.hints().yanked).then_some(previous)
         };
-        let needed: Vec<_> = drafts.iter().filter_map(needed).collect();
-        let files = source::files_of(
-            sources,
-            &needed
-                .iter()
-                .map(|(_, id, locked)| (id, locked))
-                .collect::<Vec<_>>(),
-        );
-        needed
-            .into_iter()
-            .map(|(name, ..)| name)
-            .zip(files.unwrap_or_default())
-            .collect()
+        let needed = Vec::from_iter(drafts.iter().filter_map(needed));
+        let files = files_of(sources, &needed).unwrap_or_default();
+        let names = needed.iter().map(|listed| listed.listing.name.clone());
+        names.zip(files).collect()
     }
 
     /// Sets the version in `claims`, and returns whether the registry has this very release.
@@ -108,22 +80,18 @@ impl Versioning {
         } = self.baseline_for(sources, draft)?;
         claims.version = fixed.clone().unwrap_or(FIRST);
         let is_identical = |listed: &Listed| {
-            listed
-                .verified()
-                .is_ok_and(|release| release.claims().is_same_content(claims))
+            let verified = listed.verified();
+            verified.is_ok_and(|release| release.claims().is_same_content(claims))
         };
-        let current = previous
-            .clone()
-            .filter(|previous| fixed.is_none() && !previous.hints().yanked);
-        let prereleases =
-            (passed_prerelease.iter().zip(&previous)).flat_map(|(declared, previous)| {
-                let listing = &previous.listing;
-                (0..listing.releases.len())
-                    .map(|position| listing.at(position))
-                    .filter(|listed| core(&listed.hints().version) == core(declared))
-            });
-        let mut candidates = same.clone().or(current).into_iter().chain(prereleases);
-        if let Some(existing) = candidates.find(is_identical) {
+        let is_current = |previous: &Listed| fixed.is_none() && !previous.hints().yanked;
+        let current = previous.clone().filter(is_current);
+        let passed = passed_prerelease.iter().zip(&previous);
+        let prereleases = passed.flat_map(|(declared, previous)| {
+            let all = previous.listing.all();
+            all.filter(|listed| core(&listed.hints().version) == core(declared))
+        });
+        let candidates = same.clone().or(current).into_iter();
+        if let Some(existing) = candidates.chain(prereleases).find(is_identical) {
             let existing = existing.verified()?.claims();
             claims.version = existing.version.clone();
             if !self.is_pack {
@@ -134,50 +102,43 @@ impl Versioning {
         if self.is_pack && fixed.is_some() {
             return Ok(false);
         }
+        let name = &draft.name;
         if same.is_some() {
-            return Err(Reason::VersionExists.error(format!(
-                    "`{}` {} is already published with other content, and a release never changes",
-                    claims.name, claims.version
-                ),
+            let version = &claims.version;
+            return Err(Reason::VersionExists.error(
+                format!("`{name}` {version} is already published with other content, and a release never changes"),
                 "Publish with `--bump auto`, or raise the version with `skillpkg version auto PATH`.",
             ));
         }
-        let Some(previous) = previous else {
+        let Some(previous) = &previous else {
             return Ok(false);
         };
         let last = &previous.hints().version;
         if let Some(declared) = passed_prerelease {
-            return Err(Reason::VersionExists.error(format!(
-                    "`{}` declares the prerelease {declared}, but {last} is already published",
-                    claims.name
-                ),
+            return Err(Reason::VersionExists.error(
+                format!("`{name}` declares the prerelease {declared}, but {last} is already published"),
                 "Declare the next version, a prerelease or a stable one, with `skillpkg version VERSION PATH`.",
             ));
         }
-        let change = || change_since(sources, &previous, draft, fetched.get(&draft.name));
+        let change = || change_since(sources, previous, draft, fetched.get(&draft.name));
         if fixed.is_none() {
             claims.version = match self.bump.and_then(|bump| bump.0) {
                 Some(level) => level.apply(last),
                 None => next_after(last, change()?.level),
             };
         }
+        let version = &claims.version;
         if !self.allow_breaking
             && last.pre.is_empty()
-            && Range::compatible_with(last).matches(&claims.version)
+            && Range::compatible_with(last).matches(version)
+            && let change = change()?
+            && change.level == Level::Major
         {
-            let change = change()?;
-            if change.level == Level::Major {
-                return Err(Reason::HiddenBreakingChange.error(format!(
-                        "{} hides a major change since {last}: {}",
-                        claims.version,
-                        change.reasons.join("; ")
-                    ),
-                    format!(
-                        "Use {}, which `skillpkg version major PATH` sets, or pass `--allow-breaking`.",
-                        Level::Major.apply(last)
-                    ),
-                ));
-            }
+            let (reasons, major) = (change.reasons.join("; "), Level::Major.apply(last));
+            return Err(Reason::HiddenBreakingChange.error(
+                format!("{version} hides a major change since {last}: {reasons}"),
+                format!("Use {major}, which `skillpkg version major PATH` sets, or pass `--allow-breaking`."),
+            ));
         }
         Ok(false)
     }
@@ -186,8 +147,21 @@ impl Versioning {
 /// What `version auto` finds.
 pub struct Proposal {
     pub version: Version,
-    /// The highest release, and how the draft differs from it, if it does.
-    pub since: Option<(Version, Option<InterfaceChange>)>,
+    /// The highest release.
+    pub since: Option<Version>,
+    /// How the draft differs from it, if it does.
+    pub change: Option<InterfaceChange>,
+}
+
+impl Proposal {
+    /// A version that was compared with no release.
+    pub fn of(version: Version) -> Self {
+        Self {
+            version,
+            since: None,
+            change: None,
+        }
+    }
 }
 
 /// The version that a draft's change calls for, or its own if that is already far enough ahead.
@@ -196,30 +170,21 @@ pub fn propose(sources: &Sources, draft: &Draft) -> Result<Proposal> {
         bump: Some(Bump(None)),
         ..Versioning::default()
     };
-    let VersionBaseline {
-        fixed, previous, ..
-    } = auto.baseline_for(sources, draft)?;
-    let Some(previous) = previous else {
-        return Ok(Proposal {
-            version: fixed.unwrap_or(FIRST),
-            since: None,
-        });
+    let baseline = auto.baseline_for(sources, draft)?;
+    let Some(previous) = baseline.previous else {
+        return Ok(Proposal::of(baseline.fixed.unwrap_or(FIRST)));
     };
-    let last = previous.hints().version.clone();
-    if !previous.hints().yanked && previous.locked()?.tree == draft.files.tree()?.digest() {
-        return Ok(Proposal {
-            version: last.clone(),
-            since: Some((last, None)),
-        });
+    let last = &previous.hints().version;
+    let mut proposal = Proposal::of(last.clone());
+    proposal.since = Some(last.clone());
+    if previous.hints().yanked || previous.locked()?.tree != draft.files.tree()?.digest() {
+        let change = change_since(sources, &previous, draft, None)?;
+        let needed = next_after(last, change.level);
+        // A prerelease of the needed version is ahead enough.
+        let ahead = baseline.fixed.filter(|fixed| core(fixed) >= needed);
+        (proposal.version, proposal.change) = (ahead.unwrap_or(needed), Some(change));
     }
-    let change = change_since(sources, &previous, draft, None)?;
-    let needed = next_after(&last, change.level);
-    // A prerelease of the needed version is ahead enough.
-    let version = fixed.filter(|fixed| core(fixed) >= needed);
-    Ok(Proposal {
-        version: version.unwrap_or(needed),
-        since: Some((last, Some(change))),
-    })
+    Ok(proposal)
 }
 
 /// `fetched` is the files of `previous`, if the caller has them.
@@ -231,24 +196,16 @@ fn change_since(
 ) -> Result<InterfaceChange> {
     let old = match (fetched, nearest_available(previous)) {
         (Some(files), _) => files.clone(),
-        (None, Some(listed)) => {
-            source::files_of(sources, &[(&(&draft.name).into(), &listed.locked()?)])?.remove(0)
-        }
+        (None, Some(listed)) => files_of(sources, &[listed])?.remove(0),
         (None, None) => draft.files.clone(),
     };
-    Ok(InterfaceChange::between(
-        &Interface::of(&old)?,
-        &Interface::of(&draft.files)?,
-    ))
+    let (old, new) = (Interface::of(&old)?, Interface::of(&draft.files)?);
+    Ok(InterfaceChange::between(&old, &new))
 }
 
 /// The nearest release that is not yanked: a yanked one's archive or signature may be gone.
 fn nearest_available(previous: &Listed) -> Option<Listed> {
-    let position = previous.listing.releases[..=previous.position]
-        .iter()
-        .rposition(|release| {
-            !release.yanked
-                && (release.version.pre.is_empty() || !previous.hints().version.pre.is_empty())
-        })?;
-    Some(previous.listing.at(position))
+    let is_stable = |listed: &Listed| listed.hints().version.pre.is_empty();
+    let mut earlier = previous.listing.all().take(previous.position + 1);
+    earlier.rfind(|listed| !listed.hints().yanked && (is_stable(listed) || !is_stable(previous)))
 }

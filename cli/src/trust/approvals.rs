@@ -36,11 +36,8 @@ impl Approvals {
 
     /// What policy last held back under `name` in this project.
     pub fn waiting(context: &Context, name: &str) -> Result<Option<ReviewedContent>> {
-        Ok(context
-            .home
-            .load::<Self>()?
-            .waiting
-            .remove(&waiting_key(context, name)?))
+        let mut approvals: Self = context.home.load()?;
+        Ok(approvals.waiting.remove(&waiting_key(context, name)?))
     }
 
     pub fn covers(&self, tree: TreeDigest) -> bool {
@@ -73,12 +70,10 @@ impl ReviewedContent {
     }
 
     pub fn approve(&self, context: &Context) -> Result<()> {
-        context.home.update(|approvals: &mut Approvals| {
-            approvals
-                .waiting
-                .retain(|_, waiting| waiting.tree != self.tree);
+        context.home.update(|Approvals { approved, waiting }| {
+            waiting.retain(|_, content| content.tree != self.tree);
             let (name, at) = (self.name.clone(), Timestamp::now());
-            approvals.approved.insert(self.tree, Approval { name, at });
+            approved.insert(self.tree, Approval { name, at });
             Ok(())
         })
     }

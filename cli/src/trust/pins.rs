@@ -79,10 +79,8 @@ impl Pins {
     }
 
     fn store(&self) -> Result<&TrustStore> {
-        self.store
-            .get_or_init(|| self.home.load())
-            .as_ref()
-            .map_err(Error::clone)
+        let store = self.store.get_or_init(|| self.home.load());
+        store.as_ref().map_err(Error::clone)
     }
 
     pub fn stored(&self, registry: &str, namespace: &Namespace) -> Result<Option<Trusted>> {
@@ -93,26 +91,22 @@ impl Pins {
     /// A namespace's pins, each with its registry.
     pub fn everywhere(&self, namespace: &Namespace) -> Result<Vec<(&str, Trusted)>> {
         let registries = self.store()?.registries.iter();
-        Ok(registries
-            .filter_map(|(registry, pins)| Some((&**registry, *pins.get(namespace)?)))
-            .collect())
+        let pins = registries.filter_map(|(at, pins)| Some((&**at, *pins.get(namespace)?)));
+        Ok(pins.collect())
     }
 
     /// The chain ids that the user has confirmed for a namespace, on any registry.
     pub fn confirmed(&self, namespace: &Namespace) -> Result<Vec<Digest>> {
         let pins = self.everywhere(namespace)?.into_iter();
-        Ok(pins
-            .filter(|(_, pin)| pin.confirmed)
-            .map(|(_, pin)| pin.chain)
-            .collect())
+        let confirmed = pins.filter(|(_, pin)| pin.confirmed);
+        Ok(confirmed.map(|(_, pin)| pin.chain).collect())
     }
 
     /// A confirmed pin holds wherever the chain comes from.
     pub fn check_id(&self, namespace: &Namespace, chain: Digest) -> Result<()> {
         match &self.confirmed(namespace)?[..] {
-            all @ [expected, ..] if !all.contains(&chain) => Err(Reason::ChainReplaced.error(format!(
-                    "against your trust store: `{namespace}` has another owner chain than you confirmed\n  expected: {expected}\n  found:    {chain}"
-                ),
+            all @ [expected, ..] if !all.contains(&chain) => Err(Reason::ChainReplaced.error(
+                format!("against your trust store: `{namespace}` has another owner chain than you confirmed\n  expected: {expected}\n  found:    {chain}"),
                 format!(
                     "Check which registry `{namespace}` maps to, in this project's `[registries]` too. \
                      If its owners confirm the new chain id, run `skillpkg trust add {namespace} CHAIN_ID`."
@@ -127,9 +121,8 @@ impl Pins {
         let chain = chain.into();
         let namespace = chain.namespace();
         let holds = |pin: Pin, place: &str| {
-            chain
-                .satisfies(&pin)
-                .map_err(|error| error.about(format!("against {place}")))
+            let outcome = chain.satisfies(&pin);
+            outcome.map_err(|error| error.about(format!("against {place}")))
         };
         if let Some(pin) = self.locked.get(namespace) {
             holds(*pin, &format!("`{}`", lock::FILE))?;
@@ -156,15 +149,11 @@ impl Pins {
     }
 
     pub fn save(&self) -> Result<()> {
-        let (chains, mut news) = (
-            std::mem::take(&mut *self.relied_on.lock().expect("no thread panics")),
-            Vec::new(),
-        );
+        let chains = std::mem::take(&mut *self.relied_on.lock().expect("no thread panics"));
+        let mut news = Vec::new();
         for ((registry, namespace), chain) in chains {
-            if self
-                .stored(&registry, &namespace)?
-                .is_none_or(|trusted| trusted.pin() != chain.pin())
-            {
+            let stored = self.stored(&registry, &namespace)?;
+            if stored.is_none_or(|trusted| trusted.pin() != chain.pin()) {
                 news.push((registry, chain));
             }
         }

@@ -22,16 +22,14 @@ pub struct Policies {
 
 impl Policies {
     pub fn new(context: &Context, project: &Manifest) -> Result<Self> {
+        let own_file = context.home.config_file.to_string_lossy();
         let tables = [
-            (
-                context.home.config_file.to_string_lossy(),
-                &context.config.policy,
-            ),
-            (manifest::FILE.into(), &project.policy),
+            (&*own_file, &context.config.policy),
+            (manifest::FILE, &project.policy),
         ];
         let written = tables.into_iter().filter(|(_, table)| !table.is_empty());
         let policies =
-            written.map(|(file, table)| Ok((file.to_string(), Policy::parse(table, &file)?)));
+            written.map(|(file, table)| Ok((file.to_owned(), Policy::parse(table, file)?)));
         let mut policies = Self {
             context: context.clone(),
             policies: policies.collect::<Result<_>>()?,
@@ -43,15 +41,18 @@ impl Policies {
         Ok(policies)
     }
 
+    /// The file of the first policy that `matches`.
+    fn first(&self, matches: impl Fn(&Policy) -> bool) -> Option<&str> {
+        let (file, _) = self.policies.iter().find(|(_, policy)| matches(policy))?;
+        Some(file)
+    }
+
     /// `origin` is a URL, an absolute path, or `local` for the embedded registry.
     pub fn check_source(&self, origin: &str) -> Result<()> {
-        match self
-            .policies
-            .iter()
-            .find(|(_, policy)| !policy.allows_source(origin))
-        {
+        match self.first(|policy| !policy.allows_source(origin)) {
             None => Ok(()),
-            Some((file, _)) => Err(Reason::PolicySource.error(format!("the policy in `{file}` does not allow the source `{origin}`"),
+            Some(file) => Err(Reason::PolicySource.error(
+                format!("the policy in `{file}` does not allow the source `{origin}`"),
                 "Install from an allowed source, or add this one, as shown here, to `allowed-sources`.",
             )),
         }
@@ -66,34 +67,25 @@ impl Policies {
     }
 
     pub fn limits_sources(&self) -> bool {
-        self.policies
-            .iter()
-            .any(|(_, policy)| policy.limits_sources())
+        self.first(Policy::limits_sources).is_some()
     }
 
     pub fn check_signer(&self, id: &SkillId, signer: Option<&str>) -> Result<()> {
-        let refusing = self
-            .policies
-            .iter()
-            .find(|(_, policy)| !policy.allows_signer(signer));
-        match (refusing, signer) {
+        match (self.first(|policy| !policy.allows_signer(signer)), signer) {
             (None, _) => Ok(()),
-            (Some((file, _)), None) => Err(Reason::PolicyUnsigned.error(format!("`{id}` is unsigned, and the policy in `{file}` requires a signature"),
+            (Some(file), None) => Err(Reason::PolicyUnsigned.error(
+                format!("`{id}` is unsigned, and the policy in `{file}` requires a signature"),
                 "Install it from a registry, or from an archive that has its `.sig` beside it.",
             )),
-            (Some((file, _)), Some(signer)) => Err(Reason::PolicySigner.error(format!(
-                    "`{id}` is signed by {signer}, which the policy in `{file}` does not allow"
-                ),
+            (Some(file), Some(signer)) => Err(Reason::PolicySigner.error(
+                format!("`{id}` is signed by {signer}, which the policy in `{file}` does not allow"),
                 "Confirm the key with its publisher, and only then add it to `allowed-signers` there.",
             )),
         }
     }
 
     pub fn minimum_release_age(&self) -> Duration {
-        let ages = self
-            .policies
-            .iter()
-            .map(|(_, policy)| policy.minimum_release_age);
+        let ages = self.policies.iter().map(|(_, it)| it.minimum_release_age);
         ages.max().unwrap_or_default()
     }
 
@@ -102,27 +94,18 @@ impl Policies {
     }
 
     pub fn check_age(&self, name: &PackageName, release: &wire::Release) -> Result<()> {
-        let age = age_of(release);
-        match self
-            .policies
-            .iter()
-            .find(|(_, policy)| age < policy.minimum_release_age)
-        {
-            None => Ok(()),
-            Some((file, _)) => Err(Reason::PolicyAge.error(
-                format!(
-                    "the locked `{name}` {} is younger than the minimum release age in `{file}`",
-                    release.version
-                ),
-                "Wait, or lock an earlier version.",
-            )),
-        }
+        let (age, version) = (age_of(release), &release.version);
+        let Some(file) = self.first(|policy| age < policy.minimum_release_age) else {
+            return Ok(());
+        };
+        let message = format!(
+            "the locked `{name}` {version} is younger than the minimum release age in `{file}`"
+        );
+        Err(Reason::PolicyAge.error(message, "Wait, or lock an earlier version."))
     }
 
     pub fn has_rules(&self) -> bool {
-        self.policies
-            .iter()
-            .any(|(_, policy)| !policy.rules.is_empty())
+        self.first(|policy| !policy.rules.is_empty()).is_some()
     }
 
     pub fn check_rules(&self, id: &SkillId, tree: TreeDigest, files: &SkillFiles) -> Result<()> {
@@ -131,24 +114,21 @@ impl Policies {
         }
         let skill = Skill::load(files)?;
         let side_effects = Declared::by(&skill).effective();
-        let verdicts = self
-            .policies
-            .iter()
-            .map(|(file, policy)| (policy.judge(&side_effects), file));
+        let policies = self.policies.iter();
+        let verdicts = policies.map(|(file, policy)| (policy.judge(&side_effects), file));
         let ((effect, side_effect), file) = verdicts.max().expect("there is a policy with rules");
         let cause = match side_effect {
-            Some(UNKNOWN) => {
-                "it does not declare its side effects, so they are `unknown`".to_owned()
-            }
-            Some(side_effect) => format!("it has the side effect `{side_effect}`"),
-            None => "a rule matches every skill".to_owned(),
+            Some(UNKNOWN) => "it does not declare its side effects, so they are `unknown`",
+            Some(side_effect) => &format!("it has the side effect `{side_effect}`"),
+            None => "a rule matches every skill",
         };
         match effect {
             Effect::Allow => Ok(()),
             Effect::RequireApproval if self.approvals.covers(tree) => Ok(()),
             Effect::RequireApproval => {
                 ReviewedContent::of(&skill, files, tree)?.hold(&self.context, id)?;
-                Err(Reason::ApprovalNeeded.error(format!("the policy in `{file}` requires approval of `{id}` ({tree}): {cause}"),
+                Err(Reason::ApprovalNeeded.error(
+                    format!("the policy in `{file}` requires approval of `{id}` ({tree}): {cause}"),
                     format!(
                         "Review it with `skillpkg info SOURCE`, or an update with `skillpkg diff --update`.\n\
                          Then run `skillpkg trust approve {id}`."

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use skillpkg_formats::{Error, IoContext, Reason, Result, text};
-use skillpkg_keys::SigningKey;
+use skillpkg_formats::protocol::{Change, Envelope, PROOF_TYPE, Proof};
+use skillpkg_formats::{IoContext, Reason, Result, text};
+use skillpkg_keys::{SigningKey, dsse};
 
-use crate::base::{Context, WriteMode, disk, variable};
+use crate::base::{Context, WriteMode, disk, now, variable};
 
 pub fn default_path(context: &Context) -> PathBuf {
     context.home.data.join("signing-key")
@@ -13,24 +14,21 @@ pub fn default_path(context: &Context) -> PathBuf {
 
 /// The key in `SKILLPKG_SIGNING_KEY`, else the one in the user's home.
 pub fn find(context: &Context) -> Result<Option<SigningKey>> {
-    let about = |error: Error| error.about("`SKILLPKG_SIGNING_KEY`");
-    match variable("SKILLPKG_SIGNING_KEY") {
-        Some(text) if text.contains("-----") => parse(context, &text).map(Some).map_err(about),
-        Some(path) if context.home.expand(&path).exists() => {
-            read(context, &context.home.expand(&path))
-                .map(Some)
-                .map_err(about)
-        }
+    let Some(given) = variable("SKILLPKG_SIGNING_KEY") else {
+        let path = default_path(context);
+        return path.exists().then(|| read(context, &path)).transpose();
+    };
+    let key = match context.home.expand(&given) {
+        _ if given.contains("-----") => parse(context, &given),
+        path if path.exists() => read(context, &path),
         // The value is not quoted: it may be a key that lost its first line.
-        Some(_) => Err(about(Reason::InvalidKey.error(
+        _ => Err(Reason::InvalidKey.error(
             "it is neither a private key's text nor the path of a file",
             "Set it to the whole content of the key file, or to its path.",
-        ))),
-        None => {
-            let path = default_path(context);
-            path.exists().then(|| read(context, &path)).transpose()
-        }
-    }
+        )),
+    };
+    let key = key.map_err(|error| error.about("`SKILLPKG_SIGNING_KEY`"))?;
+    Ok(Some(key))
 }
 
 pub fn require(context: &Context) -> Result<SigningKey> {
@@ -62,17 +60,21 @@ pub fn passphrase(context: &Context) -> Result<String> {
     }
 }
 
+/// Shows a registry that `key` asks for this change, now.
+pub fn prove(change: Change, key: &SigningKey) -> Envelope {
+    let time = now();
+    dsse::sign(PROOF_TYPE, &Proof { change, time }, key)
+}
+
 /// Makes a key at `path`, or gives `None` if a file is there already.
 pub fn create(context: &Context, path: &Path) -> Result<Option<SigningKey>> {
     let key = SigningKey::generate();
     if !disk::write_new(path, key.to_openssh(), WriteMode::Secret)? {
         return Ok(None);
     }
-    context.ui.status(format!(
-        "Created the signing key {}",
-        key.public().fingerprint()
-    ));
-    context.ui.note(format!(
+    let (ui, fingerprint) = (context.ui, key.public().fingerprint());
+    ui.status(format!("Created the signing key {fingerprint}"));
+    ui.note(format!(
         "Back up `{}` somewhere private, such as a password manager.\nWithout it, or another owner's key, you cannot publish new versions.",
         path.display()
     ));

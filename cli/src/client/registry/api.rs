@@ -10,8 +10,8 @@ use skillpkg_formats::protocol::license::{
     SignedRequest, TimedRequest,
 };
 use skillpkg_formats::protocol::wire::{
-    BlobRef, FetchRequest, Owners, OwnersUpdate, PublishReply, PublishRequest, ResolveReply,
-    ResolveRequest, Results, Wanted, WhoAmI,
+    BlobRef, Owners, OwnersUpdate, PublishReply, PublishRequest, ResolveReply, ResolveRequest,
+    Results, Wanted, WhoAmI,
 };
 use skillpkg_formats::protocol::{
     ChangeReply, ChangeRequest, CreatedToken, Events, LoginReply, LoginRequest, Members, SignIn,
@@ -20,27 +20,25 @@ use skillpkg_formats::protocol::{
 use skillpkg_formats::{Namespace, Result};
 use skillpkg_keys::{SigningKey, dsse};
 
-use super::frames;
-use super::frames::Download;
+use super::frames::{self, Download};
 use super::transport::LOGIN;
-use crate::base::net::{Body, Reply};
+use crate::base::net::Body;
 use crate::base::{Progress, now};
 use crate::client::{Archives, Client, Purpose, ReleaseStore};
 
 impl ReleaseStore for Client {
     fn list(&self, wanted: &[Wanted], purpose: Purpose) -> Result<ResolveReply> {
         let mut all = ResolveReply::default();
-        let query = if purpose == Purpose::Publishing {
-            "?pull=false"
-        } else {
-            ""
+        let route = match purpose {
+            Purpose::Publishing => "/v1/resolve?pull=false",
+            _ => "/v1/resolve",
         };
         for batch in wanted.chunks(wire::BATCH_ITEMS) {
             let request = ResolveRequest {
                 packages: batch.to_vec(),
                 dependencies: purpose == Purpose::Solving,
             };
-            let reply = self.resolve(query, &request)?;
+            let reply: ResolveReply = self.post(route, &request)?;
             all.packages.extend(reply.packages);
             all.chains.extend(reply.chains);
         }
@@ -64,24 +62,13 @@ impl ReleaseStore for Client {
 }
 
 impl Client {
-    fn resolve(&self, query: &str, request: &ResolveRequest) -> Result<ResolveReply> {
-        self.post(&format!("/v1/resolve{query}"), request)
-    }
-
-    pub(super) fn request_archives(&self, blobs: Vec<BlobRef>) -> Result<Reply> {
-        self.send(
-            Method::POST,
-            "/v1/fetch",
-            Body::json(&FetchRequest { blobs }),
-        )
-    }
-
     pub fn check_health(&self) -> Result<()> {
         self.send(Method::GET, "/healthz", Body::Empty).map(drop)
     }
 
     pub fn may_read(&self) -> bool {
-        self.resolve("", &ResolveRequest::default()).is_ok()
+        let nothing = ResolveRequest::default();
+        self.post::<ResolveReply>("/v1/resolve", &nothing).is_ok()
     }
 
     pub fn search(&self, query: &str, page: u32, limit: u8) -> Result<Results> {
@@ -94,10 +81,8 @@ impl Client {
     }
 
     pub fn set_owners(&self, namespace: &Namespace, update: &OwnersUpdate) -> Result<()> {
-        let route = format!("/v1/owners/{namespace}");
-        self.signed_in()?
-            .send(Method::PUT, &route, Body::json(update))
-            .map(drop)
+        let (route, body) = (format!("/v1/owners/{namespace}"), Body::json(update));
+        self.signed_in()?.send(Method::PUT, &route, body).map(drop)
     }
 
     pub fn change(&self, request: &ChangeRequest) -> Result<ChangeReply> {
@@ -110,10 +95,8 @@ impl Client {
 
     pub fn events(&self, scope: Option<&Namespace>, before: Option<i64>) -> Result<Events> {
         let scope = String::from_iter(scope.map(|scope| format!("&namespace={scope}")));
-        self.get(&format!(
-            "/v1/events?before={}{scope}",
-            before.unwrap_or(i64::MAX)
-        ))
+        let before = before.unwrap_or(i64::MAX);
+        self.get(&format!("/v1/events?before={before}{scope}"))
     }
 
     pub fn who_am_i(&self) -> Result<WhoAmI> {

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::PathBuf;
 
+use axum::http::Method;
 use bytes::Bytes;
-use skillpkg_formats::protocol::wire::{BlobRef, PublishRequest};
+use skillpkg_formats::protocol::wire::{BlobRef, FetchRequest, PublishRequest};
 use skillpkg_formats::protocol::{frame, wire};
 use skillpkg_formats::{IoContext, Reason, Result};
 use tempfile::NamedTempFile;
@@ -37,9 +38,10 @@ impl Download {
 
     /// Asks for as many as one request may.
     fn ask(&self) -> Result<(Reply, usize)> {
-        let batch = Vec::from_iter(self.blobs.iter().take(wire::BATCH_ITEMS).cloned());
-        let count = batch.len();
-        Ok((self.client.request_archives(batch)?, count))
+        let blobs = Vec::from_iter(self.blobs.iter().take(wire::BATCH_ITEMS).cloned());
+        let count = blobs.len();
+        let body = Body::json(&FetchRequest { blobs });
+        Ok((self.client.send(Method::POST, "/v1/fetch", body)?, count))
     }
 }
 
@@ -65,22 +67,17 @@ impl Archives for Download {
 }
 
 fn read_frame(body: &mut impl Read, size: u64, cache: &Cache) -> Result<NamedTempFile> {
-    let cut_short = || {
-        Reason::Network.error(
-            "the download was truncated",
-            "Try again; if it persists, tell the registry's operator.",
-        )
-    };
+    let retry = "Try again; if it persists, tell the registry's operator.";
+    let cut_short = || Reason::Network.error("the download was truncated", retry);
     let mut header = Vec::new();
     body.take(frame::HEADER_BYTES as u64)
         .read_to_end(&mut header)
         .cannot("download", "the archive")?;
     let length = frame::length(header.try_into().map_err(|_| cut_short())?);
     if length != size {
+        let sizes = format!("it has {length} bytes, and {size} were signed");
         return Err(Reason::DigestMismatch.error(
-            format!(
-                "the archive is truncated or altered: it has {length} bytes, and {size} were signed"
-            ),
+            format!("the archive is truncated or altered: {sizes}"),
             "Tell the registry's operator, who can run `skillpkg admin check`.",
         ));
     }

@@ -5,7 +5,7 @@ mod frames;
 mod transport;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use axum::Router;
 use skillpkg_formats::{Reason, Remote, Result};
@@ -42,24 +42,14 @@ enum Endpoint {
 
 /// A registry's URL in the one spelling that tokens and pins are stored under.
 pub fn base_url(text: &str) -> Result<String> {
-    let url = text
-        .trim()
-        .parse::<Remote>()
-        .ok()
-        .filter(Remote::is_http)
-        .ok_or_else(|| {
-            Reason::Usage.error(
-                "a registry's URL must start with `https://` or `http://`",
-                "Write it as in `https://skills.example.com`.",
-            )
-        })?;
-    Ok(url
-        .as_str()
-        .split(['?', '#'])
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches('/')
-        .to_owned())
+    let Some(url) = text.trim().parse().ok().filter(Remote::is_http) else {
+        return Err(Reason::Usage.error(
+            "a registry's URL must start with `https://` or `http://`",
+            "Write it as in `https://skills.example.com`.",
+        ));
+    };
+    let address = url.as_str().split(['?', '#']).next().unwrap_or_default();
+    Ok(address.trim_end_matches('/').to_owned())
 }
 
 impl Registry {
@@ -96,8 +86,8 @@ impl Registry {
 
     /// Decides whether the registry may be contacted. It makes no request.
     pub fn connect(&self) -> Result<Client> {
-        self.policies
-            .check_source(self.judged_as.as_deref().unwrap_or(self.key()))?;
+        let source = self.judged_as.as_deref().unwrap_or(self.key());
+        self.policies.check_source(source)?;
         Ok(Client(self.clone()))
     }
 
@@ -126,10 +116,11 @@ impl Registry {
 
     /// Sends a licence's download token with every later request.
     pub fn add_license_token(&self, token: String) {
-        self.license_tokens
-            .lock()
-            .expect("no thread panics")
-            .push(token);
+        self.license_tokens().push(token);
+    }
+
+    fn license_tokens(&self) -> MutexGuard<'_, Vec<String>> {
+        self.license_tokens.lock().expect("no thread panics")
     }
 
     /// What the trust store and reports call this registry.

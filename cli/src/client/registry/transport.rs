@@ -5,11 +5,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use skillpkg_formats::limits::MIB;
 use skillpkg_formats::{Error, ErrorKind, Reason, Result};
+use skillpkg_registry_server::embedded;
 use url::Url;
 
 use super::Endpoint;
-use crate::base::net;
-use crate::base::net::{Body, Reply, Request};
+use crate::base::net::{self, Body, Reply, Request};
 use crate::client::Client;
 
 /// How often a reply that breaks off is asked for again.
@@ -51,31 +51,18 @@ impl Client {
 
     /// Gives a successful reply, or the registry's refusal as an error.
     pub(super) fn send(&self, method: Method, path: &str, body: Body) -> Result<Reply> {
-        let registry = &self.0;
+        let (registry, net) = (&self.0, &self.0.context.net);
         let (base, token, router) = match &*registry.endpoint {
             Endpoint::Served { url, token } => (url.as_str(), token.as_deref(), None),
             Endpoint::Embedded(router) => {
                 let folder = registry.context.home.embedded_registry();
-                let open = || {
-                    registry
-                        .context
-                        .net
-                        .runtime()
-                        .block_on(skillpkg_registry_server::embedded(&folder))
-                };
-                (
-                    "http://local",
-                    None,
-                    Some(router.get_or_init(open).as_ref().map_err(Error::clone)?),
-                )
+                let open = || net.runtime().block_on(embedded(&folder));
+                let router = router.get_or_init(open).as_ref().map_err(Error::clone)?;
+                ("http://local", None, Some(router))
             }
         };
         let url = Url::parse(&format!("{base}{path}")).expect("a path extends a valid URL");
-        let licenses = registry
-            .license_tokens
-            .lock()
-            .expect("no thread panics")
-            .join(",");
+        let licenses = registry.license_tokens().join(",");
         let own = url.origin();
         let permit = |url: &Url| match url.origin() == own {
             true => Ok(()),
@@ -91,14 +78,10 @@ impl Client {
             permit: &permit,
             router,
         };
-        let reply = registry
-            .context
-            .net
-            .send(&request)
-            .map_err(|error| match error.kind {
-                ErrorKind::Integrity => error,
-                _ => error.about("the registry did not answer"),
-            })?;
+        let reply = net.send(&request).map_err(|error| match error.kind {
+            ErrorKind::Integrity => error,
+            _ => error.about("the registry did not answer"),
+        })?;
         if reply.status.is_success() && !reply.is_html() {
             return Ok(reply);
         }
@@ -113,11 +96,9 @@ impl Client {
 
     fn refusal(&self, request: &Request, mut reply: Reply) -> Error {
         let (registry, status) = (&self.0, reply.status);
-        let stated = reply
-            .bytes(MIB)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice::<Error>(&bytes).ok());
-        let mut error = match stated {
+        let bytes = reply.bytes(MIB).unwrap_or_default();
+        let stated = serde_json::from_slice::<Error>(&bytes).ok();
+        let error = match stated {
             // The registry refuses a bad signature or digest with 422.
             Some(error) if status == StatusCode::UNPROCESSABLE_ENTITY => {
                 error.of_kind(ErrorKind::Integrity)
@@ -130,20 +111,20 @@ impl Client {
         };
         if reply.url.origin() != request.url.origin() {
             let target = net::origin(&reply.url);
-            error = error
-                .about(format!(
-                    "{registry} sent a redirect to {target}, where your token is not forwarded"
-                ))
-                .suggest(format!(
-                    "If the registry has moved, use its new URL and run `skillpkg login {target}`."
-                ));
+            let what = format!(
+                "{registry} sent a redirect to {target}, where your token is not forwarded"
+            );
+            let hint = format!(
+                "If the registry has moved, use its new URL and run `skillpkg login {target}`."
+            );
+            error.about(what).suggest(hint)
         } else if status == StatusCode::UNAUTHORIZED {
-            let hint = registry.login_hint();
-            error = error.about(registry).suggest(format!(
-                "{hint}\nFor a licensed skill, use its install link or `--license CODE`."
-            ));
+            let licensed = "For a licensed skill, use its install link or `--license CODE`.";
+            let hint = format!("{}\n{licensed}", registry.login_hint());
+            error.about(registry).suggest(hint)
+        } else {
+            error
         }
-        error
     }
 
     fn not_a_registry(&self, answer: &str) -> Error {

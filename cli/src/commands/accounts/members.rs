@@ -29,62 +29,49 @@ pub enum Member {
 
 impl Member {
     pub fn run(self, context: &Context) -> Result<()> {
+        let ui = context.ui;
         let (scope, member) = match self {
             Self::Add { scope, user, role } => (scope, Some((user, Some(role)))),
             Self::Remove { scope, user } => (scope, Some((user, None))),
             Self::List { scope } => (scope, None),
             Self::Open { scope } => {
-                context.ui.consent(&format!(
-                    "This lets every user read the private packages of `{scope}`"
-                ))?;
-                accounts::change(
-                    context,
-                    Change::Open {
-                        namespace: scope.clone(),
-                    },
-                )?;
+                let what = format!("This lets every user read the private packages of `{scope}`");
+                ui.consent(&what)?;
+                let namespace = scope.clone();
+                accounts::change(context, Change::Open { namespace })?;
                 (scope, None)
             }
         };
-        let list = || accounts::members(context, &scope);
-        let reply = match member {
-            None => list()?,
-            Some((user, role)) => {
-                let namespace = scope.clone();
-                accounts::change(
-                    context,
-                    Change::Member {
-                        namespace,
-                        user: user.clone(),
-                        role,
-                    },
-                )?;
-                context.ui.status(match role {
-                    Some(role) => format!("Gave {user} the `{role}` role in `{scope}`"),
-                    None => format!("Removed {user} from `{scope}`"),
-                });
-                match list() {
-                    // Whoever removes themselves can no longer look.
-                    Err(error) if error.reason == Reason::NotFound => return Ok(()),
-                    reply => reply?,
-                }
-            }
+        if let Some((user, role)) = &member {
+            let change = Change::Member {
+                namespace: scope.clone(),
+                user: user.clone(),
+                role: *role,
+            };
+            accounts::change(context, change)?;
+            ui.status(match role {
+                Some(role) => format!("Gave {user} the `{role}` role in `{scope}`"),
+                None => format!("Removed {user} from `{scope}`"),
+            });
+        }
+        let reply = match accounts::members(context, &scope) {
+            // Whoever removes themselves can no longer look.
+            Err(error) if member.is_some() && error.reason == Reason::NotFound => return Ok(()),
+            reply => reply?,
         };
-        context.ui.report(&reply);
+        ui.report(&reply);
         if reply.emptied {
-            context.ui.result(format!(
+            ui.result(format!(
                 "`{scope}` has no members left, so only the registry's administrators can read it"
             ));
         } else if reply.members.is_empty() {
-            context.ui.result(format!(
+            ui.result(format!(
                 "`{scope}` has no members, so every user can read it"
             ));
         } else {
-            let rows = reply
-                .members
-                .iter()
-                .map(|(user, role)| [user.to_string(), role.to_string()]);
-            context.ui.table(["Member", "Role"], rows);
+            let members = reply.members.iter();
+            let rows = members.map(|(user, role)| [user.to_string(), role.to_string()]);
+            ui.table(["Member", "Role"], rows);
         }
         Ok(())
     }
@@ -102,18 +89,13 @@ pub struct Log {
 impl Log {
     pub fn run(self, context: &Context) -> Result<()> {
         let reply = accounts::events(context, self.scope.as_ref(), self.before)?;
-        context.ui.report(&reply);
-        let rows = reply
-            .events
-            .into_iter()
-            .map(|e| [words::time(e.time), e.actor, e.action, e.subject, e.detail]);
-        context
-            .ui
-            .table(["When", "Who", "Action", "Subject", "Detail"], rows);
+        let ui = context.ui;
+        ui.report(&reply);
+        let events = reply.events.into_iter();
+        let rows = events.map(|e| [words::time(e.time), e.actor, e.action, e.subject, e.detail]);
+        ui.table(["When", "Who", "Action", "Subject", "Detail"], rows);
         if let Some(next) = reply.next {
-            context
-                .ui
-                .note(format!("`--before {next}` shows older events"));
+            ui.note(format!("`--before {next}` shows older events"));
         }
         Ok(())
     }

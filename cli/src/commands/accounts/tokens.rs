@@ -76,30 +76,28 @@ impl Token {
                 let reply = accounts::tokens(context, all)?;
                 ui.report(&reply);
                 let rows = reply.tokens.into_iter().map(|token| {
+                    let packages = match &token.grant.packages[..] {
+                        [] => "all".to_owned(),
+                        some => words::list(some, 3),
+                    };
+                    let label = match token.session {
+                        true => "(browser)".to_owned(),
+                        false => token.label,
+                    };
                     [
                         token.id,
                         token.user.to_string(),
                         token.grant.right.to_string(),
-                        if token.grant.packages.is_empty() {
-                            "all".to_owned()
-                        } else {
-                            words::list(&token.grant.packages, 3)
-                        },
+                        packages,
                         token.grant.expires.map_or("never".to_owned(), words::time),
                         token.made_by.unwrap_or("-".to_owned()),
-                        if token.session {
-                            "(browser)".to_owned()
-                        } else {
-                            token.label
-                        },
+                        label,
                     ]
                 });
-                ui.table(
-                    [
-                        "Id", "User", "Right", "Packages", "Expires", "Made by", "Label",
-                    ],
-                    rows,
-                );
+                let heading = [
+                    "Id", "User", "Right", "Packages", "Expires", "Made by", "Label",
+                ];
+                ui.table(heading, rows);
             }
             Self::Revoke { id } => {
                 let id = accounts::revoke_token(context, &id)?;

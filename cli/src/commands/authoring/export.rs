@@ -37,22 +37,11 @@ enum Format {
 }
 
 pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
-    let Arguments {
-        skill,
-        name,
-        out,
-        format,
-        global,
-    } = arguments;
-    let ui = context.ui;
-    match format {
+    let (ui, skill, name) = (context.ui, arguments.skill, arguments.name);
+    match arguments.format {
         Format::Zip => {
-            let zip = authoring::zip(
-                context,
-                skill.as_deref().unwrap_or("."),
-                name.as_deref(),
-                out,
-            )?;
+            let skill = skill.as_deref().unwrap_or(".");
+            let zip = authoring::zip(context, skill, name.as_deref(), arguments.out)?;
             let (files, size) = (words::count(zip.files, "file"), words::size(zip.size));
             ui.status(format!("Exported `{}` ({files}, {size})", zip.name));
             ui.result(zip.path.display());
@@ -65,15 +54,12 @@ pub fn run(context: &Context, arguments: Arguments) -> Result<()> {
             ));
         }
         Format::Cyclonedx => {
-            let sbom = authoring::sbom(context, global, out)?;
+            let sbom = authoring::sbom(context, arguments.global, arguments.out)?;
             ui.report(&sbom);
+            let skills = words::count(sbom.skills, "skill");
             match sbom.path {
                 None => ui.raw(sbom.text.as_bytes()),
-                Some(path) => ui.status(format!(
-                    "Listed {} in `{}`",
-                    words::count(sbom.skills, "skill"),
-                    path.display()
-                )),
+                Some(path) => ui.status(format!("Listed {skills} in `{}`", path.display())),
             }
         }
     }

@@ -4,12 +4,11 @@ use std::time::Instant;
 
 use clap::ValueEnum;
 use serde_json::json;
-use skillpkg_formats::tools::lint;
-use skillpkg_formats::tools::lint::{Finding, Profile, Rule, Severity};
+use skillpkg_formats::tools::lint::{self, Finding, Profile, Rule, Severity};
 use skillpkg_formats::{Reason, Result};
 
-use super::authoring::Linted;
-use crate::base::{Tone, words};
+use crate::base::Tone;
+use crate::base::words::{count, elapsed};
 use crate::commands::{Context, Ui};
 use crate::ops::authoring;
 
@@ -56,48 +55,29 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             "Keep one of them.",
         ));
     }
-    let (&Arguments { profile, fix, .. }, from_root) =
-        (arguments, arguments.format != Format::Text);
+    let (profile, fix) = (arguments.profile, arguments.fix);
+    let from_root = arguments.format != Format::Text;
     let report = authoring::lint(context, &arguments.paths, profile, fix, from_root)?;
     ui.report(&report);
-    let Linted {
-        skills,
-        errors,
-        warnings,
-        fixed,
-        findings,
-        ..
-    } = report;
+    let findings = &report.findings;
     match arguments.format {
-        Format::Text => print(ui, &findings),
-        Format::Sarif => ui.raw(format!("{:#}\n", lint::sarif(&findings)).as_bytes()),
+        Format::Text => print(ui, findings),
+        Format::Sarif => ui.raw(format!("{:#}\n", lint::sarif(findings)).as_bytes()),
         Format::Github => findings
             .iter()
             .for_each(|finding| ui.result(lint::github_command(finding))),
     }
 
-    if arguments.fix {
-        ui.status(format!("Fixed {}", words::count(fixed, "finding")));
+    if fix {
+        ui.status(format!("Fixed {}", count(report.fixed, "finding")));
     }
-    let tally = format!(
-        "{}, {}",
-        words::count(errors, "error"),
-        words::count(warnings, "warning")
-    );
-    ui.status(format!(
-        "Checked {} in {}: {tally}",
-        words::count(skills, "skill"),
-        words::elapsed(started)
-    ));
-    let fixable = findings
-        .iter()
-        .filter(|found| !found.edits.is_empty())
-        .count();
+    let (errors, warnings) = (report.errors, report.warnings);
+    let tally = format!("{}, {}", count(errors, "error"), count(warnings, "warning"));
+    let (skills, time) = (count(report.skills, "skill"), elapsed(started));
+    ui.status(format!("Checked {skills} in {time}: {tally}"));
+    let fixable = findings.iter().filter(|it| !it.edits.is_empty()).count();
     if fixable > 0 {
-        ui.note(format!(
-            "`--fix` repairs {}",
-            words::count(fixable, "finding")
-        ));
+        ui.note(format!("`--fix` repairs {}", count(fixable, "finding")));
     }
     let suggestion = match (errors, warnings) {
         (1.., _) => "Apply the fix that each error gives.",
@@ -112,23 +92,18 @@ pub fn run(context: &Context, arguments: &Arguments) -> Result<()> {
 fn print(ui: &Ui, findings: &[Finding]) {
     for found in findings {
         let (rule, severity, snippet) = (found.rule, found.severity, &found.snippet);
-        let (line, column) = (found.line, found.column);
+        let (file, line, column) = (found.file.replace('\n', "\\n"), found.line, found.column);
         let tone = match severity {
             Severity::Error => Tone::Bad,
             Severity::Warning => Tone::Warning,
             Severity::Note => Tone::Strong,
         };
-        let margin = snippet
-            .as_ref()
-            .map_or(String::new(), |_| format!("\n{line:>5} | "));
+        let margin = String::from_iter(snippet.iter().map(|_| format!("\n{line:>5} | ")));
         ui.result_in(&[
             (tone, &format_args!("{severity}[{rule}]")),
             (Tone::Strong, &format_args!(": {}", found.message)),
             (Tone::Dim, &"\n  --> "),
-            (
-                Tone::Plain,
-                &format_args!("{}:{line}:{column}", found.file.replace('\n', "\\n")),
-            ),
+            (Tone::Plain, &format_args!("{file}:{line}:{column}")),
             (Tone::Dim, &margin),
             (Tone::Plain, &snippet.as_deref().unwrap_or_default()),
             (Tone::Dim, &"\n  fix: "),
@@ -149,11 +124,8 @@ fn list_rules(ui: &Ui) {
     };
     ui.report(json!({ "rules": Vec::from_iter(Rule::ALL.iter().map(describe)) }));
     let row = |rule: &Rule| {
-        [
-            rule.to_string(),
-            rule.severity().to_string(),
-            rule.summary().to_owned(),
-        ]
+        let (level, finds) = (rule.severity().to_string(), rule.summary().to_owned());
+        [rule.to_string(), level, finds]
     };
     ui.table(["Rule", "Level", "Finds"], Rule::ALL.iter().map(row));
 }

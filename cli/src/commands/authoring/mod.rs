@@ -1,15 +1,15 @@
 //! The commands of a skill's author.
 
+pub mod export;
+pub mod lint;
+
 use std::path::Path;
 
 use serde_json::json;
 use skillpkg_formats::Result;
 
-use self::authoring::{ImportRequest, NewRequest, NewVersion, VersionRequest};
 use crate::base::{Context, Ui};
-use crate::ops::authoring;
-pub mod export;
-pub mod lint;
+use crate::ops::authoring::{self, ImportRequest, NewRequest, NewVersion, VersionRequest};
 
 pub fn new(context: &Context, request: &NewRequest) -> Result<()> {
     let (ui, created) = (context.ui, authoring::new_skill(context, request)?);

@@ -5,9 +5,10 @@ use skillpkg_formats::package::Access;
 use skillpkg_formats::protocol::{Change, ChangeReply};
 use skillpkg_formats::{PackageName, Range, Reason, Result, Version, version};
 
-use super::publishing::access_parser;
 use crate::base::{Context, words};
 use crate::ops::accounts;
+use crate::ops::publishing::access_parser;
+
 #[derive(clap::Args)]
 pub struct Yank {
     #[arg(value_name = "NAME@VERSION")]
@@ -19,14 +20,12 @@ pub struct Yank {
 
 pub fn yank(context: &Context, Yank { release, undo }: Yank) -> Result<()> {
     let (name, version) = exact(&release)?;
-    let reply = accounts::change(
-        context,
-        Change::Yank {
-            name,
-            version,
-            undo,
-        },
-    )?;
+    let change = Change::Yank {
+        name,
+        version,
+        undo,
+    };
+    let reply = accounts::change(context, change)?;
     report(context, if undo { "Restored" } else { "Yanked" }, &reply);
     Ok(())
 }
@@ -44,21 +43,17 @@ pub struct Deprecate {
 }
 
 pub fn deprecate(context: &Context, arguments: Deprecate) -> Result<()> {
-    let ((name, range), message) = (ranged(&arguments.releases)?, arguments.message);
-    let verb = if arguments.undo {
-        "Lifted the deprecation of"
-    } else {
-        "Deprecated"
+    let (name, range) = ranged(&arguments.releases)?;
+    let change = Change::Deprecate {
+        name,
+        range,
+        message: arguments.message,
     };
-    let reply = accounts::change(
-        context,
-        Change::Deprecate {
-            name,
-            range,
-            message,
-        },
-    )?;
-    report(context, verb, &reply);
+    let verb = match arguments.undo {
+        true => "Lifted the deprecation of",
+        false => "Deprecated",
+    };
+    report(context, verb, &accounts::change(context, change)?);
     Ok(())
 }
 
@@ -71,10 +66,8 @@ pub struct SetAccess {
 }
 
 pub fn access(context: &Context, SetAccess { name, access }: SetAccess) -> Result<()> {
-    let (done, report) = (
-        format!("Made `{name}` {access}"),
-        json!({ "name": name, "access": access }),
-    );
+    let done = format!("Made `{name}` {access}");
+    let report = json!({ "name": name, "access": access });
     accounts::change(context, Change::Access { name, access })?;
     context.ui.status(done);
     context.ui.report(report);
@@ -91,15 +84,13 @@ fn split(spec: &str) -> Result<(PackageName, Option<&str>)> {
 
 pub fn exact(spec: &str) -> Result<(PackageName, Version)> {
     let (name, version) = split(spec)?;
-    let version = version
-        .and_then(|text| version::parse_lenient(text).ok())
-        .ok_or_else(|| {
-            Reason::Usage.error(
-                format!("`{spec}` does not name one release"),
-                format!("Write it as in `{name}@1.2.0`."),
-            )
-        })?;
-    Ok((name, version))
+    match version.map(version::parse_lenient) {
+        Some(Ok(version)) => Ok((name, version)),
+        _ => Err(Reason::Usage.error(
+            format!("`{spec}` does not name one release"),
+            format!("Write it as in `{name}@1.2.0`."),
+        )),
+    }
 }
 
 pub fn ranged(spec: &str) -> Result<(PackageName, Option<Range>)> {
@@ -110,8 +101,7 @@ pub fn ranged(spec: &str) -> Result<(PackageName, Option<Range>)> {
 pub fn report(context: &Context, verb: &str, reply: &ChangeReply) {
     context.ui.report(reply);
     if !reply.releases.is_empty() {
-        context
-            .ui
-            .status(format!("{verb} {}", words::list(&reply.releases, 10)));
+        let releases = words::list(&reply.releases, 10);
+        context.ui.status(format!("{verb} {releases}"));
     }
 }

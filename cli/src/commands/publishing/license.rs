@@ -5,23 +5,15 @@ use serde_json::json;
 use skillpkg_formats::protocol::license::LicenseState;
 use skillpkg_formats::{LicenseId, PackageName, Result};
 
-use super::publishing::{DescribedLicense, HeldLicense, IssuedLicense, LicenseLimits, SoldLicense};
 use crate::base::{Context, Ui, words};
-use crate::ops::publishing;
+use crate::ops::publishing::{
+    self, DescribedLicense, HeldLicense, IssueRequest, IssuedLicense, LicenseLimits, SoldLicense,
+};
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Issue a licence, as a code and an install link, or to a buyer's own key
-    Issue {
-        name: PackageName,
-        /// An age or SSH public key, or a file with one [default: mint a code]
-        #[arg(long, value_name = "KEY")]
-        to: Option<String>,
-        #[command(flatten)]
-        limits: LicenseLimits,
-        /// Your own reference; issuing it again gives the same licence
-        #[arg(long, value_name = "ID")]
-        order: Option<String>,
-    },
+    Issue(IssueRequest),
     /// Show a package's licences and seats, as an owner; with no name, those that you hold
     List { name: Option<PackageName> },
     /// End a licence: it gets no further download or release
@@ -43,15 +35,7 @@ pub enum Command {
 pub fn run(context: &Context, command: Command) -> Result<()> {
     let ui = context.ui;
     match command {
-        Command::Issue {
-            name,
-            to,
-            limits,
-            order,
-        } => show_issued(
-            ui,
-            &publishing::issue_license(context, &name, to, limits, order)?,
-        ),
+        Command::Issue(request) => show_issued(ui, &publishing::issue_license(context, request)?),
         Command::List { name: Some(name) } => {
             list_sold(ui, &name, publishing::sold_licenses(context, &name)?)
         }
@@ -84,50 +68,38 @@ fn last_day(license: &DescribedLicense) -> String {
 }
 
 fn versions(license: &DescribedLicense) -> String {
-    license
-        .range
-        .as_ref()
-        .map_or("all".to_owned(), ToString::to_string)
+    let range = license.range.as_ref();
+    range.map_or("all".to_owned(), ToString::to_string)
 }
 
 fn terms(license: &DescribedLicense) -> String {
-    let seats = license
-        .seats
-        .map_or("any number of seats".to_owned(), |seats| {
-            words::count(seats as usize, "seat")
-        });
-    format!(
-        "`{}`, versions {}, expires {}, {seats}",
-        license.package,
-        versions(license),
-        last_day(license)
-    )
+    let seats = match license.seats {
+        Some(seats) => words::count(seats as usize, "seat"),
+        None => "any number of seats".to_owned(),
+    };
+    let (package, versions, day) = (&license.package, versions(license), last_day(license));
+    format!("`{package}`, versions {versions}, expires {day}, {seats}")
 }
 
 fn show_issued(ui: &Ui, issued: &IssuedLicense) {
-    let IssuedLicense {
-        license,
-        code,
-        link,
-        registry,
-        ..
-    } = issued;
+    let (license, registry) = (&issued.license, &issued.registry);
     ui.report(issued);
-    let outcome = if issued.created {
-        "Issued"
-    } else {
-        "That order already has"
+    let outcome = match issued.created {
+        true => "Issued",
+        false => "That order already has",
     };
     ui.status(format!("{outcome} {}: {}", license.id, terms(license)));
     if license.state != LicenseState::Active.to_string() {
         ui.warn(format!("it is {}", license.state));
     }
     ui.result(format!("id:   {}", license.id));
-    code.iter()
-        .for_each(|code| ui.result(format!("code: {code}")));
-    link.iter()
-        .for_each(|link| ui.result(format!("link: {link}")));
-    match (code, issued.created) {
+    if let Some(code) = &issued.code {
+        ui.result(format!("code: {code}"));
+    }
+    if let Some(link) = &issued.link {
+        ui.result(format!("link: {link}"));
+    }
+    match (&issued.code, issued.created) {
         (Some(_), _) => ui.note("Send it to the buyer privately: whoever has the code or link can install."),
         (None, true) => ui.note(format!("The buyer runs `skillpkg install {} --license PRIVATE_KEY_FILE --registry {registry}`.", license.package)),
         (None, false) => ui.note("A code is shown again only to the key that minted it."),
@@ -153,19 +125,17 @@ fn list_sold(ui: &Ui, name: &PackageName, licenses: Vec<SoldLicense>) {
             words::list(in_use.iter().map(|seat| &seat.id), 3),
         ]
     });
-    ui.table(
-        [
-            "Id",
-            "State",
-            "Versions",
-            "Expires",
-            "Seats",
-            "Order",
-            "Signer",
-            "Seats in use",
-        ],
-        rows,
-    );
+    let heading = [
+        "Id",
+        "State",
+        "Versions",
+        "Expires",
+        "Seats",
+        "Order",
+        "Signer",
+        "Seats in use",
+    ];
+    ui.table(heading, rows);
 }
 
 fn list_held(ui: &Ui, licenses: Vec<HeldLicense>) {
@@ -173,20 +143,16 @@ fn list_held(ui: &Ui, licenses: Vec<HeldLicense>) {
     if licenses.is_empty() {
         return ui.status("You hold no licence. For those that you have issued, name the package");
     }
-    let rows = licenses
-        .into_iter()
-        .map(|HeldLicense { license, registry }| {
-            [
-                license.package.to_string(),
-                license.state.clone(),
-                versions(&license),
-                last_day(&license),
-                license.id.to_string(),
-                registry,
-            ]
-        });
-    ui.table(
-        ["Package", "State", "Versions", "Expires", "Id", "Registry"],
-        rows,
-    );
+    let row = |HeldLicense { license, registry }| {
+        [
+            license.package.to_string(),
+            license.state.clone(),
+            versions(&license),
+            last_day(&license),
+            license.id.to_string(),
+            registry,
+        ]
+    };
+    let heading = ["Package", "State", "Versions", "Expires", "Id", "Registry"];
+    ui.table(heading, licenses.into_iter().map(row));
 }

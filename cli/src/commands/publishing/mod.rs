@@ -1,15 +1,15 @@
 //! The commands of a publisher.
 
+pub mod changes;
+pub mod license;
+pub mod releases;
+
 use std::path::PathBuf;
 
 use skillpkg_formats::Result;
 
-use self::publishing::OwnerRequest;
 use crate::base::Context;
-use crate::ops::publishing;
-pub mod changes;
-pub mod license;
-pub mod releases;
+use crate::ops::publishing::{self, OwnerRequest};
 
 #[derive(clap::Subcommand)]
 pub enum Key {
@@ -40,11 +40,8 @@ pub fn key(context: &Context, command: Key) -> Result<()> {
 pub fn owner(context: &Context, request: OwnerRequest) -> Result<()> {
     let (ui, chain) = (context.ui, request.apply(context)?);
     ui.report(&chain);
-    let rows = chain
-        .keys
-        .into_iter()
-        .map(|key| [key.role, key.fingerprint]);
-    ui.table(["Role", "Key"], rows);
+    let keys = chain.keys.into_iter();
+    ui.table(["Role", "Key"], keys.map(|key| [key.role, key.fingerprint]));
     ui.result(format!("chain id: {}", chain.chain));
     Ok(())
 }

@@ -6,9 +6,8 @@ use std::time::Instant;
 use skillpkg_formats::project::Delivery;
 use skillpkg_formats::{Error, Result};
 
-use super::publishing::{PackRequest, Package, Place, PublishRequest, Status};
 use crate::base::{Context, Tone, Ui, words};
-use crate::ops::publishing;
+use crate::ops::publishing::{self, PackRequest, Package, Place, PublishRequest, Status};
 
 pub fn publish(context: &Context, request: PublishRequest) -> Result<()> {
     let (ui, started) = (context.ui, Instant::now());
@@ -57,50 +56,31 @@ fn show(ui: &Ui, package: &Package) {
         Delivery::Licensed => ", licensed",
         Delivery::Sealed => ", licensed and sealed",
     };
+    let (count, size) = (words::count(files.len(), "file"), words::size(package.size));
     let (tone, mark, summary) = match status {
         Status::Unchanged => (Tone::Dim, " = ", "unchanged".to_owned()),
-        _ => (
-            Tone::Good,
-            " + ",
-            format!(
-                "{}, {}{encrypted}",
-                words::count(files.len(), "file"),
-                words::size(package.size)
-            ),
-        ),
+        _ => (Tone::Good, " + ", format!("{count}, {size}{encrypted}")),
     };
+    let details = format!(" {} ({summary})", package.version);
     let line = [
         (tone, &mark as _),
         (Tone::Strong, name as _),
-        (
-            Tone::Plain,
-            &format!(" {} ({summary})", package.version) as _,
-        ),
+        (Tone::Plain, &details as _),
     ];
-    let omissions = package
-        .left_out
-        .iter()
-        .map(|omitted| format!("     left out: {} ({})", omitted.path, omitted.reason));
+    let left_out = package.left_out.iter();
+    let omissions = left_out.map(|it| format!("     left out: {} ({})", it.path, it.reason));
     if status == Status::Planned {
         ui.result_in(&line);
         for (path, file) in files {
-            ui.result(format!(
-                "     {}",
-                words::file(path, file.size, file.executable)
-            ));
+            let file = words::file(path, file.size, file.executable);
+            ui.result(format!("     {file}"));
         }
         omissions.for_each(|line| ui.result(line));
-        ui.result(format!(
-            "     tree:   {}\n     digest: {}",
-            package.tree, package.digest
-        ));
-        ui.result(format!(
-            "     signer: {}",
-            package
-                .signer
-                .as_deref()
-                .unwrap_or("a new key, which the first publish creates")
-        ));
+        let signer = package.signer.as_deref();
+        let signer = signer.unwrap_or("a new key, which the first publish creates");
+        ui.result(format!("     tree:   {}", package.tree));
+        ui.result(format!("     digest: {}", package.digest));
+        ui.result(format!("     signer: {signer}"));
     } else {
         ui.status_in(&line);
         omissions

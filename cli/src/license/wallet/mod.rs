@@ -6,7 +6,7 @@ mod secret;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard};
 
-use skillpkg_formats::project::Link;
+use skillpkg_formats::project::{Link, Named};
 use skillpkg_formats::protocol::license::{
     ADMISSION_PREFIX, Admission, License, LicenseState, SignInRequest,
 };
@@ -51,9 +51,8 @@ struct Session {
 
 impl Wallet {
     pub fn new(project: &Project, given: GivenLicenses) -> Self {
-        let licensed = project
-            .locked()
-            .filter(|(_, skill)| !skill.delivery().is_plain());
+        let is_licensed = |(_, skill): &Named| !skill.delivery().is_plain();
+        let licensed = project.locked().filter(is_licensed);
         Self {
             context: project.context.clone(),
             given,
@@ -76,31 +75,29 @@ impl Wallet {
         wanted: impl Fn(&Held) -> bool,
         is_known: impl Fn(&str) -> bool,
     ) -> Result<Vec<Secret>> {
-        let environment = variable("SKILLPKG_LICENSE").unwrap_or_default();
-        let environment = (environment.split(','))
-            .filter(|text| !text.trim().is_empty())
-            .map(|text| (text, SecretOrigin::Environment));
-        let typed = self
-            .given
-            .typed
-            .iter()
-            .map(|text| (&**text, SecretOrigin::Typed));
-        let links = self.given.links.iter().filter(|link| !is_known(&link.code));
-        let mut secrets = links
-            .map(|link| Secret::of_link(link, SecretOrigin::Typed))
-            .collect::<Result<Vec<_>>>()?;
-        for (text, origin) in typed.chain(environment).filter(|(text, _)| !is_known(text)) {
-            secrets.extend(Secret::read(&self.context, text, origin)?);
+        let (context, GivenLicenses { typed, links }) = (&self.context, &self.given);
+        let mut secrets = Vec::new();
+        for link in links.iter().filter(|link| !is_known(&link.code)) {
+            secrets.push(Secret::of_link(link, SecretOrigin::Typed)?);
         }
-        for held in self.context.home.load::<Keyring>()?.held {
+        for text in typed.iter().filter(|text| !is_known(text)) {
+            secrets.extend(Secret::read(context, text, SecretOrigin::Typed)?);
+        }
+        let listed = variable("SKILLPKG_LICENSE").unwrap_or_default();
+        for text in listed.split(',') {
+            if !text.trim().is_empty() && !is_known(text) {
+                secrets.extend(Secret::read(context, text, SecretOrigin::Environment)?);
+            }
+        }
+        for held in context.home.load::<Keyring>()?.held {
             if held.registry == registry && wanted(&held) && !is_known(&held.secret) {
-                match Secret::read(&self.context, &held.secret, SecretOrigin::Keyring) {
+                match Secret::read(context, &held.secret, SecretOrigin::Keyring) {
                     Ok(kept) => secrets.extend(kept.into_iter().map(|secret| Secret {
                         registry: Some(held.registry.clone()),
                         ..secret
                     })),
                     // A key file that has since been moved must not stand in the way of the others.
-                    Err(error) => self.context.ui.warn(error),
+                    Err(error) => context.ui.warn(error),
                 }
             }
         }
@@ -120,13 +117,7 @@ impl Wallet {
         let wanted = |held: &Held| held.licenses.iter().any(matters);
         let mut secrets = self.secrets(registry.key(), wanted, is_signed_in)?;
         // A link's code is for the link's registry, by that address or by one that the user has named.
-        secrets.retain(|secret| {
-            registry.is_users_choice
-                || secret
-                    .registry
-                    .as_ref()
-                    .is_none_or(|own| own == registry.key())
-        });
+        secrets.retain(|secret| secret.registry.is_none() || secret.may_go_to(registry));
         let key = |secret: &Secret| (registry.key().to_owned(), secret.identity.holder());
         let mut seen: BTreeSet<_> = self.sessions().keys().cloned().collect();
         secrets.retain(|secret| seen.insert(key(secret)));
@@ -141,19 +132,19 @@ impl Wallet {
                 Some(sealed) => admit(registry, &secret, sealed)?,
                 None => Vec::new(),
             };
-            self.sessions()
-                .insert(key(&secret), Session { secret, licenses });
+            let session = Session { secret, licenses };
+            self.sessions().insert(key(&session.secret), session);
         }
         Ok(())
     }
 
     /// The licences that registries have confirmed in this command, each with its registry.
     pub fn licenses(&self) -> Vec<(String, License)> {
-        let sessions = self.sessions();
-        let all = sessions.iter().flat_map(|((registry, _), session)| {
-            (session.licenses.iter()).map(|license| (registry.clone(), license.clone()))
-        });
-        all.collect()
+        let mut all = Vec::new();
+        for ((registry, _), Session { licenses, .. }) in self.sessions().iter() {
+            all.extend(licenses.iter().map(|one| (registry.clone(), one.clone())));
+        }
+        all
     }
 
     /// The licence that opens a release, or the nearest miss. `None` if there is none for the package.
@@ -162,32 +153,27 @@ impl Wallet {
         let held = (sessions.values())
             .flat_map(|session| session.licenses.iter().map(move |one| (session, one)));
         let rank = |(session, license): &(&Session, &License)| {
-            (
-                license.check(version, now()).is_err(),
-                license.standing(now()) != LicenseState::Active,
-                session.secret.origin,
-            )
+            let is_refused = license.check(version, now()).is_err();
+            let has_ended = license.standing(now()) != LicenseState::Active;
+            (is_refused, has_ended, session.secret.origin)
         };
-        let (session, license) = held
-            .filter(|(_, license)| license.package == *name)
-            .min_by_key(rank)?;
+        let for_package = held.filter(|(_, license)| license.package == *name);
+        let (session, license) = for_package.min_by_key(rank)?;
         let checked = license.check(version, now());
         Some(checked.map(|()| (session.clone(), license.clone())))
     }
 
     /// Why a release is passed over: the user has an active licence, and it does not reach that far.
     pub fn range_refusal(&self, name: &PackageName, version: &Version) -> Option<Error> {
-        self.choose(name, version)?
-            .err()
-            .filter(|error| error.reason == Reason::LicenseRange)
+        let error = self.choose(name, version)?.err()?;
+        (error.reason == Reason::LicenseRange).then_some(error)
     }
 
     /// What is wrong with the user's licences, if that may be why `name` is out of reach.
     pub fn explain(&self, name: &PackageName) -> Option<Error> {
         if let Some(chosen) = self.choose(name, &Version::new(0, 0, 0)) {
-            return chosen
-                .err()
-                .filter(|error| error.reason != Reason::LicenseRange);
+            let error = chosen.err()?;
+            return (error.reason != Reason::LicenseRange).then_some(error);
         }
         let sessions = self.sessions();
         let given = sessions
@@ -195,10 +181,12 @@ impl Wallet {
             .filter(|session| session.secret.origin != SecretOrigin::Keyring)
             .max_by_key(|session| session.licenses.len())?;
         Some(match given.licenses.first() {
-            Some(License { package, .. }) => Reason::LicenseOtherPackage.error(format!("that licence is for `{package}`, and does not open `{name}`"),
+            Some(License { package, .. }) => Reason::LicenseOtherPackage.error(
+                format!("that licence is for `{package}`, and does not open `{name}`"),
                 "Use the code that came with this skill.",
             ),
-            None => Reason::LicenseUnknown.error(format!("the registry of `{name}` has no licence with that code or key"),
+            None => Reason::LicenseUnknown.error(
+                format!("the registry of `{name}` has no licence with that code or key"),
                 "Check that it is the registry that the publisher named; their install link has it.",
             ),
         })
@@ -216,12 +204,11 @@ fn admit(registry: &Registry, secret: &Secret, sealed: &str) -> Result<Vec<Licen
             "Nothing was sent. Tell the publisher.",
         ));
     };
-    let is_named = registry.is_users_choice || secret.registry.as_deref() == Some(registry.key());
-    // Any other could have passed on the real registry's challenge, to keep the token that answers it.
-    if !is_named && !is_same_address(&admission.registry, registry.key()) {
-        return Err(Reason::LicenseRelayed.error(format!(
-                "you have not named {registry} for this licence, and its answer does not show that it is the licence's own"
-            ),
+    // A registry that the user has not named could have passed on the real one's challenge, to keep
+    // the token that answers it.
+    if !secret.may_go_to(registry) && !is_same_address(&admission.registry, registry.key()) {
+        return Err(Reason::LicenseRelayed.error(
+            format!("you have not named {registry} for this licence, and its answer does not show that it is the licence's own"),
             "It got no token. Use the licence's install link in place of its code, or name the seller's registry with `--registry` or `SKILLPKG_REGISTRY`.",
         ));
     }

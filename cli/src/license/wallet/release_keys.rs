@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use skillpkg_formats::protocol::ReleaseClaims;
@@ -41,16 +41,16 @@ impl Wallet {
         if let Some(known) = keys().get(&claims.blob) {
             return known.clone();
         }
-        let key = self.ask_for_key(registry, claims, chain).or_else(|error| {
-            if error.reason.is_license_refusal() {
-                let _ = fs::remove_file(self.cached_wrap(claims));
-                return Err(error);
+        let key = match self.ask_for_key(registry, claims, chain) {
+            Err(error) if error.reason.is_license_refusal() => {
+                let _ = fs::remove_file(self.context.cache.wrap(claims.blob));
+                Err(error)
             }
-            match error.reason {
-                Reason::PolicySource | Reason::SeatNeeded => Err(error),
-                _ => self.cached_key(registry, claims, error),
+            Err(error) if !matches!(error.reason, Reason::PolicySource | Reason::SeatNeeded) => {
+                self.cached_key(registry, claims, error)
             }
-        });
+            outcome => outcome,
+        };
         keys().insert(claims.blob, key.clone());
         key
     }
@@ -85,19 +85,17 @@ impl Wallet {
             }
         };
         if secret.origin != SecretOrigin::Keyring && self.takes_no_seat {
-            return Err(Reason::SeatNeeded.error(
-                format!(
-                    "opening `{name}` takes a seat of its licence, which a dry run does not do"
-                ),
-                "Run the command without `--dry-run`.",
-            ));
+            let message = format!(
+                "opening `{name}` takes a seat of its licence, which a dry run does not do"
+            );
+            return Err(Reason::SeatNeeded.error(message, "Run the command without `--dry-run`."));
         }
         let seat = self.keep(registry.key(), &secret, licenses, claims)?;
         let (key, wrap) = ask(&secret.identity, &seat)?;
         let usable_until = (now() + GRACE_SECONDS).min(license.expires.unwrap_or(i64::MAX));
         let cached = serde_json::to_vec(&CachedWrap { wrap, usable_until }).expect("it is JSON");
-        disk::replace(&self.cached_wrap(claims), cached, WriteMode::NoSync)?;
-        Ok(key)
+        let path = self.context.cache.wrap(claims.blob);
+        disk::replace(&path, cached, WriteMode::NoSync).map(|()| key)
     }
 
     fn cached_key(
@@ -107,14 +105,14 @@ impl Wallet {
         unreachable: Error,
     ) -> Result<Identity> {
         let name = &claims.name;
-        let bytes = fs::read(self.cached_wrap(claims)).unwrap_or_default();
+        let bytes = fs::read(self.context.cache.wrap(claims.blob)).unwrap_or_default();
         let Ok(CachedWrap { wrap, usable_until }) = serde_json::from_slice(&bytes) else {
             return Err(unreachable);
         };
         if usable_until <= now() {
-            return Err(Reason::LicenseUnconfirmed.error(format!(
-                    "the licence for `{name}` has expired, or could not be confirmed for 72 hours: {unreachable}"
-                ),
+            let why = "has expired, or could not be confirmed for 72 hours";
+            return Err(Reason::LicenseUnconfirmed.error(
+                format!("the licence for `{name}` {why}: {unreachable}"),
                 format!("Try again when {registry} can be reached."),
             ));
         }
@@ -173,9 +171,5 @@ impl Wallet {
 
     fn own_key(&self) -> Option<SigningKey> {
         signing_key::find(&self.context).ok()?
-    }
-
-    fn cached_wrap(&self, claims: &ReleaseClaims) -> PathBuf {
-        self.context.cache.wrap(claims.blob)
     }
 }

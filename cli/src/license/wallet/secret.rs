@@ -7,7 +7,7 @@ use skillpkg_formats::{IoContext, Reason, Result, text};
 use skillpkg_keys::{Identity, LicenseCode, SigningKey};
 
 use crate::base::Context;
-use crate::client::base_url;
+use crate::client::{Registry, base_url};
 use crate::trust::signing_key;
 
 /// In the order in which they are preferred.
@@ -42,6 +42,11 @@ impl Secret {
             registry: None,
         };
         Ok(identities.into_iter().map(secret).collect())
+    }
+
+    /// Whether the user has named `registry`, outright or through this secret's link.
+    pub fn may_go_to(&self, registry: &Registry) -> bool {
+        registry.is_users_choice || self.registry.as_deref() == Some(registry.key())
     }
 
     pub fn of_link(link: &Link, origin: SecretOrigin) -> Result<Self> {

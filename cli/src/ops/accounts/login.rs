@@ -11,6 +11,7 @@ use skillpkg_formats::{Digest, Error, IoContext, Reason, Remote, Result};
 
 use crate::base::{Config, Context, Credentials, Tone, variable};
 use crate::client::{Client, Registries, base_url};
+
 const APPROVAL_WAIT: Duration = Duration::from_secs(600);
 
 #[derive(clap::Args)]
@@ -59,12 +60,10 @@ fn no_registry() -> Error {
 fn users_default(registries: &Registries) -> Result<String> {
     match (&registries.users_default, registries.default().url()) {
         (Some(own), Some(in_use)) if own == in_use => Ok(own.clone()),
-        (_, Some(projects)) => Err(Reason::Usage.error(
+        (_, Some(url)) => Err(Reason::Usage.error(
+            format!("the registry in use here, {url}, is named by this project and not by you"),
             format!(
-                "the registry in use here, {projects}, is named by this project and not by you"
-            ),
-            format!(
-                "Pass the URL of the registry that the token is for, as in `skillpkg login {projects}`."
+                "Pass the URL of the registry that the token is for, as in `skillpkg login {url}`."
             ),
         )),
         (_, None) => Err(no_registry()),
@@ -77,10 +76,8 @@ fn revoke(context: &Context, registries: &Registries, url: &str, token: String) 
     if let Err(error) = registry.connect().and_then(|client| client.log_out())
         && error.reason != Reason::Unauthorized
     {
-        context.ui.warn(format!(
-            "the token was not revoked; end it at {url}/tokens: {}",
-            error.message
-        ));
+        let warning = format!("the token was not revoked; end it at {url}/tokens: {error}");
+        context.ui.warn(warning);
     }
 }
 
@@ -96,12 +93,8 @@ impl Login {
         }
         let mut config = Config::clone(&context.config);
         config.allow_http.push(remote.clone());
-        let allowing = Context::new(
-            context.flags.clone(),
-            context.ui,
-            context.home.clone(),
-            config,
-        );
+        let (flags, home) = (context.flags.clone(), context.home.clone());
+        let allowing = Context::new(flags, context.ui, home, config);
         let report = self.sign_in(&allowing, &remote)?;
         let allowed = &allowing.config.allow_http;
         Config::edit(&context.home, |file| file.set_at_top("allow_http", allowed)).map(|()| report)
@@ -128,17 +121,12 @@ impl Login {
                 "Pipe one in, or pass `--token TOKEN` or `--browser`.",
             ));
         }
-        let registry = registries.at(&url, Some(token.clone()));
-        let WhoAmI { user } =
-            registry
-                .connect()?
-                .who_am_i()
-                .map_err(|error| match error.reason {
-                    Reason::Unauthorized => error.suggest(
-                        "Copy the token again, or ask the registry's operator for a new one.",
-                    ),
-                    _ => error,
-                })?;
+        let client = registries.at(&url, Some(token.clone())).connect()?;
+        let hint = "Copy the token again, or ask the registry's operator for a new one.";
+        let WhoAmI { user } = client.who_am_i().map_err(|error| match error.reason {
+            Reason::Unauthorized => error.suggest(hint),
+            _ => error,
+        })?;
         let replaced = context.home.update(|stored: &mut Credentials| {
             let old = stored.tokens.insert(url.clone(), token.clone());
             if old.as_ref() == Some(&token) {
@@ -157,9 +145,8 @@ impl Login {
         let is_default =
             default.is_none_or(|default| base_url(default.as_str()).as_ref() == Ok(&url));
         if default.is_none() {
-            Config::edit(&context.home, |file| {
-                file.set("registries", "default", &url)
-            })?;
+            let home = &context.home;
+            Config::edit(home, |file| file.set("registries", "default", &url))?;
             context.ui.status("It is now your default registry");
         }
         Ok(LoggedIn {
@@ -174,9 +161,8 @@ impl Login {
 fn through_browser(context: &Context, client: &Client, url: &str) -> Result<String> {
     let mut random = [0; 32];
     getrandom::fill(&mut random).expect("the system provides random bytes");
-    let request = LoginRequest {
-        secret: Digest::of(random).hex(),
-    };
+    let secret = Digest::of(random).hex();
+    let request = LoginRequest { secret };
     let collect = || client.collect_login(&request);
     collect()?;
 
@@ -201,10 +187,8 @@ fn through_browser(context: &Context, client: &Client, url: &str) -> Result<Stri
             return Ok(token);
         }
     }
-    Err(Reason::Timeout.error(
-        "the login was not approved within 10 minutes",
-        "Run the command again.",
-    ))
+    let message = "the login was not approved within 10 minutes";
+    Err(Reason::Timeout.error(message, "Run the command again."))
 }
 
 /// The first line that is not blank.

@@ -4,11 +4,9 @@ mod login;
 
 pub use login::*;
 use skillpkg_formats::protocol::{
-    Change, ChangeReply, ChangeRequest, CreatedToken, Events, Members, PROOF_TYPE, Proof,
-    TokenRequest, Tokens,
+    Change, ChangeReply, ChangeRequest, CreatedToken, Events, Members, TokenRequest, Tokens,
 };
 use skillpkg_formats::{Namespace, Reason, Result};
-use skillpkg_keys::dsse;
 
 use crate::base::{Context, now};
 use crate::client::{Client, Registries};
@@ -24,11 +22,7 @@ fn client_of(context: &Context, namespace: Option<&Namespace>) -> Result<Client>
 
 /// Asks for a change, signed with the user's key if they have one.
 pub fn change(context: &Context, change: Change) -> Result<ChangeReply> {
-    let proof = Proof {
-        change: change.clone(),
-        time: now(),
-    };
-    let proof = signing_key::find(context)?.map(|key| dsse::sign(PROOF_TYPE, &proof, &key));
+    let proof = signing_key::find(context)?.map(|key| signing_key::prove(change.clone(), &key));
     request_change(context, &ChangeRequest { change, proof })
 }
 

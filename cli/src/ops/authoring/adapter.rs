@@ -29,16 +29,10 @@ pub struct Wrapped {
 impl AdapterFile {
     /// Whether `path` is a YAML or JSON file other than a card.
     pub fn is_at(path: &Path) -> bool {
-        let name = path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
-        [".yaml", ".yml", ".json"]
-            .iter()
-            .any(|ending| name.ends_with(ending))
-            && !is_card_file(&name)
-            && path.is_file()
+        let name = path.file_name().unwrap_or_default();
+        let name = name.to_string_lossy().to_lowercase();
+        let is_data = matches!(name.rsplit_once('.'), Some((_, "yaml" | "yml" | "json")));
+        is_data && !is_card_file(&name) && path.is_file()
     }
 
     pub fn open(path: &Path) -> Result<Self> {
@@ -57,13 +51,10 @@ impl AdapterFile {
         let own = self.path.canonicalize().cannot("open", &self.path)?;
         // The path is from where `import` ran, which is most likely here or above the Adapter.
         let starts = [Path::new(".")].into_iter().chain(own.ancestors().skip(1));
-        let written = context
-            .home
-            .expand(self.adapter.source_path().unwrap_or_default());
-        let Some(found) = starts
-            .map(|start| start.join(&written))
-            .find(|path| path.is_file())
-        else {
+        let written = self.adapter.source_path().unwrap_or_default();
+        let written = context.home.expand(written);
+        let mut places = starts.map(|start| start.join(&written));
+        let Some(found) = places.find(|path| path.is_file()) else {
             let folder = TempDir::new().cannot("create", std::env::temp_dir())?;
             fs::write(folder.path().join(SKILL_MD), content).cannot("write", folder.path())?;
             return Ok(Wrapped {
@@ -75,12 +66,9 @@ impl AdapterFile {
         // An Adapter that is kept in its skill's folder cannot be part of what it vouches for.
         files.files.retain(|file| root.join(&file.origin) != own);
         if Self::content_of(&files)? != content {
+            let (skill, adapter) = (written.display(), self.path.display());
             return Err(Reason::StaleAdapter.error(
-                format!(
-                    "`{}` no longer has the content that `{}` holds",
-                    written.display(),
-                    self.path.display()
-                ),
+                format!("`{skill}` no longer has the content that `{adapter}` holds"),
                 "Import the skill again, and review what changed.",
             ));
         }
@@ -99,14 +87,10 @@ impl AdapterFile {
     ) -> Result<Adapter> {
         let source = self.source(context)?;
         let tree = source.files.tree()?.digest();
-        if approvals.covers(tree) && self.adapter.reviewed_tree() != Some(tree) {
+        let reviewed = self.adapter.reviewed_tree();
+        if approvals.covers(tree) && reviewed != Some(tree) {
             self.adapter.set_trust(Some(tree));
-        } else if source.stand_in.is_none()
-            && self
-                .adapter
-                .reviewed_tree()
-                .is_some_and(|reviewed| reviewed != tree)
-        {
+        } else if source.stand_in.is_none() && reviewed.is_some_and(|reviewed| reviewed != tree) {
             self.adapter.set_trust(None);
         }
         Ok(self.adapter)
@@ -126,9 +110,7 @@ impl AdapterFile {
     }
 
     pub fn mark_reviewed(&self, tree: TreeDigest) -> Result<()> {
-        rewrite(
-            &self.path,
-            &Adapter::mark_reviewed(&self.bytes, &self.path.to_string_lossy(), tree)?,
-        )
+        let marked = Adapter::mark_reviewed(&self.bytes, &self.path.to_string_lossy(), tree)?;
+        rewrite(&self.path, &marked)
     }
 }

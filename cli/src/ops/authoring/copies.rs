@@ -42,7 +42,5 @@ fn delivery(context: &Context, target: &str) -> Result<Delivery> {
         return Ok(locked.delivery());
     }
     let listed = licensed_release(&Sources::new(&project)?, &project, target)?;
-    listed.map_or(Ok(Delivery::Plain), |listed| {
-        Ok(listed.locked()?.delivery())
-    })
+    listed.map_or(Ok(Delivery::Plain), |it| Ok(it.locked()?.delivery()))
 }

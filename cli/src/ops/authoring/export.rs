@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 use skillpkg_formats::package::Skill;
-use skillpkg_formats::tools::export;
-use skillpkg_formats::tools::export::{Component, Upload};
+use skillpkg_formats::tools::export::{self, Component, Upload};
 use skillpkg_formats::{Reason, Result};
 
 use super::copies::copy_is_private;
@@ -16,8 +15,7 @@ use super::file_for;
 use crate::base::{Context, WriteMode, disk};
 use crate::license::stub;
 use crate::project::Project;
-use crate::source;
-use crate::source::{Sources, find_one, locked_release};
+use crate::source::{self, Sources, find_one, locked_release};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,14 +54,9 @@ pub fn zip(
         }
     };
     let mut files = find_one(context, target)?;
-    let is_zip = |path: &PathBuf| {
-        path.extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
-    };
-    if out
-        .as_ref()
-        .is_some_and(|out| !is_zip(out) && out.is_file())
-    {
+    let replaced = out.as_ref().filter(|out| out.is_file());
+    let ending = replaced.map(|out| out.extension().unwrap_or_default());
+    if ending.is_some_and(|ending| !ending.eq_ignore_ascii_case("zip")) {
         return Err(Reason::Usage.error(
             "`--out` names a file that exists and is no `.zip`",
             "Choose another, or add `--format cyclonedx` for an SBOM.",
@@ -73,19 +66,17 @@ pub fn zip(
     let default = format!("{name}.zip");
     let out = file_for(&out.unwrap_or(default.clone().into()), &default);
     // An earlier export in the skill's own folder is no part of the skill.
-    files
-        .files
-        .retain(|file| file.path != default && out.as_os_str() != &*file.path);
+    let is_export = |path: &str| path == default || out.as_os_str() == path;
+    files.files.retain(|file| !is_export(&file.path));
     let upload = Upload::of(&files, name)?;
     let mut bytes = Cursor::new(Vec::new());
     upload.write(&mut bytes)?;
     let size = bytes.get_ref().len() as u64;
     disk::replace(&out, bytes.into_inner(), mode)?;
 
-    upload
-        .warnings
-        .iter()
-        .for_each(|warning| context.ui.warn(warning));
+    for warning in &upload.warnings {
+        context.ui.warn(warning);
+    }
     Ok(Exported {
         name: upload.name,
         path: out,
@@ -113,28 +104,18 @@ pub fn sbom(context: &Context, global: bool, out: Option<PathBuf>) -> Result<Sbo
     let unpacked = open.par_iter().zip(source::files_of(&sources, &open)?);
     let loaded = unpacked.map(|((id, _), files)| Ok((*id, Skill::load(&files)?)));
     skills.extend(loaded.collect::<Result<Vec<_>>>()?);
-    let components = lock
-        .skills
-        .iter()
-        .zip(skills.into_values())
-        .map(|((id, locked), skill)| Component {
-            id,
-            locked,
-            skill,
-            is_direct: project.manifest.dependencies.contains_key(id),
-        });
-    let components = Vec::from_iter(components);
-    let folder = project
-        .root
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy();
-    let name = project
-        .manifest
-        .package
-        .name
-        .as_ref()
-        .map_or(&*folder, |name| name.as_str());
+    let component = |(id, skill)| Component {
+        id,
+        locked: &lock.skills[id],
+        skill,
+        is_direct: project.manifest.dependencies.contains_key(id),
+    };
+    let components = Vec::from_iter(skills.into_iter().map(component));
+    let folder = project.root.file_name().unwrap_or_default();
+    let name = match &project.manifest.package.name {
+        Some(name) => name.as_str(),
+        None => &folder.to_string_lossy(),
+    };
     let text = format!("{:#}\n", export::sbom(name, &components));
     let path = out.map(|out| file_for(&out, "sbom.json"));
     if let Some(path) = &path {

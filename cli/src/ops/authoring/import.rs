@@ -14,6 +14,7 @@ use crate::base::{Context, WriteMode, disk, words};
 use crate::project::{Project, Record};
 use crate::source::{Local, fetch_one};
 use crate::trust::Approvals;
+
 #[derive(clap::Args)]
 pub struct ImportRequest {
     /// A SKILL.md, its folder or an installed skill's name; for `--as Skill`, an Adapter's file
@@ -63,9 +64,8 @@ pub fn import(context: &Context, arguments: ImportRequest) -> Result<Imported> {
         }
         let skill = Skill::load(&files).map_err(|error| error.about(format!("`{shown}`")))?;
         let tree = (!approvals.is_empty()).then(|| files.tree()).transpose()?;
-        let approved = tree
-            .map(|tree| tree.digest())
-            .filter(|tree| approvals.covers(*tree));
+        let digest = tree.map(|tree| tree.digest());
+        let approved = digest.filter(|tree| approvals.covers(*tree));
         Adapter::import(&skill, &shown, &AdapterFile::content_of(&files)?, approved)?
     };
     let document = match arguments.kind {
@@ -78,37 +78,31 @@ pub fn import(context: &Context, arguments: ImportRequest) -> Result<Imported> {
     // An Adapter's name is its author's text, and must not lead out of the folder.
     let stem = FolderName::from_skill_name(name);
     let default = format!("{}.yaml", stem.as_ref().map_or(kind, FolderName::as_str));
-    let out = arguments.out.map(|out| file_for(&out, &default));
-    let imported = Imported {
-        path: out.clone(),
-        document: document.clone(),
-        text: text.clone(),
-    };
-    let Some(out) = &out else { return Ok(imported) };
-    if let Some(old) = disk::read_if_present(out)?
-        .filter(|old| !arguments.force && !old.is_empty() && old != text.as_bytes())
-    {
-        let is_replaceable = arguments.kind == Kind::Adapter
-            && Adapter::parse(&old, "").is_ok_and(|old| old.is_unedited(&adapter));
-        if !is_replaceable {
+    let path = arguments.out.map(|out| file_for(&out, &default));
+    if let Some(out) = &path {
+        let (shown, is_adapter) = (out.display(), arguments.kind == Kind::Adapter);
+        let old = disk::read_if_present(out)?.unwrap_or_default();
+        let is_unedited = || Adapter::parse(&old, "").is_ok_and(|old| old.is_unedited(&adapter));
+        let is_ours = old.is_empty() || old == text.as_bytes() || (is_adapter && is_unedited());
+        if !arguments.force && !is_ours {
             return Err(Reason::AlreadyExists.error(
-                format!(
-                    "`{}` has content that this import did not write",
-                    out.display()
-                ),
+                format!("`{shown}` has content that this import did not write"),
                 "Choose another `--out`, or pass `--force` to replace it.",
             ));
         }
+        disk::replace(out, &text, mode)?;
+        ui.status(format!("Wrote the {kind} `{name}` to `{shown}`"));
+        if is_adapter && adapter.reviewed_tree().is_none() {
+            ui.note(format!(
+                "it is untrusted: review it, then run `skillpkg trust approve {shown}`"
+            ));
+        }
     }
-    disk::replace(out, text, mode)?;
-    ui.status(format!("Wrote the {kind} `{name}` to `{}`", out.display()));
-    if arguments.kind == Kind::Adapter && adapter.reviewed_tree().is_none() {
-        ui.note(format!(
-            "it is untrusted: review it, then run `skillpkg trust approve {}`",
-            out.display()
-        ));
-    }
-    Ok(imported)
+    Ok(Imported {
+        path,
+        document,
+        text,
+    })
 }
 
 /// The skill, and the path of its `SKILL.md` as the Adapter records it.
@@ -128,15 +122,11 @@ fn locate(context: &Context, source: &str) -> Result<(String, SkillFiles)> {
     let project = Project::with_installed(context, source)?;
     let (id, _) = project.require(source)?;
     let record = Record::load(&project)?;
-    let (folder, copy) = record
-        .copies()
-        .find(|(folder, copy)| copy.id == *id && folder.exists())
-        .ok_or_else(|| {
-            Reason::NotInstalled.error(
-                format!("`{id}` is locked, but its files are not here"),
-                "Run `skillpkg install`.",
-            )
-        })?;
+    let mut copies = record.copies();
+    let Some((folder, copy)) = copies.find(|(at, copy)| copy.id == *id && at.exists()) else {
+        let message = format!("`{id}` is locked, but its files are not here");
+        return Err(Reason::NotInstalled.error(message, "Run `skillpkg install`."));
+    };
     // A licensed copy's own `.gitignore` hides all of it.
     let files = match copy.skill.delivery().is_plain() {
         true => Local::only(&folder)?.1,

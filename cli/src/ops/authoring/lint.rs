@@ -32,11 +32,8 @@ pub fn lint(
     let here = Path::new(".").canonicalize().cannot("open", ".")?;
     let targets = (paths.par_iter()).map(|path| Local::open(&context.home.expand(path)));
     let targets = targets.collect::<Result<Vec<_>>>()?;
-    let repaired = targets
-        .iter()
-        .filter(|_| fix)
-        .map(|target| repair(target, profile));
-    let fixed = repaired.sum::<Result<usize>>()?;
+    let repairs = targets.iter().map(|target| repair(target, profile));
+    let fixed = if fix { repairs.sum::<Result<_>>()? } else { 0 };
     let located = targets.par_iter().flat_map_iter(|target| {
         let is_from_root = from_root && target.root.join(".git").exists();
         let base = if is_from_root { &target.root } else { &here };
@@ -47,30 +44,20 @@ pub fn lint(
         })
     });
     let findings = in_order(located.collect());
-    let count = |severity| {
-        findings
-            .iter()
-            .filter(|found| found.severity == severity)
-            .count()
-    };
-    let [errors, warnings, notes] = [Severity::Error, Severity::Warning, Severity::Note].map(count);
-    let skills = targets.iter().map(|target| target.skills.len()).sum();
+    let count = |severity| findings.iter().filter(|it| it.severity == severity).count();
     Ok(Linted {
-        skills,
-        errors,
-        warnings,
-        notes,
+        skills: targets.iter().map(|target| target.skills.len()).sum(),
+        errors: count(Severity::Error),
+        warnings: count(Severity::Warning),
+        notes: count(Severity::Note),
         fixed,
         findings,
     })
 }
 
 fn check(target: &Local, profile: Option<Profile>) -> Vec<Finding> {
-    target
-        .skills
-        .par_iter()
-        .flat_map_iter(|files| lint::check(files, profile))
-        .collect()
+    let check = |files| lint::check(files, profile);
+    target.skills.par_iter().flat_map_iter(check).collect()
 }
 
 /// Makes the safe repairs, and says how many findings had one.
@@ -80,24 +67,16 @@ fn repair(target: &Local, profile: Option<Profile>) -> Result<usize> {
     for in_file in fixable.chunk_by(|a, b| a.file == b.file) {
         let file = target.root.join(&in_file[0].file);
         let bytes = fs::read(&file).cannot("read", &file)?;
-        rewrite(
-            &file,
-            &Edit::apply_all(&bytes, in_file.iter().flat_map(|found| &found.edits)),
-        )?;
+        let edits = in_file.iter().flat_map(|found| &found.edits);
+        rewrite(&file, &Edit::apply_all(&bytes, edits))?;
     }
     Ok(fixable.len())
 }
 
 /// Sorts by place. A file that several skills share is reported once.
 fn in_order(mut findings: Vec<Finding>) -> Vec<Finding> {
-    fn key(found: &Finding) -> (&str, usize, usize, Rule, &str) {
-        (
-            &found.file,
-            found.line,
-            found.column,
-            found.rule,
-            &found.message,
-        )
+    fn key(it: &Finding) -> (&str, usize, usize, Rule, &str) {
+        (&it.file, it.line, it.column, it.rule, &it.message)
     }
     findings.sort_by(|a, b| key(a).cmp(&key(b)));
     findings.dedup_by(|a, b| key(a) == key(b));

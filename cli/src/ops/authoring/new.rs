@@ -51,17 +51,12 @@ pub struct Created {
 }
 
 pub fn new_skill(context: &Context, arguments: &NewRequest) -> Result<Created> {
-    let scoped = arguments
-        .name
-        .starts_with('@')
-        .then(|| arguments.name.parse::<PackageName>())
-        .transpose()?;
-    let folder = match scoped
-        .as_ref()
-        .and_then(|name| name.as_str().split_once('/'))
-    {
+    let typed = &arguments.name;
+    let scoped = typed.starts_with('@').then(|| typed.parse());
+    let scoped: Option<PackageName> = scoped.transpose()?;
+    let folder = match scoped.as_ref().and_then(|it| it.as_str().split_once('/')) {
         Some((_, unscoped)) => unscoped.into(),
-        None => context.home.expand(&arguments.name),
+        None => context.home.expand(typed),
     };
     // `.` is named after the folder that it stands for.
     let whole = std::path::absolute(&folder).cannot("open", &folder)?;
@@ -73,15 +68,14 @@ pub fn new_skill(context: &Context, arguments: &NewRequest) -> Result<Created> {
         ));
     }
     let topic = name.replace('-', " ");
-    let description = arguments
-        .description
-        .clone()
-        .unwrap_or_else(|| match arguments.card {
-            true => "Write a text in capital letters".to_owned(),
-            false => format!(
-                "Follows a fixed procedure for {topic}. Use when the user asks for {topic}."
-            ),
-        });
+    let description = match &arguments.description {
+        Some(description) => description.clone(),
+        None if arguments.card => "Write a text in capital letters".to_owned(),
+        None => {
+            format!("Follows a fixed procedure for {topic}. Use when the user asks for {topic}.")
+        }
+    };
+    let name_line = scoped.as_ref().map(|name| format!("name = \"{name}\"\n"));
     let values = [
         ("name", name.to_owned()),
         ("title", topic),
@@ -90,23 +84,14 @@ pub fn new_skill(context: &Context, arguments: &NewRequest) -> Result<Created> {
         ("license", yaml::scalar(&arguments.license)),
         ("description", yaml::scalar(&description)),
         ("summary", description),
-        (
-            "package_name",
-            scoped
-                .iter()
-                .map(|name| format!("name = \"{name}\"\n"))
-                .collect(),
-        ),
+        ("package_name", name_line.unwrap_or_default()),
     ];
     let mut files = if arguments.card { CARD } else { SKILL }.to_vec();
     files.extend((arguments.card && scoped.is_some()).then_some(CARD_MANIFEST));
     files.push(README);
-    files.extend(
-        arguments
-            .license
-            .eq_ignore_ascii_case(MIT)
-            .then_some(LICENSE),
-    );
+    if arguments.license.eq_ignore_ascii_case(MIT) {
+        files.push(LICENSE);
+    }
     for (path, template) in &files {
         let file = folder.join(path);
         create(&file, &fill(template, &values)).cannot("write", &file)?;
@@ -128,28 +113,20 @@ fn not_blank(text: &str) -> Result<String> {
 
 /// The last part of the path, if every agent takes it as a name.
 fn name_of(folder: &Path) -> Result<&str> {
-    let name = folder
-        .file_name()
-        .and_then(|name| name.to_str())
-        .unwrap_or_default();
+    let name = folder.file_name().and_then(|name| name.to_str());
+    let name = name.unwrap_or_default();
     let safe = FolderName::from_skill_name(&name.replace(['_', '.'], "-"));
-    let is_reserved = safe.as_ref().is_none_or(|safe| safe.as_str() != name);
-    match lint::name_fault(name).or(is_reserved.then_some("is reserved")) {
-        None => Ok(name),
-        Some(fault) => {
-            let usable = safe
-                .as_ref()
-                .map(FolderName::as_str)
-                .filter(|safe| lint::name_fault(safe).is_none());
-            Err(Reason::InvalidName.error(
-                format!("the name `{name}` {fault}"),
-                format!(
-                    "Use lower-case letters, digits and single hyphens, as in `{}`.",
-                    usable.unwrap_or("pdf-tools")
-                ),
-            ))
-        }
-    }
+    let safe = safe.as_ref().map(FolderName::as_str);
+    let Some(fault) = lint::name_fault(name).or((safe != Some(name)).then_some("is reserved"))
+    else {
+        return Ok(name);
+    };
+    let usable = safe.filter(|safe| lint::name_fault(safe).is_none());
+    let example = usable.unwrap_or("pdf-tools");
+    Err(Reason::InvalidName.error(
+        format!("the name `{name}` {fault}"),
+        format!("Use lower-case letters, digits and single hyphens, as in `{example}`."),
+    ))
 }
 
 /// Replaces each `{{key}}`, in one pass so that a value is never read as a template.

@@ -5,14 +5,12 @@ use std::str::FromStr;
 
 use serde::Serialize;
 use skillpkg_formats::package::{Skill, SkillFiles};
-use skillpkg_formats::tools::bump;
-use skillpkg_formats::tools::bump::{InterfaceChange, Level};
+use skillpkg_formats::tools::bump::{self, Level};
 use skillpkg_formats::{Error, Reason, Result, Version, version};
 
 use crate::base::Context;
 use crate::client::Purpose;
-use crate::publish;
-use crate::publish::{Draft, Naming, Proposal};
+use crate::publish::{self, Draft, Naming, Proposal};
 use crate::source::{Local, Sources, rewrite};
 
 #[derive(clap::Args)]
@@ -48,16 +46,14 @@ impl FromStr for Request {
         if text.eq_ignore_ascii_case("auto") {
             return Ok(Self::Auto);
         }
-        let request = text
-            .parse()
-            .map(Self::Raise)
-            .or_else(|_: Error| version::parse_lenient(text).map(Self::Exactly));
-        request.map_err(|_| {
-            Reason::Usage.error(
+        match (text.parse(), version::parse_lenient(text)) {
+            (Ok(level), _) => Ok(Self::Raise(level)),
+            (_, Ok(version)) => Ok(Self::Exactly(version)),
+            _ => Err(Reason::Usage.error(
                 "expected major, minor, patch, auto or a version such as 1.2.0",
                 "Put the change before the path, as in `skillpkg version minor ./pdf-tools`.",
-            )
-        })
+            )),
+        }
     }
 }
 
@@ -78,26 +74,21 @@ pub struct NewVersion {
 }
 
 impl NewVersion {
-    fn setting(
-        root: &Path,
-        files: &SkillFiles,
-        skill: &Skill,
-        version: Version,
-        is_needed: bool,
-    ) -> Result<Self> {
+    fn of(root: &Path, files: &SkillFiles, skill: &Skill, proposal: Proposal) -> Result<Self> {
+        let (version, since) = (proposal.version, proposal.since);
+        let (level, reasons) = proposal.change.map(|it| (it.level, it.reasons)).unzip();
         let from = skill.declared_version().ok().flatten();
-        let is_changed = is_needed && from.as_ref() != Some(&version);
-        let (file, bytes) = is_changed
-            .then(|| bump::set_version(skill, files, &version))
-            .transpose()?
-            .unzip();
+        // Writing a version into a skill that equals its release would itself be a change.
+        let is_needed = (since.is_none() || level.is_some()) && from.as_ref() != Some(&version);
+        let edit = is_needed.then(|| bump::set_version(skill, files, &version));
+        let (file, bytes) = edit.transpose()?.unzip();
         Ok(Self {
             name: skill.name.clone(),
             from,
             version,
-            since: None,
-            level: None,
-            reasons: Vec::new(),
+            since,
+            level,
+            reasons: reasons.unwrap_or_default(),
             file: file.map(|file| root.join(file)),
             bytes: bytes.unwrap_or_default(),
         })
@@ -109,21 +100,19 @@ pub fn set_version(context: &Context, arguments: &VersionRequest) -> Result<Vec<
         Request::Auto => {
             let root = Local::open(&arguments.path)?.root;
             let proposals = proposals(context, arguments)?.into_iter();
-            proposals
-                .map(|(draft, proposal)| compared(&root, &draft, proposal))
-                .collect::<Result<_>>()?
+            let outcomes =
+                proposals.map(|(draft, it)| NewVersion::of(&root, &draft.files, &draft.skill, it));
+            outcomes.collect::<Result<_>>()?
         }
         Request::Exactly(version) => vec![for_one(&arguments.path, |_| Ok(version.clone()))?],
         Request::Raise(level) => vec![for_one(&arguments.path, |skill| {
-            let current = match skill
-                .declared_version()
-                .map_err(|error| error.about(format!("the version of `{}`", skill.name)))?
+            let about = |error: Error| error.about(format!("the version of `{}`", skill.name));
+            let mut current = skill.declared_version().map_err(about)?;
+            if current.is_none()
+                && let Some((_, proposal)) = proposals(context, arguments)?.pop()
             {
-                Some(declared) => Some(declared),
-                None => proposals(context, arguments)?
-                    .pop()
-                    .and_then(|(_, proposal)| Some(proposal.since?.0)),
-            };
+                current = proposal.since;
+            }
             Ok(level.apply(&current.unwrap_or(Version::new(0, 0, 0))))
         })?],
     };
@@ -138,44 +127,19 @@ pub fn set_version(context: &Context, arguments: &VersionRequest) -> Result<Vec<
 fn for_one(path: &Path, version: impl FnOnce(&Skill) -> Result<Version>) -> Result<NewVersion> {
     let (root, files) = Local::only(path)?;
     let skill = Skill::load(&files)?;
-    NewVersion::setting(&root, &files, &skill, version(&skill)?, true)
+    NewVersion::of(&root, &files, &skill, Proposal::of(version(&skill)?))
 }
 
 fn proposals(context: &Context, arguments: &VersionRequest) -> Result<Vec<(Draft, Proposal)>> {
     let sources = Sources::for_publishing(context)?;
-    let (drafts, failures) = publish::collect(
-        context,
-        std::slice::from_ref(&arguments.path),
-        &arguments.naming,
-    )?;
+    let paths = std::slice::from_ref(&arguments.path);
+    let (drafts, failures) = publish::collect(context, paths, &arguments.naming)?;
     Error::unless_empty(failures)?;
-    sources
-        .releases
-        .load(drafts.iter().map(|draft| &draft.name), Purpose::Reading)?;
-    let propose = |draft: Draft| {
-        publish::propose(&sources, &draft)
-            .map_err(|error| error.about(draft.label()))
-            .map(|proposal| (draft, proposal))
+    let names = drafts.iter().map(|draft| &draft.name);
+    sources.releases.load(names, Purpose::Reading)?;
+    let propose = |draft: Draft| match publish::propose(&sources, &draft) {
+        Ok(proposal) => Ok((draft, proposal)),
+        Err(error) => Err(error.about(draft.label())),
     };
     drafts.into_iter().map(propose).collect()
-}
-
-fn compared(
-    root: &Path,
-    draft: &Draft,
-    Proposal { version, since }: Proposal,
-) -> Result<NewVersion> {
-    let (since, change) = since.map_or((None, None), |(since, change)| (Some(since), change));
-    // Writing a version into a skill that equals its release would itself be a change.
-    let is_needed = since.is_none() || change.is_some();
-    let (level, reasons) = change
-        .map(|InterfaceChange { level, reasons }| (level, reasons))
-        .unzip();
-    let outcome = NewVersion::setting(root, &draft.files, &draft.skill, version, is_needed)?;
-    Ok(NewVersion {
-        since,
-        level,
-        reasons: reasons.unwrap_or_default(),
-        ..outcome
-    })
 }

@@ -99,8 +99,8 @@ struct LimitOptions {
 impl Serve {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut settings = self.settings()?;
-        if let Some(upstream) =
-            (settings.upstream.as_mut()).filter(|upstream| upstream.token.is_some())
+        if let Some(upstream) = &mut settings.upstream
+            && upstream.token.is_some()
         {
             let url = upstream.url.parse().expect("it was parsed before");
             upstream.avoids_proxy = context.net.plain_http().check(&url)?;
@@ -125,13 +125,9 @@ impl Serve {
 
     fn settings(&self) -> Result<Settings> {
         let url = |text: &Option<String>| text.as_deref().map(base_url).transpose();
-        let SignIn {
-            oidc_issuer,
-            oidc_client_id,
-            oidc_domain,
-        } = &self.sign_in;
-        if let Some(provider) = oidc_issuer.as_deref().and_then(open_provider)
-            && oidc_domain.is_empty()
+        let sign_in = &self.sign_in;
+        if let Some(provider) = sign_in.oidc_issuer.as_deref().and_then(open_provider)
+            && sign_in.oidc_domain.is_empty()
         {
             return Err(Reason::Usage.error(
                 format!(
@@ -140,6 +136,14 @@ impl Serve {
                 "Pass `--oidc-domain example.com` to admit only your own people, or `--oidc-domain '*'` to admit anyone as a guest.",
             ));
         }
+        let oidc = || {
+            Some(Oidc {
+                issuer: sign_in.oidc_issuer.clone()?,
+                client_id: sign_in.oidc_client_id.clone()?,
+                client_secret: variable("SKILLPKG_OIDC_CLIENT_SECRET"),
+                domains: sign_in.oidc_domain.clone(),
+            })
+        };
         Ok(Settings {
             embedded: false,
             public: self.public,
@@ -151,15 +155,7 @@ impl Serve {
                 writes: self.limits.write_limit,
                 reads: self.limits.read_limit,
             },
-            oidc: oidc_issuer
-                .clone()
-                .zip(oidc_client_id.clone())
-                .map(|(issuer, client_id)| Oidc {
-                    issuer,
-                    client_id,
-                    client_secret: variable("SKILLPKG_OIDC_CLIENT_SECRET"),
-                    domains: oidc_domain.clone(),
-                }),
+            oidc: oidc(),
             upstream: url(&self.upstream)?.map(|url| Upstream {
                 url,
                 token: variable("SKILLPKG_UPSTREAM_TOKEN"),
@@ -181,29 +177,21 @@ fn open_provider(issuer: &str) -> Option<&'static str> {
 
 async fn run(context: &Context, storage: &Storage, settings: Settings, listen: &str) -> Result<()> {
     let cannot_listen = |cause: io::Error| {
-        let message = format!("cannot listen on {listen}: {cause}");
-        Reason::Listen.error(
-            message,
-            "Pass a free address, as in `--listen 127.0.0.1:8421`.",
-        )
+        let suggestion = "Pass a free address, as in `--listen 127.0.0.1:8421`.";
+        Reason::Listen.error(format!("cannot listen on {listen}: {cause}"), suggestion)
     };
     let address = listen
         .parse()
         .map_or(listen.to_owned(), |port: u16| format!("127.0.0.1:{port}"));
     let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
-    let url = settings
-        .public_url
-        .as_ref()
-        .map_or(format!("http://{address}"), ToString::to_string);
+    let public_url = settings.public_url.as_ref();
+    let url = public_url.map_or(format!("http://{address}"), ToString::to_string);
     let app = App::open(storage, settings).await?;
     let stop = stop_signal();
 
-    if !admin::users(&app)
-        .await?
-        .iter()
-        .any(|user| user.admin && !user.disabled)
-    {
+    let users = admin::users(&app).await?;
+    if !users.iter().any(|user| user.admin && !user.disabled) {
         let options = match storage.database {
             Some(_) => "--database URL --storage URL".to_owned(),
             None => format!("--data {}", storage.data.display()),
@@ -214,9 +202,8 @@ async fn run(context: &Context, storage: &Storage, settings: Settings, listen: &
              and give the token to `skillpkg login {url}`."
         ));
     }
-    context
-        .ui
-        .message(&[(Tone::Plain, &format!("Listening on http://{address}"))]);
+    let listening = format!("Listening on http://{address}");
+    context.ui.message(&[(Tone::Plain, &listening)]);
     serve(app, listener, stop).await;
     Ok(())
 }

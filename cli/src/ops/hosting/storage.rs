@@ -53,14 +53,12 @@ impl StorageOptions {
                 return Err(Reason::Usage.error("the registry's storage is not named", suggestion));
             }
         };
-        Ok((
-            Storage {
-                data,
-                database: self.database,
-                blobs: self.storage,
-            },
-            temporary,
-        ))
+        let storage = Storage {
+            data,
+            database: self.database,
+            blobs: self.storage,
+        };
+        Ok((storage, temporary))
     }
 }
 
@@ -73,16 +71,13 @@ pub fn with_registry<T>(
 ) -> Result<T> {
     let (storage, _temporary) = options.resolve()?;
     if storage.is_new_folder() {
-        let folder = storage.data.display();
+        let (ui, folder) = (context.ui, storage.data.display());
         if !may_create {
             let message = format!("there is no registry in `{folder}`");
-            return Err(
-                Reason::NotFound.error(message, "Pass the same storage options as `serve` has.")
-            );
+            let suggestion = "Pass the same storage options as `serve` has.";
+            return Err(Reason::NotFound.error(message, suggestion));
         }
-        context
-            .ui
-            .note(format!("creating a registry in `{folder}`"));
+        ui.note(format!("creating a registry in `{folder}`"));
     }
     context.net.runtime().block_on(async {
         let app = App::open(&storage, Settings::default()).await?;

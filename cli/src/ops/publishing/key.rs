@@ -34,31 +34,25 @@ pub fn own_key(context: &Context) -> Result<DescribedKey> {
 pub fn new_key(context: &Context, out: Option<PathBuf>) -> Result<DescribedKey> {
     let path = out.unwrap_or(signing_key::default_path(context));
     let key = signing_key::create(context, &path)?.ok_or_else(|| exists(&path))?;
-    let (key, public) = (
-        DescribedKey::of(&key, Some(&path)),
-        path.with_added_extension("pub"),
-    );
+    let key = DescribedKey::of(&key, Some(&path));
+    let public = path.with_added_extension("pub");
     disk::replace(&public, format!("{}\n", key.key), WriteMode::NoSync).map(|()| key)
 }
 
 pub fn import_key(context: &Context, path: &Path) -> Result<DescribedKey> {
-    let (own, key) = (
-        signing_key::default_path(context),
-        signing_key::read(context, path)?,
-    );
+    let own = signing_key::default_path(context);
+    let key = signing_key::read(context, path)?;
     // The file is copied as it is, so a passphrase still protects it.
-    match disk::write_new(
-        &own,
-        std::fs::read(path).cannot("read", path)?,
-        WriteMode::Secret,
-    )? {
+    let bytes = std::fs::read(path).cannot("read", path)?;
+    match disk::write_new(&own, bytes, WriteMode::Secret)? {
         true => Ok(DescribedKey::of(&key, Some(&own))),
         false => Err(exists(&own)),
     }
 }
 
 fn exists(path: &Path) -> Error {
-    Reason::KeyExists.error(format!("there is already a key at `{}`", path.display()),
+    Reason::KeyExists.error(
+        format!("there is already a key at `{}`", path.display()),
         "It was left alone. Make another with `skillpkg key new --out PATH`, and use it through `SKILLPKG_SIGNING_KEY`.",
     )
 }

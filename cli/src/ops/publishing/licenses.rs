@@ -13,7 +13,7 @@ use super::{LicenseLimits, read_recipient};
 use crate::base::{Context, now};
 use crate::client::Registry;
 use crate::license::Keyring;
-use crate::publish::{Issued, LicenseIssuer};
+use crate::publish::LicenseIssuer;
 use crate::source::Sources;
 use crate::trust::{ARCHIVES, signing_key};
 
@@ -83,30 +83,32 @@ fn time(seconds: i64) -> Option<Timestamp> {
 }
 
 fn as_issuer<T>(context: &Context, work: impl FnOnce(&LicenseIssuer) -> Result<T>) -> Result<T> {
-    let (sources, key) = (
-        &Sources::for_publishing(context)?,
-        &signing_key::require(context)?,
-    );
+    let sources = &Sources::for_publishing(context)?;
+    let key = &signing_key::require(context)?;
     work(&LicenseIssuer { sources, key })
 }
 
-/// `to` is the buyer's own public key, or a file with it.
-pub fn issue_license(
-    context: &Context,
-    name: &PackageName,
+#[derive(clap::Args)]
+pub struct IssueRequest {
+    name: PackageName,
+    /// An age or SSH public key, or a file with one [default: mint a code]
+    #[arg(long, value_name = "KEY")]
     to: Option<String>,
+    #[command(flatten)]
     limits: LicenseLimits,
+    /// Your own reference; issuing it again gives the same licence
+    #[arg(long, value_name = "ID")]
     order: Option<String>,
-) -> Result<IssuedLicense> {
+}
+
+pub fn issue_license(context: &Context, request: IssueRequest) -> Result<IssuedLicense> {
     as_issuer(context, |issuer| {
-        let recipient = to.map(|key| read_recipient(context, &key)).transpose()?;
-        let Issued {
-            license,
-            code,
-            is_new,
-        } = issuer.issue(name, &limits.into_terms(recipient, order)?)?;
+        let recipient = request.to.map(|key| read_recipient(context, &key));
+        let terms = (request.limits).into_terms(recipient.transpose()?, request.order)?;
+        let issued = issuer.issue(&request.name, &terms)?;
+        let (name, license) = (&request.name, issued.license);
         let registry = issuer.sources.registries.of(&name.namespace());
-        let code = code.map(|code| code.reveal().to_string());
+        let code = issued.code.map(|code| code.reveal().to_string());
         let link = code.clone().zip(registry.url()).map(|(code, url)| Link {
             registry: url.to_owned(),
             name: name.clone(),
@@ -117,7 +119,7 @@ pub fn issue_license(
             link: link.map(|link| link.to_url(&license.id)),
             license: license.into(),
             code,
-            created: is_new,
+            created: issued.is_new,
             registry: registry.key().to_owned(),
         })
     })
@@ -128,10 +130,8 @@ pub fn renew_license(
     id: &LicenseId,
     limits: &LicenseLimits,
 ) -> Result<DescribedLicense> {
-    as_issuer(context, |issuer| {
-        issuer.amend(id, |license| limits.renew(license))
-    })
-    .map(Into::into)
+    let renew = |license: &mut License| limits.renew(license);
+    as_issuer(context, |issuer| issuer.amend(id, renew)).map(Into::into)
 }
 
 pub fn revoke_license(context: &Context, id: &LicenseId) -> Result<DescribedLicense> {
@@ -179,13 +179,9 @@ pub fn held_licenses(context: &Context) -> Result<Vec<HeldLicense>> {
         .collect();
     for key in registries {
         let served = (key != "local").then(|| sources.registries.at(key, None));
-        let mapped = sources
-            .registries
-            .all()
-            .find(|registry| registry.key() == key);
-        let registry = mapped
-            .or(served.as_ref())
-            .unwrap_or(sources.registries.embedded());
+        let mapped = sources.registries.all().find(|it| it.key() == key);
+        let embedded = sources.registries.embedded();
+        let registry = mapped.or(served.as_ref()).unwrap_or(embedded);
         if let Err(error) = sources.wallet.sign_in(registry, None) {
             (context.ui).warn(format!("showing what was last known: {error}"));
         }
@@ -193,12 +189,10 @@ pub fn held_licenses(context: &Context) -> Result<Vec<HeldLicense>> {
     let kept = held.iter().flat_map(|held| {
         (held.licenses.iter()).map(|license| (held.registry.clone(), license.clone()))
     });
-    let by_id: BTreeMap<_, _> = (kept.chain(sources.wallet.licenses()))
-        .map(|(registry, license)| (license.id.clone(), (registry, license)))
-        .collect();
-    let held = |(registry, license): (_, License)| HeldLicense {
-        license: license.into(),
-        registry,
-    };
-    Ok(by_id.into_values().map(held).collect())
+    let mut by_id = BTreeMap::new();
+    for (registry, license) in kept.chain(sources.wallet.licenses()) {
+        let license = DescribedLicense::from(license);
+        by_id.insert(license.id.clone(), HeldLicense { license, registry });
+    }
+    Ok(by_id.into_values().collect())
 }

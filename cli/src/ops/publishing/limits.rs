@@ -36,10 +36,8 @@ impl LicenseLimits {
 
     pub fn renew(&self, license: &mut License) -> Result<()> {
         if license.revoked {
-            return Err(Reason::LicenseRevoked.error(
-                format!("{} has been revoked", license.id),
-                "Issue a new licence.",
-            ));
+            let message = format!("{} has been revoked", license.id);
+            return Err(Reason::LicenseRevoked.error(message, "Issue a new licence."));
         }
         let is_bare = self.range.is_none() && self.seats.is_none() && license.expires.is_some();
         if let Some(text) = self.expires.as_deref().or(is_bare.then_some("1y")) {
@@ -62,11 +60,8 @@ fn expiry(text: &str, start: i64) -> Result<Option<i64>> {
     };
     let after_span = || {
         let start = Timestamp::from_second(start).ok()?;
-        let span: Span = text.parse().ok()?;
-        start
-            .to_zoned_datetime(TimeZone::UTC)
-            .checked_add(span)
-            .ok()
+        let start = start.to_zoned_datetime(TimeZone::UTC);
+        start.checked_add(text.parse::<Span>().ok()?).ok()
     };
     let counted = || Some(end_of_day().or_else(after_span)?.timestamp());
     match text.parse().ok().or_else(counted) {

@@ -1,13 +1,14 @@
 //! `owner`: lists and changes the keys of a namespace's owner chain.
 
 use serde::Serialize;
-use skillpkg_formats::protocol::wire::{Owners, OwnersUpdate};
+use skillpkg_formats::protocol::wire::{Owners, OwnersUpdate, Release};
 use skillpkg_formats::{Digest, LicenseId, Namespace, Reason, Result};
 use skillpkg_keys::{ListedKey, Member, OwnerChain, PublicKey, Role, VerifiedRelease};
 
-use super::handover::{licenses_to_keep, share_releases, take_over_licenses};
+use super::handover::{Handover, may_license, share_releases};
 use super::read_member;
 use crate::base::{Context, words};
+use crate::client::Client;
 use crate::publish::LicenseIssuer;
 use crate::source::Sources;
 use crate::trust::signing_key;
@@ -72,26 +73,7 @@ impl OwnerRequest {
         let owners = match client.owners(&namespace) {
             // An owner can claim a name, and add CI's key to it, before its first release.
             Err(error) if error.reason == Reason::NotFound && matches!(self, Self::Add { .. }) => {
-                let scope = format!("@{namespace}").parse();
-                if scope.and_then(|scope| client.owners(&scope)).is_ok() {
-                    return Err(Reason::NotFound.error(format!(
-                            "there is no package `{namespace}`, but there is a scope of that name"
-                        ),
-                        format!(
-                            "Write `@{namespace}` for the scope. Publishing claims the package's name."
-                        ),
-                    ));
-                }
-                context
-                    .ui
-                    .status(format!("Claiming `{namespace}`, which has no owners yet"));
-                let owner = signing_key::find_or_create(context)?;
-                Owners {
-                    chain: OwnerChain::start(namespace.clone(), &owner)
-                        .envelopes()
-                        .to_vec(),
-                    releases: Default::default(),
-                }
+                claim(context, &client, &namespace)?
             }
             other => other?,
         };
@@ -99,25 +81,18 @@ impl OwnerRequest {
         let mut chain = sources.pins.admit(registry.key(), chain)?;
 
         if let Some((longer, update)) = self.extend(context, &chain, &owners)? {
-            let key = signing_key::require(context)?;
-            let issuer = LicenseIssuer {
-                sources: &sources,
-                key: &key,
-            };
-            let kept = licenses_to_keep(&self, &issuer, &owners, &chain, &longer)?;
+            let (sources, key) = (&sources, &signing_key::require(context)?);
+            let issuer = LicenseIssuer { sources, key };
+            let handover = Handover::plan(&self, &issuer, &owners, &chain, &longer)?;
             // Licences are taken over first, so that a crash strands no buyer, and again after the
             // change, for those that the key signed in between.
-            take_over_licenses(&issuer, &owners, (&chain, &longer), &kept)?;
+            handover.take_over()?;
             client.set_owners(&namespace, &update)?;
-            if longer
-                .keys_for(Role::License)
-                .any(|holder| holder == key.public())
-            {
-                take_over_licenses(&issuer, &owners, (&chain, &longer), &kept)?;
+            if may_license(&longer, key.public()) {
+                handover.take_over()?;
             }
-            context
-                .ui
-                .status(format!("Changed the owners of `{namespace}` on {registry}"));
+            let done = format!("Changed the owners of `{namespace}` on {registry}");
+            context.ui.status(done);
             chain = sources.pins.admit(registry.key(), longer)?;
             sources.pins.rely_on(&chain);
             sources.pins.save()?;
@@ -147,12 +122,10 @@ impl OwnerRequest {
         chain: &OwnerChain,
         owners: &Owners,
     ) -> Result<Option<(OwnerChain, OwnersUpdate)>> {
-        let releases = owners
-            .releases
-            .iter()
-            .flat_map(|(name, releases)| releases.iter().map(move |release| (name, release)));
-        let valid = releases.filter_map(|(name, release)| {
-            VerifiedRelease::verify(&release.envelope, chain, name, &release.version).ok()
+        let valid = owners.releases.iter().flat_map(|(name, releases)| {
+            let verify =
+                |it: &Release| VerifiedRelease::verify(&it.envelope, chain, name, &it.version);
+            releases.iter().flat_map(verify)
         });
         let label = |release: &VerifiedRelease| {
             format!("{}@{}", release.claims().name, release.claims().version)
@@ -175,10 +148,11 @@ impl OwnerRequest {
                 let signed = valid.filter(|release| release.signer() == key);
                 let (disowned, kept): (Vec<_>, Vec<_>) =
                     signed.partition(|release| disown.contains(&label(release)));
-                if let Some(unknown) = disown.iter().find(|named| {
+                let is_unknown = |named: &&String| {
                     named.parse::<LicenseId>().is_err()
                         && !disowned.iter().any(|release| label(release) == **named)
-                }) {
+                };
+                if let Some(unknown) = disown.iter().find(is_unknown) {
                     return Err(Reason::NotFound.error(
                         format!("that key did not sign `{unknown}`"),
                         "Write the release as NAME@VERSION.",
@@ -187,23 +161,37 @@ impl OwnerRequest {
                 let longer =
                     chain.without_key(key, &signing_key::require(context)?, &pairs(&kept))?;
                 if !kept.is_empty() {
-                    context.ui.status(format!(
-                        "These releases of the key's stay valid: {}",
-                        words::list(kept.iter().map(label), usize::MAX)
-                    ));
+                    let labels = words::list(kept.iter().map(label), usize::MAX);
+                    let valid = format!("These releases of the key's stay valid: {labels}");
+                    context.ui.status(valid);
                 }
-                (
-                    longer,
-                    disowned.iter().map(VerifiedRelease::statement).collect(),
-                )
+                (longer, disowned)
             }
         };
         let update = OwnersUpdate {
             chain: longer.envelopes().to_vec(),
-            disowned,
+            disowned: disowned.iter().map(VerifiedRelease::statement).collect(),
         };
         Ok(Some((longer, update)))
     }
+}
+
+/// The start of a chain for a namespace that has none.
+fn claim(context: &Context, client: &Client, namespace: &Namespace) -> Result<Owners> {
+    let scope = format!("@{namespace}").parse();
+    if scope.and_then(|scope| client.owners(&scope)).is_ok() {
+        return Err(Reason::NotFound.error(
+            format!("there is no package `{namespace}`, but there is a scope of that name"),
+            format!("Write `@{namespace}` for the scope. Publishing claims the package's name."),
+        ));
+    }
+    let claiming = format!("Claiming `{namespace}`, which has no owners yet");
+    context.ui.status(claiming);
+    let chain = OwnerChain::start(namespace.clone(), &signing_key::find_or_create(context)?);
+    Ok(Owners {
+        chain: chain.envelopes().to_vec(),
+        releases: Default::default(),
+    })
 }
 
 fn added_member(
@@ -213,35 +201,24 @@ fn added_member(
     role: Option<Role>,
 ) -> Result<Member> {
     let member = read_member(context, key, Role::Publish)?;
-    let present = chain
-        .members()
-        .iter()
-        .find(|present| present.key == member.key);
-    let role = role
-        .or(present.map(|present| present.role))
-        .unwrap_or(member.role);
+    let present = chain.members().iter().find(|it| it.key == member.key);
+    let role = role.unwrap_or(present.unwrap_or(&member).role);
     Ok(Member { role, ..member })
 }
 
 fn find_key(context: &Context, chain: &OwnerChain, argument: &str) -> Result<PublicKey> {
-    let given = read_member(context, argument, Role::Owner)
-        .ok()
-        .map(|member| member.key);
+    let given = read_member(context, argument, Role::Owner).map(|member| member.key);
     let is_named = |key: &PublicKey| {
-        given == Some(*key)
+        given == Ok(*key)
             || (argument.len() >= words::short_key(&key.fingerprint()).len()
                 && key.fingerprint().starts_with(argument))
     };
-    chain
-        .listed_keys()
-        .iter()
-        .map(|listed| listed.key)
-        .find(is_named)
-        .ok_or_else(|| {
-            let namespace = chain.namespace();
-            Reason::NotFound.error(
-                format!("that key is not among the owners of `{namespace}`"),
-                format!("`skillpkg owner list {namespace}` shows them."),
-            )
-        })
+    let mut keys = chain.listed_keys().iter().map(|listed| listed.key);
+    keys.find(is_named).ok_or_else(|| {
+        let namespace = chain.namespace();
+        Reason::NotFound.error(
+            format!("that key is not among the owners of `{namespace}`"),
+            format!("`skillpkg owner list {namespace}` shows them."),
+        )
+    })
 }

@@ -11,10 +11,10 @@ use skillpkg_keys::SigningKey;
 use super::{Package, Place, Released, Status};
 use crate::base::{Context, is_ci};
 use crate::executor::cases;
-use crate::publish;
-use crate::publish::{Draft, LicenseIssuer, Licensing, Naming, Uploader, Versioning};
+use crate::publish::{self, Draft, LicenseIssuer, Licensing, Naming, Uploader, Versioning};
 use crate::source::Sources;
 use crate::trust::signing_key;
+
 #[derive(clap::Args)]
 pub struct PublishRequest {
     /// Skills, cards, or folders that hold many
@@ -38,49 +38,37 @@ pub struct PublishRequest {
 }
 
 pub fn publish(context: &Context, arguments: PublishRequest) -> Result<Released> {
-    let sources = Sources::for_publishing(context)?;
+    let sources = &Sources::for_publishing(context)?;
     let (drafts, mut failures) = publish::collect(context, &arguments.paths, &arguments.naming)?;
     if arguments.test {
         test(context, &drafts)?;
     }
-    let (key, is_throwaway) = key(&sources, &drafts, arguments.dry_run)?;
-    let (releases, refused) = publish::prepare(
-        &sources,
-        drafts,
-        (&key, is_throwaway),
-        &arguments.versioning,
-        &arguments.licensing,
-    )?;
+    let (key, is_throwaway) = &key(sources, &drafts, arguments.dry_run)?;
+    let (versioning, licensing) = (&arguments.versioning, &arguments.licensing);
+    let (releases, refused) =
+        publish::prepare(sources, drafts, (key, *is_throwaway), versioning, licensing)?;
     failures.extend(refused);
-    let mut published = Vec::new();
+    let mut published = BTreeSet::new();
     if !arguments.dry_run {
         let uploader = Uploader {
-            issuer: LicenseIssuer {
-                sources: &sources,
-                key: &key,
-            },
-            licensing: &arguments.licensing,
+            issuer: LicenseIssuer { sources, key },
+            licensing,
             access: arguments.access,
         };
         failures.extend(uploader.upload(&releases, &mut published).err());
         sources.pins.save()?;
     }
     let signer = (!is_throwaway).then(|| key.public().fingerprint());
-    let names = BTreeSet::from_iter(published.iter().map(|release| release.claims.name.clone()));
     let packages = releases.into_iter().filter_map(|release| {
         let status = match (release.is_unchanged, arguments.dry_run) {
             (true, _) => Status::Unchanged,
             (false, true) => Status::Planned,
-            (false, false) if names.contains(&release.claims.name) => Status::Published,
+            (false, false) if published.contains(&release.claims.name) => Status::Published,
             (false, false) => return None,
         };
-        let registry = release.registry(&sources).clone();
-        Some(Package::of(
-            release,
-            status,
-            signer.clone(),
-            Place::Registry { registry },
-        ))
+        let registry = release.registry(sources).clone();
+        let place = Place::Registry { registry };
+        Some(Package::of(release, status, signer.clone(), place))
     });
     Ok(Released {
         dry_run: Some(arguments.dry_run),
@@ -97,11 +85,8 @@ fn test(context: &Context, drafts: &[Draft]) -> Result<()> {
     let (untested, failed): (Vec<Error>, _) = outcomes
         .filter_map(Result::err)
         .partition(|error| error.reason == Reason::NoTests);
-    Error::unless_empty(if untested.len() == drafts.len() {
-        untested
-    } else {
-        failed
-    })
+    let has_cases = untested.len() < drafts.len();
+    Error::unless_empty(if has_cases { failed } else { untested })
 }
 
 /// The key to sign with, and whether it only stands in for the one that a real publish would make.
@@ -112,21 +97,15 @@ fn key(sources: &Sources, drafts: &[Draft], dry_run: bool) -> Result<(SigningKey
     if dry_run {
         return Ok((SigningKey::generate(), true));
     }
-    let is_served = |draft: &&Draft| {
-        sources
-            .registries
-            .of(&draft.name.namespace())
-            .url()
-            .is_some()
-    };
-    if let Some(draft) = drafts.iter().find(is_served).filter(|_| is_ci()) {
+    let mut namespaces = drafts.iter().map(|draft| draft.name.namespace());
+    let served = namespaces.find(|namespace| !sources.registries.of(namespace).is_embedded());
+    if let Some(namespace) = served.filter(|_| is_ci()) {
         return Err(Reason::NoSigningKey.error(
             "there is no signing key, and one made in CI would be lost with the runner",
             format!(
                 "On an owner's machine, run\n  skillpkg key new --out ci-key\n  \
-                 skillpkg owner add {} --key ci-key.pub --role publish\n\
-                 and store the content of `ci-key` as the CI secret `SKILLPKG_SIGNING_KEY`.",
-                draft.name.namespace()
+                 skillpkg owner add {namespace} --key ci-key.pub --role publish\n\
+                 and store the content of `ci-key` as the CI secret `SKILLPKG_SIGNING_KEY`."
             ),
         ));
     }

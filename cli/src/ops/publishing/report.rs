@@ -81,12 +81,7 @@ impl Package {
         signer: Option<String>,
         place: Place,
     ) -> Self {
-        let Release {
-            claims,
-            draft,
-            tree: files,
-            ..
-        } = release;
+        let (claims, draft) = (release.claims, release.draft);
         Self {
             delivery: claims.delivery(),
             name: claims.name,
@@ -99,7 +94,7 @@ impl Package {
             left_out: draft.files.left_out,
             action,
             signer,
-            files,
+            files: release.tree,
             place,
         }
     }

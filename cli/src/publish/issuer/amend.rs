@@ -46,11 +46,11 @@ impl LicenseIssuer<'_> {
                 Some(seat) if in_use.contains_key(seat) => vec![seat.to_owned()],
                 Some(seat) => {
                     let message = format!("the licence {id} has no seat `{seat}`");
-                    let suggestion = match in_use.is_empty() {
-                        true => "In use: none.".to_owned(),
-                        false => format!("In use: {}.", words::list(in_use.keys(), 20)),
+                    let seats = match in_use.is_empty() {
+                        true => "none".to_owned(),
+                        false => words::list(in_use.keys(), 20),
                     };
-                    return Err(Reason::NotFound.error(message, suggestion));
+                    return Err(Reason::NotFound.error(message, format!("In use: {seats}.")));
                 }
             };
             let seats = freed.iter().map(|seat| (id.clone(), seat.clone()));
@@ -76,41 +76,35 @@ impl LicenseIssuer<'_> {
         name: &PackageName,
         leaving: PublicKey,
         chain: &OwnerChain,
-        keeps: &dyn Fn(&License) -> bool,
+        keeps: impl Fn(&License) -> bool,
     ) -> Result<Vec<License>> {
+        let take_batch = || {
+            let state = self.state(name, Which::All)?;
+            let most = BATCH.div_ceil(state.listing.releases.len() + 2);
+            let batch = signed_by(&state.ledger, leaving, chain).take_any(most);
+            let mut licenses: Vec<License> = batch.map(|old| next_revision(&old)).collect();
+            for license in &mut licenses {
+                license.revoked |= !keeps(license);
+            }
+            if licenses.is_empty() {
+                return Ok(licenses);
+            }
+            if leaving == self.key.public() {
+                let message = format!(
+                    "your key signed licences for `{name}`, which would stop getting releases"
+                );
+                let suggestion = "Have another owner remove it, who takes them over.";
+                return Err(Reason::HasLicenses.error(message, suggestion));
+            }
+            self.record(&state, &licenses, None).map(|()| licenses)
+        };
         let mut all = Vec::new();
-        while let taken = Self::retrying(|| self.take_over_batch(name, leaving, chain, keeps))?
+        while let taken = Self::retrying(take_batch)?
             && !taken.is_empty()
         {
             all.extend(taken);
         }
         Ok(all)
-    }
-
-    fn take_over_batch(
-        &self,
-        name: &PackageName,
-        leaving: PublicKey,
-        chain: &OwnerChain,
-        keeps: &dyn Fn(&License) -> bool,
-    ) -> Result<Vec<License>> {
-        let state = self.state(name, Which::All)?;
-        let batch = signed_by(&state.ledger, leaving, chain)
-            .take_any(BATCH.div_ceil(state.listing.releases.len() + 2));
-        let mut licenses: Vec<License> = batch.map(|old| next_revision(&old)).collect();
-        licenses
-            .iter_mut()
-            .for_each(|license| license.revoked |= !keeps(license));
-        if licenses.is_empty() {
-            return Ok(licenses);
-        }
-        if leaving == self.key.public() {
-            return Err(Reason::HasLicenses.error(
-                format!("your key signed licences for `{name}`, which would stop getting releases"),
-                "Have another owner remove it, who takes them over.",
-            ));
-        }
-        self.record(&state, &licenses, None).map(|()| licenses)
     }
 }
 
@@ -119,11 +113,10 @@ fn signed_by(
     key: PublicKey,
     chain: &OwnerChain,
 ) -> impl ParallelIterator<Item = License> {
-    let verified = (ledger.licenses.par_iter())
-        .filter_map(|entry| VerifiedLicense::verify(&entry.envelope, chain, &ledger.name).ok());
-    verified
-        .filter(move |one| one.signer() == key)
-        .map(|one| one.license().clone())
+    ledger.licenses.par_iter().filter_map(move |entry| {
+        let verified = VerifiedLicense::verify(&entry.envelope, chain, &ledger.name).ok()?;
+        (verified.signer() == key).then(|| verified.license().clone())
+    })
 }
 
 fn next_revision(license: &License) -> License {
@@ -141,9 +134,7 @@ impl LedgerState {
         {
             return Ok((entry, license));
         }
-        Err(Reason::NotFound.error(
-            format!("there is no licence {id}"),
-            "`skillpkg license list NAME` shows them.",
-        ))
+        let suggestion = "`skillpkg license list NAME` shows them.";
+        Err(Reason::NotFound.error(format!("there is no licence {id}"), suggestion))
     }
 }

@@ -46,12 +46,10 @@ impl LicenseIssuer<'_> {
             };
             if let Some(entry) = state.ledger.licenses.first() {
                 let earlier = state.earlier(entry, terms)?;
-                let is_own = earlier.license.id == id;
-                return Ok(if is_own {
-                    new(earlier.license)
-                } else {
-                    earlier
-                });
+                if earlier.license.id == id {
+                    return Ok(new(earlier.license));
+                }
+                return Ok(earlier);
             }
             state.require_licensed_release()?;
             let license = License {
@@ -86,10 +84,8 @@ impl LedgerState {
         if releases.any(|release| release.claims().licensed.is_some()) {
             return Ok(());
         }
-        Err(Reason::NotLicensed.error(
-            format!("`{}` has no licensed release", listing.name),
-            "Publish one with `skillpkg publish --licensed`.",
-        ))
+        let message = format!("`{}` has no licensed release", listing.name);
+        Err(Reason::NotLicensed.error(message, "Publish one with `skillpkg publish --licensed`."))
     }
 
     /// The licence that an order, or an earlier attempt, already has.

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use issue::{Issued, Terms};
+pub use issue::Terms;
 use rayon::prelude::*;
 use skillpkg_formats::protocol::license::{
     Commit, Ledger, LedgerEntry, LedgerRequest, License, LicenseState, Which,
@@ -70,10 +70,7 @@ impl LicenseIssuer<'_> {
 
     pub fn listing(&self, name: &PackageName) -> Result<Arc<Listing>> {
         self.sources.releases.reload(name)?;
-        self.sources
-            .releases
-            .listing(name)?
-            .ok_or_else(|| self.sources.releases.not_found(name, None))
+        self.sources.releases.require(name)
     }
 
     fn state(&self, name: &PackageName, which: Which) -> Result<LedgerState> {
@@ -81,14 +78,11 @@ impl LicenseIssuer<'_> {
         let ledger = self.ledger(name, which);
         let listing = self.listing(name)?;
         listing.chain.require(self.key.public(), Role::License)?;
-        let identity = listing
-            .chain
-            .identity_of(self.key)
-            .expect("the key is a member");
+        let identity = listing.chain.identity_of(self.key);
         Ok(LedgerState {
             ledger: ledger?,
             listing,
-            identity,
+            identity: identity.expect("the key is a member"),
         })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use skillpkg_formats::protocol::ReleaseClaims;
 use skillpkg_formats::protocol::license::{ReleaseWraps, Which, Wraps};
 use skillpkg_formats::{PackageName, Reason, Result, Version};
 use skillpkg_keys::{Identity, Member, OwnerChain, Recipient, VerifiedLicense};
@@ -14,18 +15,16 @@ impl LicenseIssuer<'_> {
     /// Wraps a new release's key to the owners and to each verified, active licence that covers it.
     pub fn wraps_for_release(
         &self,
-        name: &PackageName,
-        version: &Version,
+        ReleaseClaims { name, version, .. }: &ReleaseClaims,
         key: &Identity,
         chain: &OwnerChain,
         is_new_chain: bool,
     ) -> Result<ReleaseWraps> {
-        let (counter, entries) = match is_new_chain {
-            true => (0, Vec::new()),
-            false => self
-                .ledger(name, Which::Active)
-                .map(|ledger| (ledger.counter, ledger.licenses))?,
-        };
+        let (mut counter, mut entries) = (0, Vec::new());
+        if !is_new_chain {
+            let ledger = self.ledger(name, Which::Active)?;
+            (counter, entries) = (ledger.counter, ledger.licenses);
+        }
         let verified: Vec<VerifiedLicense> = entries
             .par_iter()
             .filter_map(|entry| VerifiedLicense::verify(&entry.envelope, chain, name).ok())
@@ -75,10 +74,8 @@ impl LedgerState {
     fn release_key(&self, position: usize) -> Result<Option<Identity>> {
         let release = &self.listing.releases[position];
         let (name, version) = (&self.listing.name, &release.version);
-        let (wrap, verified) = (
-            self.ledger.wraps.get(version),
-            self.listing.verified(position),
-        );
+        let wrap = self.ledger.wraps.get(version);
+        let verified = self.listing.verified(position);
         // A yanked release may have been purged or disowned.
         if release.yanked && (wrap.is_none() || verified.is_err()) {
             return Ok(None);

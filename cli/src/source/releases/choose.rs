@@ -4,6 +4,7 @@ use skillpkg_formats::protocol::wire;
 use skillpkg_formats::{Error, PackageName, Range, Reason, Result, Version};
 
 use crate::base::words;
+use crate::license::is_licensed;
 use crate::source::{Listed, Listing, Sources};
 
 /// Why a new resolution passes a release over.
@@ -15,10 +16,8 @@ pub fn objection(sources: &Sources, name: &PackageName, release: &wire::Release)
     } else if license_refusal(sources, name, release).is_some() {
         Some("outside your licence".to_owned())
     } else {
-        sources
-            .policies
-            .is_too_young(release)
-            .then(|| "younger than policy's minimum release age".to_owned())
+        let is_too_young = sources.policies.is_too_young(release);
+        is_too_young.then(|| "younger than policy's minimum release age".to_owned())
     }
 }
 
@@ -27,14 +26,8 @@ fn license_refusal(
     name: &PackageName,
     release: &wire::Release,
 ) -> Option<Error> {
-    let is_licensed = |_: &Error| {
-        skillpkg_keys::unverified_claims(&release.envelope)
-            .is_ok_and(|claims| claims.licensed.is_some())
-    };
-    sources
-        .wallet
-        .range_refusal(name, &release.version)
-        .filter(is_licensed)
+    let refusal = sources.wallet.range_refusal(name, &release.version)?;
+    is_licensed(release).then_some(refusal)
 }
 
 /// The highest release in `range`, whatever it depends on. With no range, a prerelease is the last resort.
@@ -43,29 +36,17 @@ pub fn best_release(
     name: &PackageName,
     range: Option<&Range>,
 ) -> Result<Listed> {
-    let listing = sources
-        .releases
-        .listing(name)?
-        .ok_or_else(|| sources.releases.not_found(name, None))?;
+    let listing = sources.releases.require(name)?;
     let highest = |accepts: &dyn Fn(&Version) -> bool| {
-        listing
-            .releases
-            .iter()
-            .rposition(|r| accepts(&r.version) && objection(sources, name, r).is_none())
+        let mut releases = listing.releases.iter();
+        releases.rposition(|r| accepts(&r.version) && objection(sources, name, r).is_none())
     };
     let position = match range {
         Some(range) => highest(&|version| range.matches(version)),
         None => highest(&|version| version.pre.is_empty()).or_else(|| highest(&|_| true)),
     };
-    match position {
-        Some(position) => Ok(Listed { listing, position }),
-        None => Err(no_match(
-            sources,
-            &listing,
-            range.unwrap_or(&Range::any()),
-            None,
-        )),
-    }
+    let none = || no_match(sources, &listing, range.unwrap_or(&Range::any()), None);
+    Ok(listing.at(position.ok_or_else(none)?))
 }
 
 pub fn no_match(
@@ -74,39 +55,28 @@ pub fn no_match(
     range: &Range,
     floor: Option<&Version>,
 ) -> Error {
-    let mut matching = listing
-        .releases
-        .iter()
-        .rev()
-        .filter(|release| range.matches(&release.version));
-    if let Some(refusal) =
-        matching.find_map(|release| license_refusal(sources, &listing.name, release))
-    {
+    let (name, newest_first) = (&listing.name, || listing.releases.iter().rev());
+    let mut matching = newest_first().filter(|release| range.matches(&release.version));
+    if let Some(refusal) = matching.find_map(|release| license_refusal(sources, name, release)) {
         return refusal;
     }
     let describe = |release: &wire::Release| {
         let downgrade = floor
             .filter(|floor| release.version < **floor)
             .map(|floor| format!("a downgrade from {floor}"));
-        match objection(sources, &listing.name, release).or(downgrade) {
+        match objection(sources, name, release).or(downgrade) {
             Some(why) => format!("{} ({why})", release.version),
             None => release.version.to_string(),
         }
     };
-    let versions = words::list(listing.releases.iter().rev().map(describe), 20);
-    let has = if listing.is_cached {
-        "the cache has"
-    } else {
-        "its versions are"
+    let versions = words::list(newest_first().map(describe), 20);
+    let has = match listing.is_cached {
+        true => "the cache has",
+        false => "its versions are",
     };
-    let name = &listing.name;
     Reason::NoMatchingVersion.error(
         format!("no available version of `{name}` matches `{range}`; {has} {versions}"),
-        match listing
-            .releases
-            .iter()
-            .any(|release| objection(sources, name, release).is_none())
-        {
+        match newest_first().any(|release| objection(sources, name, release).is_none()) {
             true => format!("Choose one with `skillpkg install {name}@VERSION`."),
             false => "Wait for a release that can be installed, or ask its publisher.".to_owned(),
         },

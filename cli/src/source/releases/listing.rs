@@ -44,10 +44,13 @@ impl Listing {
         Listed { listing, position }
     }
 
-    pub fn position(&self, version: &Version) -> Option<usize> {
-        self.releases
-            .binary_search_by(|release| release.version.cmp(version))
-            .ok()
+    pub fn all(self: &Arc<Self>) -> impl DoubleEndedIterator<Item = Listed> + ExactSizeIterator {
+        (0..self.releases.len()).map(|position| self.at(position))
+    }
+
+    pub fn find(self: &Arc<Self>, version: &Version) -> Option<Listed> {
+        let order = |release: &wire::Release| release.version.cmp(version);
+        Some(self.at(self.releases.binary_search_by(order).ok()?))
     }
 
     pub fn verified(&self, position: usize) -> Result<&VerifiedRelease> {
@@ -55,10 +58,8 @@ impl Listing {
         let verify = || {
             VerifiedRelease::verify(&release.envelope, &self.chain, &self.name, &release.version)
         };
-        self.verified[position]
-            .get_or_init(verify)
-            .as_ref()
-            .map_err(Error::clone)
+        let verified = self.verified[position].get_or_init(verify);
+        verified.as_ref().map_err(Error::clone)
     }
 }
 
@@ -70,10 +71,6 @@ pub struct Listed {
 }
 
 impl Listed {
-    pub fn find(listing: Arc<Listing>, version: &Version) -> Option<Self> {
-        Some(listing.at(listing.position(version)?))
-    }
-
     pub fn hints(&self) -> &wire::Release {
         &self.listing.releases[self.position]
     }
@@ -83,10 +80,9 @@ impl Listed {
     }
 
     pub fn locked(&self) -> Result<LockedSkill> {
-        let origin = if self.listing.registry.is_embedded() {
-            Origin::Local
-        } else {
-            Origin::Registry
+        let origin = match self.listing.registry.is_embedded() {
+            true => Origin::Local,
+            false => Origin::Registry,
         };
         Ok(self.verified()?.locked(origin))
     }

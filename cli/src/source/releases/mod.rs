@@ -105,6 +105,12 @@ impl ReleaseIndex {
         self.known().listings[name].clone()
     }
 
+    /// Like [`Self::listing`], for a package that must exist.
+    pub fn require(&self, name: &PackageName) -> Result<Arc<Listing>> {
+        let listing = self.listing(name)?;
+        listing.ok_or_else(|| self.not_found(name, None))
+    }
+
     /// The owner chain that came with a loaded name, whether or not its package exists.
     pub fn chain(&self, namespace: &Namespace) -> Result<Option<TrustedChain>> {
         self.known().chains.get(namespace).cloned().transpose()
@@ -117,50 +123,40 @@ impl ReleaseIndex {
 
     /// Exact releases, verified, from what is loaded or else cached.
     pub fn releases_at_hand(&self, wanted: &[(PackageName, Version)]) -> Vec<Option<Listed>> {
-        let verified = |listing: Option<Arc<Listing>>, version: &Version| {
-            Listed::find(listing?, version).filter(|r| r.verified().is_ok())
-        };
         let loaded = |name: &PackageName| self.known().listings.get(name).cloned()?.ok()?;
         let unloaded = wanted.iter().filter(|(name, _)| loaded(name).is_none());
         let cached = self.read_cache(unloaded.map(|(name, _)| name));
         let at_hand = |(name, version): &'_ (PackageName, Version)| {
             let listing = loaded(name).or_else(|| cached.listings.get(name)?.clone().ok()?);
-            verified(listing, version)
+            listing?.find(version).filter(|it| it.verified().is_ok())
         };
         wanted.par_iter().map(at_hand).collect()
     }
 
     /// Like [`Self::releases_at_hand`], with one request per registry for the rest.
     pub fn releases(&self, wanted: &[(PackageName, Version)]) -> Result<Vec<Listed>> {
-        let mut releases = self.releases_at_hand(wanted);
-
-        let missing = wanted
-            .iter()
-            .zip(&releases)
-            .filter(|(_, release)| release.is_none());
+        let at_hand = self.releases_at_hand(wanted);
+        let missing = wanted.iter().zip(&at_hand).filter(|(_, it)| it.is_none());
         let missing = missing.map(|((name, version), _)| Wanted {
             name: name.clone(),
             version: Some(version.clone()),
         });
         let found = self.ask(missing.collect(), Purpose::Reading)?;
-        let complete =
-            |((name, version), release): (&(PackageName, Version), &mut Option<Listed>)| {
-                if release.is_none() {
-                    *release = found.listings[name]
-                        .clone()?
-                        .and_then(|listing| Listed::find(listing, version));
-                }
-                let listed = (release.take()).ok_or_else(|| self.not_found(name, Some(version)))?;
-                listed.verified()?;
-                Ok(listed)
-            };
-        wanted.par_iter().zip(&mut releases).map(complete).collect()
+        let fetched = |(name, version): &(PackageName, Version)| {
+            let listing = found.listings[name].clone()?;
+            let listed = listing.and_then(|listing| listing.find(version));
+            let listed = listed.ok_or_else(|| self.not_found(name, Some(version)))?;
+            listed.verified()?;
+            Ok(listed)
+        };
+        let all = wanted.par_iter().zip(at_hand);
+        all.map(|(wanted, listed)| listed.map_or_else(|| fetched(wanted), Ok))
+            .collect()
     }
 
     pub fn release(&self, id: &SkillId, version: &Version) -> Result<Listed> {
-        Ok(self
-            .releases(&[(id.package()?, version.clone())])?
-            .remove(0))
+        let wanted = (id.package()?, version.clone());
+        Ok(self.releases(&[wanted])?.remove(0))
     }
 
     pub fn not_found(&self, name: &PackageName, version: Option<&Version>) -> Error {
@@ -175,9 +171,14 @@ impl ReleaseIndex {
             return offline;
         }
         let suggestion = match registry.url() {
-_ if version.is_none() && Path::new(name.as_str()).is_dir() => format!("For the folder of that name, write `./{name}`."),
-
-Some(url) => format!("Check the name with `skillpkg search {}`. If it is private, run `skillpkg login {url}`; if it was published only on one machine, publish it here.", name.base()),
+            _ if version.is_none() && Path::new(name.as_str()).is_dir() => {
+                format!("For the folder of that name, write `./{name}`.")
+            }
+            Some(url) => format!(
+                "Check the name with `skillpkg search {}`. If it is private, run `skillpkg login {url}`; \
+                 if it was published only on one machine, publish it here.",
+                name.base()
+            ),
             None => "No registry is configured: name one with `skillpkg login URL` or `--registry URL`. \
                      For git write `owner/repo` or a URL, and for a folder `./path`."
                 .to_owned(),
@@ -190,21 +191,16 @@ Some(url) => format!("Check the name with `skillpkg search {}`. If it is private
         if wanted.is_empty() {
             return Ok(found);
         }
-        let local: Vec<Wanted> = wanted
-            .iter()
-            .filter(|w| self.local.contains(&w.name))
-            .cloned()
-            .collect();
+        let is_local = |one: &&Wanted| self.local.contains(&one.name);
+        let local = Vec::from_iter(wanted.iter().filter(is_local).cloned());
         let reply = self.request(self.registries.embedded(), &local, Purpose::Reading)?;
         self.admit(self.registries.embedded(), reply, false, &mut found);
         wanted.retain(|w| !found.listings.contains_key(&w.name));
 
         let mut groups: BTreeMap<&str, Vec<Wanted>> = BTreeMap::new();
         for one in &wanted {
-            groups
-                .entry(self.registries.of(&one.name.namespace()).key())
-                .or_default()
-                .push(one.clone());
+            let registry = self.registries.of(&one.name.namespace());
+            groups.entry(registry.key()).or_default().push(one.clone());
         }
         for group in groups.values() {
             let registry = self.registries.of(&group[0].name.namespace());
@@ -250,20 +246,17 @@ Some(url) => format!("Check the name with `skillpkg search {}`. If it is private
         let names = Vec::from_iter(wanted.iter().map(|one| &one.name));
         self.wallet.sign_in(registry, Some(&names))?;
         let reply = registry.reader().store()?.list(wanted, purpose);
-        reply.map_err(|error| {
-            let is_refusal = error.reason == Reason::Unauthorized;
-            self.wallet
-                .explain(names[0])
-                .filter(|_| is_refusal)
-                .unwrap_or(error)
+        reply.map_err(|error| match error.reason {
+            Reason::Unauthorized => self.wallet.explain(names[0]).unwrap_or(error),
+            _ => error,
         })
     }
 
     /// Verifies a reply's chains. A fault is kept with its package, to surface only if that is used.
     fn admit(&self, registry: &Registry, reply: ResolveReply, is_cached: bool, found: &mut Known) {
         let trusted = |namespace: &Namespace, envelopes| {
-            self.pins
-                .admit(registry.key(), OwnerChain::verify(namespace, envelopes)?)
+            let chain = OwnerChain::verify(namespace, envelopes)?;
+            self.pins.admit(registry.key(), chain)
         };
         let verify = |(namespace, envelopes): (Namespace, _)| {
             (namespace.clone(), trusted(&namespace, envelopes))
@@ -271,49 +264,37 @@ Some(url) => format!("Check the name with `skillpkg search {}`. If it is private
         let chains: HashMap<_, _> = reply.chains.into_par_iter().map(verify).collect();
         for (name, mut releases) in reply.packages {
             releases.sort_by(|a, b| a.version.cmp(&b.version));
-            if !chains.contains_key(&name.namespace())
-                && releases.iter().all(|release| release.yanked)
-            {
-                found
-                    .ownerless
-                    .extend(releases.pop().map(|highest| (name, highest.version)));
+            let chain = chains.get(&name.namespace()).cloned();
+            if chain.is_none() && releases.iter().all(|release| release.yanked) {
+                let highest = releases.pop().map(|highest| (name, highest.version));
+                found.ownerless.extend(highest);
                 continue;
             }
-            let absent = || trusted(&name.namespace(), Vec::new());
-            let listing = chains
-                .get(&name.namespace())
-                .cloned()
-                .unwrap_or_else(absent)
-                .map(|chain| Listing::new(name.clone(), chain, releases, registry, is_cached));
-            found
-                .listings
-                .insert(name, listing.map(|listing| Some(Arc::new(listing))));
+            let chain = chain.unwrap_or_else(|| trusted(&name.namespace(), Vec::new()));
+            let list = |chain| Listing::new(name.clone(), chain, releases, registry, is_cached);
+            let listing = chain.map(|chain| Some(Arc::new(list(chain))));
+            found.listings.insert(name, listing);
         }
         found.chains.extend(chains);
     }
 
     fn read_cache<'n>(&self, names: impl Iterator<Item = &'n PackageName>) -> Known {
-        let namespaces: BTreeSet<(Namespace, bool)> = names
-            .map(|name| (name.namespace(), self.local.contains(name)))
-            .collect();
-        let read = |(namespace, is_local): &(Namespace, bool)| {
-            let registry = if *is_local {
-                self.registries.embedded()
-            } else {
-                self.registries.of(namespace)
-            };
+        // One name stands for all that share its cached file.
+        let place = |name: &'n PackageName| ((name.namespace(), self.local.contains(name)), name);
+        let places = BTreeMap::from_iter(names.map(place));
+        let read = |((namespace, _), name): (&(Namespace, bool), &&PackageName)| {
+            let registry = self.registry_of(name);
             let mut found = Known::default();
             let path = self.context.cache.signatures(registry.key(), namespace);
             if let Some(mut reply) = signatures::read(&path) {
-                reply
-                    .packages
-                    .retain(|name, _| name.namespace() == *namespace);
+                let packages = &mut reply.packages;
+                packages.retain(|name, _| name.namespace() == *namespace);
                 self.admit(registry, reply, true, &mut found);
             }
             found
         };
         let mut all = Known::default();
-        for found in namespaces.par_iter().map(read).collect::<Vec<_>>() {
+        for found in places.par_iter().map(read).collect::<Vec<_>>() {
             all.listings.extend(found.listings);
             all.chains.extend(found.chains);
         }
@@ -335,9 +316,8 @@ Some(url) => format!("Check the name with `skillpkg search {}`. If it is private
         match admit(OwnerChain::verify(&namespace, envelopes)?.into()) {
             // The owners have changed since it was packed; their current chain says if it still holds.
             Err(error) if error.reason == Reason::ChainDiverged => {
-                let current = self
-                    .load([name], Purpose::Reading)
-                    .and_then(|()| self.chain(&namespace));
+                let loaded = self.load([name], Purpose::Reading);
+                let current = loaded.and_then(|()| self.chain(&namespace));
                 admit(Arc::clone(&*current.ok().flatten().ok_or(error)?))
             }
             other => other,
@@ -346,9 +326,7 @@ Some(url) => format!("Check the name with `skillpkg search {}`. If it is private
 
     /// Relies on a release's chain, and passes on, once, what the registry says against it.
     pub fn accept(&self, listed: &Listed) {
-        let Listing {
-            chain, registry, ..
-        } = &*listed.listing;
+        let (chain, registry) = (&listed.listing.chain, &listed.listing.registry);
         self.pins.rely_on(chain);
         let (namespace, mut warnings) = (chain.namespace(), listed.warnings());
         let pins = self.pins.everywhere(namespace).unwrap_or_default();
@@ -359,27 +337,23 @@ Some(url) => format!("Check the name with `skillpkg search {}`. If it is private
             warnings.insert(0, format!("this project takes `{namespace}` from {registry}, with other owners than it has on {other}"));
         }
         let mut warned = self.warned.lock().expect("no thread panics");
-        warnings.retain(|warning| warned.insert(warning.clone()));
-        warnings
-            .iter()
-            .for_each(|warning| self.context.ui.warn(warning));
+        for warning in warnings {
+            if warned.insert(warning.clone()) {
+                self.context.ui.warn(warning);
+            }
+        }
     }
 
     /// Caches the signatures of releases, so that they install again with no request.
     pub fn cache(&self, releases: &[Listed]) -> Result<()> {
         let mut groups: BTreeMap<(&str, &Namespace), Vec<&Listed>> = BTreeMap::new();
         for release in releases.iter().filter(|release| !release.listing.is_cached) {
-            let key = (
-                release.listing.registry.key(),
-                release.listing.chain.namespace(),
-            );
+            let listing = &release.listing;
+            let key = (listing.registry.key(), listing.chain.namespace());
             groups.entry(key).or_default().push(release);
         }
-        let cache = &self.context.cache;
-        groups
-            .par_iter()
-            .try_for_each(|((registry, namespace), group)| {
-                signatures::add(&cache.signatures(registry, namespace), group)
-            })
+        groups.par_iter().try_for_each(|(&(at, namespace), group)| {
+            signatures::add(&self.context.cache.signatures(at, namespace), group)
+        })
     }
 }

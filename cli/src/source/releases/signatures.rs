@@ -17,14 +17,11 @@ pub fn read(path: &Path) -> Option<ResolveReply> {
 /// `releases` are of one namespace.
 pub fn add(path: &Path, releases: &[&Listed]) -> Result<()> {
     let (mut cached, chain) = (read(path).unwrap_or_default(), &releases[0].listing.chain);
-    cached
-        .chains
-        .insert(chain.namespace().clone(), chain.envelopes().to_vec());
+    let envelopes = chain.envelopes().to_vec();
+    cached.chains.insert(chain.namespace().clone(), envelopes);
     for release in releases {
-        let others = cached
-            .packages
-            .entry(release.listing.name.clone())
-            .or_default();
+        let name = release.listing.name.clone();
+        let others = cached.packages.entry(name).or_default();
         others.retain(|other| other.version != release.hints().version);
         others.push(release.hints().clone());
     }
