@@ -39,64 +39,28 @@ pub fn normalize(name: &str) -> String {
 pub fn declared_needs(files: &SkillFiles) -> Vec<Need> {
     let mut needs = Vec::new();
     for file in &files.files {
-        let text = || {
-            files
-                .read_text(&file.path)
-                .ok()
-                .flatten()
-                .unwrap_or_default()
+        let text = || match files.read_text(&file.path) {
+            Ok(Some(text)) => text,
+            _ => String::new(),
         };
         match &*path::file_name(&file.path).to_lowercase() {
-            "requirements.txt" => {
-                needs.extend(text().lines().filter_map(|line| python(line, false)))
-            }
+            "requirements.txt" => needs.extend(text().lines().filter_map(|l| python(l, false))),
             "pyproject.toml" => needs.extend(python_table(&text(), false)),
-            "package.json" => {
-                let manifest: serde_json::Value = serde_json::from_str(&text()).unwrap_or_default();
-                let names = manifest["dependencies"]
-                    .as_object()
-                    .into_iter()
-                    .flat_map(|dependencies| dependencies.keys());
-                let names = names
-                    .filter(|name| is_plain(&name.trim_start_matches('@').replacen('/', "-", 1)));
-                needs.extend(names.map(|name| Need::Npm {
-                    name: name.clone(),
-                    folder: path::parent(&file.path).to_owned(),
-                }));
-            }
-            "gemfile" => {
-                let text = text();
-                let names = text
-                    .lines()
-                    .filter_map(|line| line.trim().strip_prefix("gem ")?.split(['"', '\'']).nth(1));
-                needs.extend(
-                    names
-                        .filter(|name| is_plain(name))
-                        .map(|name| Need::Gem(normalize(name))),
-                );
-            }
+            "package.json" => needs.extend(npm_packages(&text(), path::parent(&file.path))),
+            "gemfile" => needs.extend(text().lines().filter_map(gem)),
             name if name.ends_with(".py") => {
-                let block = Vec::from_iter(inline_metadata(&text()).map(str::to_owned));
-                needs.extend(python_table(&block.join("\n"), true));
+                let block = Vec::from_iter(inline_metadata(&text())).join("\n");
+                needs.extend(python_table(&block, true));
             }
             _ => {}
         }
     }
     if let Ok(skill) = Skill::load(files) {
-        let requires = skill
-            .property("openclaw")
-            .and_then(|section| section.get("requires"))
-            .or(skill.property("requires"));
-        let programs = requires
-            .and_then(|requires| requires.get("bins"))
-            .map(Node::items)
-            .unwrap_or_default();
-        needs.extend(
-            programs
-                .iter()
-                .filter_map(Node::text)
-                .map(|name| Need::Program(name.to_owned())),
-        );
+        let own = skill.property("openclaw").and_then(|s| s.get("requires"));
+        let requires = own.or(skill.property("requires"));
+        let programs = requires.and_then(|requires| requires.get("bins"));
+        let names = programs.into_iter().flat_map(Node::items);
+        needs.extend(names.filter_map(|name| Some(Need::Program(name.text()?.to_owned()))));
     }
     needs
 }
@@ -105,25 +69,41 @@ pub fn declared_needs(files: &SkillFiles) -> Vec<Need> {
 pub(crate) fn inline_metadata(code: &str) -> impl Iterator<Item = &str> {
     let lines = code.lines().map(str::trim);
     let block = lines.skip_while(|line| *line != "# /// script").skip(1);
-    block
-        .take_while(|line| *line != "# ///")
-        .filter_map(|line| line.strip_prefix('#'))
+    let block = block.take_while(|line| *line != "# ///");
+    block.filter_map(|line| line.strip_prefix('#'))
+}
+
+/// What follows `gem` on a line of Ruby.
+pub(crate) fn gem_arguments(line: &str) -> Option<&str> {
+    line.trim().strip_prefix("gem ")
+}
+
+fn gem(line: &str) -> Option<Need> {
+    let name = gem_arguments(line)?.split(['"', '\'']).nth(1)?;
+    is_plain(name).then(|| Need::Gem(normalize(name)))
+}
+
+fn npm_packages(manifest: &str, folder: &str) -> Vec<Need> {
+    let manifest: serde_json::Value = serde_json::from_str(manifest).unwrap_or_default();
+    let need = |(name, _): (&String, _)| {
+        let is_plain = is_plain(&name.trim_start_matches('@').replacen('/', "-", 1));
+        let (name, folder) = (name.clone(), folder.to_owned());
+        is_plain.then_some(Need::Npm { name, folder })
+    };
+    let listed = manifest["dependencies"].as_object();
+    listed.into_iter().flatten().filter_map(need).collect()
 }
 
 /// Whether a name is safe to show inside a command that the user may copy.
 fn is_plain(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_allowed)
 }
 
 /// Requirements with a marker hold only on some platforms, and are passed over.
 fn python(requirement: &str, is_inline: bool) -> Option<Need> {
-    let name = requirement
-        .trim()
-        .split(|c: char| "<>=!~[#@ \t".contains(c))
-        .next()?;
+    let ends_name = |c: char| "<>=!~[#@ \t".contains(c);
+    let name = requirement.trim().split(ends_name).next()?;
     (is_plain(name) && !requirement.contains(';')).then(|| Need::Python {
         name: normalize(name),
         is_inline,
@@ -132,12 +112,9 @@ fn python(requirement: &str, is_inline: bool) -> Option<Need> {
 
 fn python_table(text: &str, is_inline: bool) -> Vec<Need> {
     let table: toml::Table = text.parse().unwrap_or_default();
-    let listed = table
-        .get("project")
-        .and_then(|project| project.get("dependencies"))
-        .or(table.get("dependencies"));
+    let in_project = table.get("project").and_then(|p| p.get("dependencies"));
+    let listed = in_project.or(table.get("dependencies"));
     let requirements = listed.and_then(toml::Value::as_array).into_iter().flatten();
-    requirements
-        .filter_map(|requirement| python(requirement.as_str()?, is_inline))
-        .collect()
+    let need = |requirement: &toml::Value| python(requirement.as_str()?, is_inline);
+    requirements.filter_map(need).collect()
 }

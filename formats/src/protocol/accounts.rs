@@ -20,14 +20,13 @@ impl FromStr for UserName {
     fn from_str(text: &str) -> Result<Self> {
         let allowed = |c: char| c.is_ascii_alphanumeric() || "._-+@".contains(c);
         let starts_well = text.starts_with(|c: char| c.is_ascii_alphanumeric());
-        (starts_well && text.len() <= 128 && text.chars().all(allowed))
-            .then(|| Self(text.to_ascii_lowercase()))
-            .ok_or_else(|| {
-                Reason::InvalidName.error(
-                    format!("`{text}` is not a valid user name"),
-                    "Use at most 128 of a-z, 0-9 and `._-+@`, starting with a letter or digit.",
-                )
-            })
+        if starts_well && text.len() <= 128 && text.chars().all(allowed) {
+            return Ok(Self(text.to_ascii_lowercase()));
+        }
+        Err(Reason::InvalidName.error(
+            format!("`{text}` is not a valid user name"),
+            "Use at most 128 of a-z, 0-9 and `._-+@`, starting with a letter or digit.",
+        ))
     }
 }
 
@@ -115,10 +114,8 @@ pub fn lifetime(text: &str) -> Result<Option<u32>> {
         ('y', 365 * 86_400),
     ];
     let seconds = units.into_iter().find_map(|(unit, seconds)| {
-        text.strip_suffix(unit)?
-            .parse::<u32>()
-            .ok()?
-            .checked_mul(seconds)
+        let number: u32 = text.strip_suffix(unit)?.parse().ok()?;
+        number.checked_mul(seconds)
     });
     match seconds {
         Some(1..) => Ok(seconds),

@@ -12,8 +12,6 @@ pub fn length(header: [u8; HEADER_BYTES]) -> u64 {
 
 /// The length of a body with frames of these lengths.
 pub fn total(lengths: impl IntoIterator<Item = u64>) -> u64 {
-    lengths
-        .into_iter()
-        .map(|length| HEADER_BYTES as u64 + length)
-        .sum()
+    let framed = |length| HEADER_BYTES as u64 + length;
+    lengths.into_iter().map(framed).sum()
 }

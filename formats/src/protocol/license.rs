@@ -20,7 +20,7 @@ use crate::{Digest, Error, LicenseId, PackageName, Range, Reason, Result, Versio
 pub const TOKEN_COOKIE: &str = "skillpkg_license";
 /// Starts every sealed [`Admission`], so that a registry cannot have a wrap decrypted in its place.
 pub const ADMISSION_PREFIX: &str = "skillpkg-admission-v1\n";
-/// The DSSE payload type of an [`TimedRequest`].
+/// The DSSE payload type of a [`TimedRequest`].
 pub const REQUEST_TYPE: &str = "application/vnd.skillpkg.licensing.v1+json";
 
 /// A seat that has not been used for this long is free again.
@@ -75,11 +75,8 @@ impl Logo {
 
     pub fn new(file: &str, bytes: &[u8]) -> Result<Self> {
         let extension = file.rsplit('.').next().unwrap_or_default().to_lowercase();
-        match Self::TYPES
-            .iter()
-            .find(|(known, _)| *known == extension)
-            .filter(|_| bytes.len() <= LOGO_BYTES)
-        {
+        let kind = Self::TYPES.iter().find(|(known, _)| *known == extension);
+        match kind.filter(|_| bytes.len() <= LOGO_BYTES) {
             Some((_, media_type)) => Ok(Self {
                 media_type: (*media_type).to_owned(),
                 data: STANDARD.encode(bytes),
@@ -145,26 +142,29 @@ impl License {
     }
 
     pub fn covers(&self, version: &Version) -> bool {
-        self.range
-            .as_ref()
-            .is_none_or(|range| range.matches(version))
+        self.range.iter().all(|range| range.matches(version))
     }
 
     /// Why it does not open `version` now, if so. Client and registry give the same answer.
     pub fn check(&self, version: &Version, now: i64) -> Result<()> {
         let (id, package) = (&self.id, &self.package);
         match (self.standing(now), &self.range) {
-            (LicenseState::Revoked, _) => Err(Reason::LicenseRevoked.error(format!("the licence {id} for `{package}` has been revoked"),
+            (LicenseState::Revoked, _) => Err(Reason::LicenseRevoked.error(
+                format!("the licence {id} for `{package}` has been revoked"),
                 "Ask its publisher why.",
             )),
-            (LicenseState::Expired, _) => Err(Reason::LicenseExpired.error(format!("the licence {id} for `{package}` has expired"),
+            (LicenseState::Expired, _) => Err(Reason::LicenseExpired.error(
+                format!("the licence {id} for `{package}` has expired"),
                 "Ask its publisher to renew it; your code then works again.",
             )),
-            (_, Some(range)) if !range.matches(version) => Err(Reason::LicenseRange.error(format!(
-                    "`{package}` {version} is outside the range of the licence {id}, which covers {range}"
+            (_, Some(range)) if !range.matches(version) => Err(Reason::LicenseRange.error(
+                format!(
+                    "`{package}` {version} is outside the range of the licence {id}, \
+                     which covers {range}"
                 ),
                 format!(
-                    "Install the newest that it covers with `skillpkg install {package}`, or ask its publisher for a wider licence."
+                    "Install the newest that it covers with `skillpkg install {package}`, \
+                     or ask its publisher for a wider licence."
                 ),
             )),
             _ => Ok(()),
@@ -174,11 +174,12 @@ impl License {
 
 /// There is no licence for the package on this machine.
 pub fn needed(name: &PackageName) -> Error {
-    Reason::LicenseNeeded.error(format!("`{name}` needs a licence, and this machine has none for it"),
-        format!(
-            "Get one from its publisher, and paste its link after `skillpkg install`, or run `skillpkg install {name} --license CODE`. In CI, set `SKILLPKG_LICENSE`."
-        ),
-    )
+    let message = format!("`{name}` needs a licence, and this machine has none for it");
+    let remedy = format!(
+        "Get one from its publisher, and paste its link after `skillpkg install`, \
+         or run `skillpkg install {name} --license CODE`. In CI, set `SKILLPKG_LICENSE`."
+    );
+    Reason::LicenseNeeded.error(message, remedy)
 }
 
 /// Wraps, each an age file in base64, by holder.

@@ -42,13 +42,13 @@ pub enum Artifact<'a> {
 
 impl SiteIndex {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        serde_json::from_str(text::decode(bytes, "index.json")?)
-            .map_err(|cause| invalid(&cause.to_string()))
+        serde_json::from_str(text::decode(bytes, "index.json")?).map_err(invalid)
     }
 }
 
 impl SiteSkill {
     pub fn artifact(&self) -> Result<Artifact<'_>> {
+        let name = &self.name;
         match (self.kind.as_deref(), &self.url, &self.digest) {
             (Some(kind @ ("archive" | "skill-md")), Some(url), Some(digest)) => {
                 Ok(Artifact::Single {
@@ -58,9 +58,8 @@ impl SiteSkill {
                 })
             }
             (None, None, _) if !self.files.is_empty() => Ok(Artifact::Files(&self.files)),
-            _ => Err(invalid(&format!(
-                "`{}` lacks a known `type`, a `url` or a `digest`",
-                self.name
+            _ => Err(invalid(format!(
+                "`{name}` lacks a known `type`, a `url` or a `digest`"
             ))),
         }
     }
@@ -80,9 +79,7 @@ fn each_on_its_own<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<SiteSkill>,
     Ok(Vec::deserialize(list)?.into_iter().map(read).collect())
 }
 
-fn invalid(why: &str) -> Error {
-    Reason::InvalidIndex.error(
-        format!("the site's index is not valid: {why}"),
-        "Tell the site's owner.",
-    )
+fn invalid(why: impl std::fmt::Display) -> Error {
+    let message = format!("the site's index is not valid: {why}");
+    Reason::InvalidIndex.error(message, "Tell the site's owner.")
 }

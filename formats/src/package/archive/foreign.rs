@@ -14,10 +14,8 @@ use crate::package::Tree;
 /// Unpacks a `.tar.gz` or zip that another tool made. It may also have folder entries and `./`.
 pub fn unpack_foreign(mut archive: impl Read + Seek, destination: &Path) -> Result<Tree> {
     let mut magic = [0; 2];
-    archive
-        .read_exact(&mut magic)
-        .and_then(|()| archive.rewind())
-        .map_err(damaged)?;
+    archive.read_exact(&mut magic).map_err(damaged)?;
+    archive.rewind().map_err(damaged)?;
     let destinations = [destination];
     let unpacker = Unpacker::new(&destinations, true);
     match &magic {
@@ -92,10 +90,8 @@ impl<R: BufRead> Read for Members<R> {
             {
                 return Ok(count);
             }
-            self.0 = self
-                .0
-                .take()
-                .map(|ended| GzDecoder::new(ended.into_inner()));
+            let rest = self.0.take().map(GzDecoder::into_inner);
+            self.0 = rest.map(GzDecoder::new);
         }
         Ok(0)
     }

@@ -57,14 +57,10 @@ pub fn verify_tree(
     if tree.digest() != expected {
         return Err(digest::mismatch("tree", expected, tree.digest()));
     }
-    if !tree
-        .files
-        .keys()
-        .any(|path| path == SKILL_MD || (!path.contains('/') && is_card_file(path)))
-    {
-        return Err(invalid(format!(
-            "it has neither a `{SKILL_MD}` nor a card at its root"
-        )));
+    let defines = |path: &String| path == SKILL_MD || (!path.contains('/') && is_card_file(path));
+    if !tree.files.keys().any(defines) {
+        let why = format!("it has neither a `{SKILL_MD}` nor a card at its root");
+        return Err(invalid(why));
     }
     Ok(tree)
 }
@@ -87,9 +83,8 @@ pub(super) fn has_trailing_data() -> Error {
 }
 
 pub(super) fn not_a_file(path: &str, kind: &str) -> Error {
-    invalid(format!(
-        "`{path}` is {kind}, and only regular files are allowed"
-    ))
+    let why = format!("`{path}` is {kind}, and only regular files are allowed");
+    invalid(why)
 }
 
 pub(super) struct Unpacker<'a> {
@@ -149,10 +144,8 @@ impl<'a> Unpacker<'a> {
             allowance.set(HEADER_BYTES);
         }
         // Reading to the end checks gzip's checksum, and leaves nothing for another reader to find.
-        let mut padding = Vec::new();
-        tar.into_inner()
-            .read_to_end(&mut padding)
-            .map_err(damaged)?;
+        let (mut rest, mut padding) = (tar.into_inner(), Vec::new());
+        rest.read_to_end(&mut padding).map_err(damaged)?;
         if padding.iter().any(|byte| *byte != 0) {
             return Err(has_trailing_data());
         }
@@ -196,10 +189,8 @@ impl<'a> Unpacker<'a> {
                 fs::create_dir(&folder).cannot("create", &folder)?;
             }
             let target = destination.join(path);
-            outputs.push((
-                create_file(&target, executable).cannot("create", &target)?,
-                target,
-            ));
+            let file = create_file(&target, executable).cannot("create", &target)?;
+            outputs.push((file, target));
         }
         let (mut content, mut copied) = (Hashing::new(content.take(size + 1)), 0);
         while let count @ 1.. = content.read(&mut self.buffer).map_err(damaged)? {
@@ -210,19 +201,15 @@ impl<'a> Unpacker<'a> {
             }
         }
         if copied != size {
-            return Err(invalid(format!(
-                "it is truncated: `{path}` is not the size that it declares"
-            )));
+            let why = format!("it is truncated: `{path}` is not the size that it declares");
+            return Err(invalid(why));
         }
-        let digest = content.finish().0;
-        self.tree.files.insert(
-            path.to_owned(),
-            TreeFile {
-                executable,
-                size,
-                digest,
-            },
-        );
+        let unpacked = TreeFile {
+            executable,
+            size,
+            digest: content.finish().0,
+        };
+        self.tree.files.insert(path.to_owned(), unpacked);
         Ok(())
     }
 }

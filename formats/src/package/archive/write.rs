@@ -6,6 +6,7 @@ use tar::{Builder, EntryType, Header};
 
 use super::BUFFER_BYTES;
 use crate::digest::Hashing;
+use crate::package::files::SelectedFile;
 use crate::package::{SkillFiles, Tree, TreeFile};
 use crate::{Digest, IoContext, Result, limits};
 
@@ -26,8 +27,7 @@ pub fn write(
             return Err(limits::too_large());
         }
         let mut content = Hashing::new(Exactly { reader, left: size });
-        append(&mut tar, &file.path, file.executable, size, &mut content)
-            .cannot("pack", &file.origin)?;
+        append(&mut tar, file, size, &mut content).cannot("pack", &file.origin)?;
         let packed = TreeFile {
             executable: file.executable,
             size,
@@ -44,20 +44,19 @@ pub fn write(
 
 fn append(
     tar: &mut Builder<impl Write>,
-    path: &str,
-    executable: bool,
+    file: &SelectedFile,
     size: u64,
     content: impl Read,
 ) -> io::Result<()> {
     let mut header = Header::new_ustar();
     // Some installers read only ustar names, so PAX is kept for the paths that need it.
-    if header.set_path(path).is_err() {
-        tar.append_pax_extensions([("path", path.as_bytes())])?;
+    if header.set_path(&file.path).is_err() {
+        tar.append_pax_extensions([("path", file.path.as_bytes())])?;
         header = Header::new_ustar();
         header.set_path("long-name")?;
     }
     header.set_entry_type(EntryType::Regular);
-    header.set_mode(if executable { 0o755 } else { 0o644 });
+    header.set_mode(if file.executable { 0o755 } else { 0o644 });
     header.set_uid(0);
     header.set_gid(0);
     header.set_mtime(0);

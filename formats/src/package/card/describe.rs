@@ -40,32 +40,29 @@ impl Input {
 
     /// Its description, type and default, on one line.
     pub fn summary(&self) -> String {
-        let mut facts = vec![self.kind.name().to_owned()];
+        let mut facts = vec![self.kind.to_string()];
         facts.extend((self.kind == Type::Array).then(|| "repeat the flag".to_owned()));
         facts.extend(self.required.then(|| "required".to_owned()));
         facts.extend(self.default.iter().map(|value| format!("default {value}")));
-        let summary = format!("{} ({})", self.description, facts.join(", "));
-        one_line(&summary)
+        one_line(&format!("{} ({})", self.description, facts.join(", ")))
     }
 }
 
 impl Output {
     /// Its description and type, on one line.
     pub fn summary(&self) -> String {
-        one_line(&format!("{} ({})", self.description, self.kind.name()))
+        one_line(&format!("{} ({})", self.description, self.kind))
     }
 }
 
 impl Card {
     /// The command that runs the card with its required inputs.
     pub fn usage(&self, called: &str) -> String {
-        let collides = |input: &Input| RUN_OPTIONS.contains(&&*input.name);
-        let separator = self.inputs.iter().any(collides).then(|| "--".to_owned());
+        let mut words = vec![format!("skillpkg run {called}")];
+        words.extend((self.inputs.iter().any(Input::collides)).then(|| "--".to_owned()));
         let required = self.inputs.iter().filter(|input| input.required);
-        let words = separator.into_iter().chain(required.map(Input::usage));
-        words.fold(format!("skillpkg run {called}"), |all, word| {
-            all + " " + &word
-        })
+        words.extend(required.map(Input::usage));
+        words.join(" ")
     }
 
     /// The `SKILL.md` that stands beside an installed card which has none of its own.
@@ -84,14 +81,10 @@ impl Card {
                 text += &format!("\n## {title}\n\n- {}\n", items.join("\n- "));
             }
         };
-        let inputs = self.inputs.iter();
-        let inputs =
-            inputs.map(|input| format!("`{}`: {}", input.usage(), inert(&input.summary())));
+        let item = |name: &str, summary: String| format!("`{name}`: {}", inert(&summary));
+        let inputs = self.inputs.iter().map(|i| item(&i.usage(), i.summary()));
         section("Inputs", inputs.collect());
-        let outputs = self
-            .outputs
-            .iter()
-            .map(|output| format!("`{}`: {}", output.name, inert(&output.summary())));
+        let outputs = self.outputs.iter().map(|o| item(&o.name, o.summary()));
         section("Outputs", outputs.collect());
         let hosts = self.hosts.iter().map(|host| format!("the host {host}"));
         let variables = self.env.iter().map(|name| format!("the variable {name}"));
@@ -112,25 +105,21 @@ impl Card {
             }
             (&*input.name, schema)
         });
-        let needed = |input: &&Input| input.required && input.default.is_none();
-        let required = self.inputs.iter().filter(needed).map(|input| &*input.name);
+        let required = self.inputs.iter().filter(|input| input.must_be_given());
+        let required = required.map(|input| &*input.name);
         object_schema(properties.collect(), required.collect())
     }
 
     pub fn output_schema(&self) -> Values {
-        let properties = (self.outputs.iter()).map(|output| {
-            (
-                &*output.name,
-                field_schema(output.kind, &output.description),
-            )
-        });
+        let schema = |output: &Output| field_schema(output.kind, &output.description);
+        let properties = self.outputs.iter().map(|o| (&*o.name, schema(o)));
         let required = self.outputs.iter().map(|output| &*output.name);
         object_schema(properties.collect(), required.collect())
     }
 }
 
 fn field_schema(kind: Type, description: &str) -> Value {
-    let mut schema = json!({ "type": kind.name() });
+    let mut schema = json!({ "type": kind.to_string() });
     if kind == Type::Array {
         // Some models' tool interfaces refuse an array schema without `items`.
         schema["items"] = json!({});

@@ -119,9 +119,8 @@ impl HttpTemplate {
         for (name, template) in &self.headers {
             let value = substitute(template, str::to_owned);
             if value.contains(|c: char| c.is_control() && c != '\t') {
-                return Err(unfit(&format!(
-                    "the header `{name}` cannot carry a line break or control character"
-                )));
+                let fault = "cannot carry a line break or control character";
+                return Err(unfit(&format!("the header `{name}` {fault}")));
             }
             headers.push((name.to_ascii_lowercase(), value));
         }

@@ -55,7 +55,8 @@ pub struct Card {
     pub unknown_keys: Vec<(String, usize)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Type {
     String,
     Integer,
@@ -127,15 +128,14 @@ impl Card {
     }
 }
 
-impl Type {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::String => "string",
-            Self::Integer => "integer",
-            Self::Boolean => "boolean",
-            Self::Array => "array",
-            Self::Object => "object",
-        }
+impl Input {
+    pub fn must_be_given(&self) -> bool {
+        self.required && self.default.is_none()
+    }
+
+    /// Whether `skillpkg run` has an option of its name, so that it must go after `--`.
+    pub fn collides(&self) -> bool {
+        RUN_OPTIONS.contains(&&*self.name)
     }
 }
 

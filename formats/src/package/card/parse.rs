@@ -6,9 +6,8 @@ use serde_json::Value as Json;
 
 use super::reader::{Reader, present};
 use super::{Card, Case, Execution, Expected, FORMAT, HttpTemplate, Input, Output, Type, Values};
-use crate::HostRule;
 use crate::yaml::{self, Node, Value};
-use crate::{Range, Reason, Result, check_version, path, version};
+use crate::{HostRule, Range, Reason, Result, check_version, path, text, version};
 
 const KEYS: &[&str] = &[
     "format",
@@ -99,21 +98,19 @@ impl Reader<'_> {
             Ok(oldest) => this >= oldest,
             Err(_) => needed.parse::<Range>()?.matches(&this),
         };
-        fits.then_some(()).ok_or_else(|| {
+        if !fits {
             let message = format!("`{}` needs skillpkg {needed}; this is {this}", self.file);
-            Reason::NewerFormat
-                .error(message, "Upgrade skillpkg.")
-                .at(self.file, None)
-        })
+            let error = Reason::NewerFormat.error(message, "Upgrade skillpkg.");
+            return Err(error.at(self.file, None));
+        }
+        Ok(())
     }
 
     fn hosts(&self, root: &Node) -> Result<Vec<String>> {
+        let node = root.get("hosts").unwrap_or(root);
         let check = |host: String| match host.parse::<HostRule>() {
             Ok(rule) => Ok(rule.to_string()),
-            Err(error) => {
-                let node = root.get("hosts").unwrap_or(root);
-                Err(self.fault(node, error.message, error.suggestion))
-            }
+            Err(error) => Err(self.fault(node, error.message, error.suggestion)),
         };
         let hosts = self.words(root, "hosts")?.unwrap_or_default();
         hosts.into_iter().map(check).collect()
@@ -152,12 +149,9 @@ impl Reader<'_> {
         let Some(name) = self.text(field, "type")? else {
             return Ok(Type::String);
         };
-        let is_named = |kind: &&Type| kind.name().eq_ignore_ascii_case(&name);
-        allowed.iter().find(is_named).copied().ok_or_else(|| {
-            let names: Vec<_> = allowed.iter().map(|kind| kind.name()).collect();
-            let remedy = format!("Use one of: {}.", names.join(", "));
-            self.fault(field, format!("`{name}` is not a type here"), remedy)
-        })
+        // The error lists the types that are allowed.
+        text::one_of(allowed, &name, "type here")
+            .map_err(|error| self.fault(field, error.message, error.suggestion))
     }
 
     fn input(&mut self, node: &Node) -> Result<Input> {
@@ -167,7 +161,7 @@ impl Reader<'_> {
         let typed = |key: &str, kind: Type| {
             let convert = |value: &Node| {
                 kind.convert(json_for(value, Some(kind))).ok_or_else(|| {
-                    let fault = format!("`{key}` must be of type {}", kind.name());
+                    let fault = format!("`{key}` must be of type {kind}");
                     self.fault(value, fault, kind.example())
                 })
             };

@@ -13,10 +13,9 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn fault(&self, node: &Node, fault: impl Display, remedy: impl Into<String>) -> Error {
-        let message = format!("`{}`, line {}: {fault}", self.file, node.line.max(1));
-        Reason::InvalidCard
-            .error(message, remedy)
-            .at(self.file, Some(node.line.max(1)))
+        let (file, line) = (self.file, node.line.max(1));
+        let error = Reason::InvalidCard.error(format!("`{file}`, line {line}: {fault}"), remedy);
+        error.at(file, Some(line))
     }
 
     pub fn expect_map(&mut self, node: &Node, what: &str, keys: &[&str]) -> Result<()> {
@@ -38,10 +37,9 @@ impl Reader<'_> {
         let known = self.unknown_keys.len();
         self.expect_map(node, what, keys)?;
         self.unknown_keys.get(known).map_or(Ok(()), |(key, _)| {
-            let remedy = format!(
-                "Its keys are: {}. If the card is for a newer skillpkg, upgrade.",
-                keys.join(", ")
-            );
+            let keys = keys.join(", ");
+            let remedy =
+                format!("Its keys are: {keys}. If the card is for a newer skillpkg, upgrade.");
             Err(self.fault(node, format!("{what} has the unknown key `{key}`"), remedy))
         })
     }

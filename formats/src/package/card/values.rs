@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Card, Type, Values};
+use super::{Card, Output, Type, Values};
 use crate::text::abridge;
 use crate::{Error, ErrorKind, Reason, Result};
 
@@ -71,9 +71,6 @@ impl Card {
     /// The inputs of a run, typed and with their defaults. Every fault is reported at once.
     pub fn check_inputs(&self, mut given: Values) -> Result<Values> {
         let (mut checked, mut faults) = (Values::new(), Vec::new());
-        let mut refuse = |reason: Reason, message: String, remedy: String| {
-            faults.push(reason.error(message, remedy));
-        };
         for name in given.keys().filter(|name| self.input(name).is_none()) {
             let names: Vec<_> = self.inputs.iter().map(|input| &*input.name).collect();
             let remedy = match names.is_empty() {
@@ -81,7 +78,7 @@ impl Card {
                 false => format!("Its inputs are: {}.", names.join(", ")),
             };
             let message = format!("`{}` has no input called `{name}`", self.name);
-            refuse(Reason::UnknownInput, message, remedy);
+            faults.push(Reason::UnknownInput.error(message, remedy));
         }
         for input in &self.inputs {
             let name = &input.name;
@@ -90,29 +87,22 @@ impl Card {
             let is_empty = |value: &Value| value == "" || *value == Value::Array(Vec::new());
             match value.map(|value| (input.kind.convert(value.clone()), value)) {
                 Some((None, value)) => {
-                    let (kind, found) = (input.kind.name(), excerpt(&as_text(&value)));
+                    let (kind, found) = (input.kind, excerpt(&as_text(&value)));
                     let message = format!("the input `{name}` must be of type {kind}, not {found}");
-                    refuse(
-                        Reason::InvalidInput,
-                        message,
-                        input.kind.example().to_owned(),
-                    );
+                    faults.push(Reason::InvalidInput.error(message, kind.example()));
                 }
                 Some((Some(Value::String(text)), _)) if text.contains('\0') => {
                     let message = format!("the input `{name}` has a NUL byte");
                     let remedy = "Pass binary data as the path of a file.";
-                    refuse(Reason::InvalidInput, message, remedy.to_owned());
+                    faults.push(Reason::InvalidInput.error(message, remedy));
                 }
                 Some((Some(value), _)) if !(input.required && is_empty(&value)) => {
                     checked.insert(name.clone(), value);
                 }
                 _ if input.required => {
                     let message = format!("the required input `{name}` is missing or empty");
-                    refuse(
-                        Reason::MissingInput,
-                        message,
-                        format!("Pass `--{name} VALUE`."),
-                    );
+                    let remedy = format!("Pass `--{name} VALUE`.");
+                    faults.push(Reason::MissingInput.error(message, remedy));
                 }
                 _ => {}
             }
@@ -123,15 +113,11 @@ impl Card {
     /// Reads a run's stdout: an object keyed by output name or, with one output, its bare value.
     pub fn read_outputs(&self, stdout: &str) -> Result<Values> {
         let mismatch = |fault: String| {
-            let expected: Vec<_> = (self.outputs.iter())
-                .map(|output| format!("\"{}\": {}", output.name, output.kind.name()))
-                .collect();
+            let field = |output: &Output| format!("\"{}\": {}", output.name, output.kind);
+            let fields = Vec::from_iter(self.outputs.iter().map(field)).join(", ");
             Reason::InvalidOutput.error(
                 format!("the output of `{}` {fault}: {}", self.name, excerpt(stdout)),
-                format!(
-                    "The card must print {{{}}}, and anything else on stderr.",
-                    expected.join(", ")
-                ),
+                format!("The card must print {{{fields}}}, and anything else on stderr."),
             )
         };
         let object = serde_json::from_str::<Values>(stdout).ok();
@@ -144,7 +130,7 @@ impl Card {
             if !is_keyed {
                 let bare = stdout.strip_suffix('\n').unwrap_or(stdout);
                 let value = (only.kind.convert(bare.into()))
-                    .ok_or_else(|| mismatch(format!("is not of type {}", only.kind.name())))?;
+                    .ok_or_else(|| mismatch(format!("is not of type {}", only.kind)))?;
                 return Ok(Values::from_iter([(only.name.clone(), value)]));
             }
         }
@@ -154,7 +140,7 @@ impl Card {
             let (name, kind) = (&output.name, output.kind);
             let value = (object.remove(name)).ok_or_else(|| mismatch(format!("lacks `{name}`")))?;
             if !kind.holds(&value) {
-                let fault = format!("has a `{name}` that is not of type {}", kind.name());
+                let fault = format!("has a `{name}` that is not of type {kind}");
                 return Err(mismatch(fault));
             }
             outputs.insert(name.clone(), value);

@@ -26,20 +26,16 @@ pub fn set_version(
         (None, Some((name, _))) => (&**name, None),
         (None, None) => (manifest::FILE, None),
     };
-    let (file, bytes) = match files.get(name) {
-        Some(file) => (
-            file.origin.clone(),
-            read_document(&**files.source(), &file.origin)?,
-        ),
-        None => (path::join(&files.folder, name), Vec::new()),
-    };
+    let origin = files.get(name).map(|file| &file.origin);
+    let bytes = origin.map_or(Ok(Vec::new()), |file| {
+        read_document(&**files.source(), file)
+    })?;
+    let file = origin.cloned().unwrap_or(path::join(&files.folder, name));
     let refuse =
         |fault: &str, remedy| Reason::InvalidVersion.error(format!("`{name}` {fault}"), remedy);
     if files.left_out.iter().any(|left_out| left_out.path == name) {
-        return Err(refuse(
-            "is not packed, so a version there would not count",
-            "Stop ignoring the file.",
-        ));
+        let fault = "is not packed, so a version there would not count";
+        return Err(refuse(fault, "Stop ignoring the file."));
     }
     let text = text::decode(&bytes, name)?;
     let edit = match (name, node) {
@@ -77,11 +73,8 @@ fn in_card(text: &str, name: &str, version: &Version) -> Option<(Range<usize>, S
     let root = yaml::parse(text, name).ok()?;
     let is_json = text.trim_start().starts_with('{');
     if let Some(node) = root.get("version") {
-        let quote = if is_json && matches!(node.value, Value::Number(_)) {
-            "\""
-        } else {
-            ""
-        };
+        let needs_quotes = is_json && matches!(node.value, Value::Number(_));
+        let quote = if needs_quotes { "\"" } else { "" };
         return Some((node.find_in(text)?, format!("{quote}{version}{quote}")));
     }
     let (at, entry) = root.new_entry(text, "version", &version.to_string())?;

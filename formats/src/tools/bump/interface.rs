@@ -22,59 +22,41 @@ pub struct Interface {
 impl Interface {
     pub fn of(files: &SkillFiles) -> Result<Self> {
         let skill = Skill::load(files)?;
-        let card = || skill.card.iter().map(|(_, card)| card);
         let declared = Declared::by(&skill);
-        let effects = declared
-            .side_effects
-            .iter()
-            .map(|effect| format!("the side effect `{effect}`"));
-        let hosts = declared
-            .hosts
-            .iter()
-            .map(|host| format!("the host `{host}`"));
-        let variables = card()
-            .flat_map(|card| &card.env)
-            .map(|name| format!("the variable `{name}`"));
-        let granted = mechanisms(&skill, files)
-            .into_iter()
-            .filter_map(|found| match found.kind {
-                Capability::PreApprovedTools => {
-                    Some(format!("the pre-approved tool `{}`", found.detail))
-                }
+        let (mut permissions, mut fields) = (BTreeSet::new(), BTreeMap::new());
+        let phrase = |what: &str, name: &str| format!("the {what} `{name}`");
+        let effects = declared.side_effects.iter();
+        permissions.extend(effects.map(|effect| phrase("side effect", effect)));
+        permissions.extend(declared.hosts.iter().map(|host| phrase("host", host)));
+        for found in mechanisms(&skill, files) {
+            permissions.insert(match found.kind {
+                Capability::PreApprovedTools => phrase("pre-approved tool", &found.detail),
                 // Mostly code samples, which only Clacky acts on.
-                Capability::RubyTemplates | Capability::SecretVariables => None,
-                kind => Some(kind.label().to_owned()),
+                Capability::RubyTemplates | Capability::SecretVariables => continue,
+                kind => kind.label().to_owned(),
             });
-        let inputs = card().flat_map(|card| &card.inputs).map(|input| {
-            (
-                format!("the input `{}`", input.name),
-                (input.kind, input.required && input.default.is_none()),
-            )
-        });
-        let outputs = card().flat_map(|card| &card.outputs).map(|output| {
-            (
-                format!("the output `{}`", output.name),
-                (output.kind, false),
-            )
-        });
+        }
+        if let Some((_, card)) = &skill.card {
+            permissions.extend(card.env.iter().map(|name| phrase("variable", name)));
+            for input in &card.inputs {
+                let field = (input.kind, input.must_be_given());
+                fields.insert(phrase("input", &input.name), field);
+            }
+            for output in &card.outputs {
+                fields.insert(phrase("output", &output.name), (output.kind, false));
+            }
+        }
         Ok(Self {
             folder: skill.folder().ok(),
-            permissions: effects
-                .chain(hosts)
-                .chain(variables)
-                .chain(granted)
-                .collect(),
-            fields: inputs.chain(outputs).collect(),
+            permissions,
+            fields,
         })
     }
 
     /// Whether `permission` is one of these, or narrows one as `Bash(git *)` does `Bash`.
     fn permits(&self, permission: &str) -> bool {
-        let whole_tool = permission
-            .split_once('(')
-            .map(|(tool, _)| format!("{tool}`"));
-        self.permissions.contains(permission)
-            || whole_tool.is_some_and(|tool| self.permissions.contains(&tool))
+        let has_whole = |(tool, _)| self.permissions.contains(&format!("{tool}`"));
+        self.permissions.contains(permission) || permission.split_once('(').is_some_and(has_whole)
     }
 }
 
@@ -87,51 +69,34 @@ pub struct InterfaceChange {
 
 impl InterfaceChange {
     pub fn between(old: &Interface, new: &Interface) -> Self {
-        let wider = new
-            .permissions
-            .iter()
-            .filter(|permission| !old.permits(permission));
-        let removed = old
-            .fields
-            .keys()
-            .filter(|field| !new.fields.contains_key(*field));
-        let mut found =
-            Vec::from_iter(wider.map(|permission| (Level::Major, format!("it adds {permission}"))));
-        found.extend(removed.map(|field| (Level::Major, format!("it removes {field}"))));
-        if let Some((old, new)) =
-            (old.folder.as_ref().zip(new.folder.as_ref())).filter(|(old, new)| old != new)
+        let (mut major, mut minor) = (Vec::new(), Vec::new());
+        let wider = new.permissions.iter().filter(|one| !old.permits(one));
+        major.extend(wider.map(|permission| format!("it adds {permission}")));
+        let removed = old.fields.keys().filter(|f| !new.fields.contains_key(*f));
+        major.extend(removed.map(|field| format!("it removes {field}")));
+        if let (Some(old), Some(new)) = (&old.folder, &new.folder)
+            && old != new
         {
-            found.push((
-                Level::Major,
-                format!("it changes its name, and so its folder, from `{old}` to `{new}`"),
-            ));
+            let reason = format!("it changes its name, and so its folder, from `{old}` to `{new}`");
+            major.push(reason);
         }
         for (field, (kind, is_required)) in &new.fields {
-            found.push(match old.fields.get(field) {
-                Some((old_kind, _)) if old_kind != kind => (
-                    Level::Major,
-                    format!(
-                        "it changes {field} from {} to {}",
-                        old_kind.name(),
-                        kind.name()
-                    ),
-                ),
-                None | Some((_, false)) if *is_required => {
-                    (Level::Major, format!("it now requires {field}"))
+            match old.fields.get(field) {
+                Some((old_kind, _)) if old_kind != kind => {
+                    major.push(format!("it changes {field} from {old_kind} to {kind}"));
                 }
-                None => (Level::Minor, format!("it adds {field}")),
-                Some(_) => continue,
-            });
+                None | Some((_, false)) if *is_required => {
+                    major.push(format!("it now requires {field}"));
+                }
+                None => minor.push(format!("it adds {field}")),
+                Some(_) => {}
+            }
         }
-        let level = found
-            .iter()
-            .map(|(level, _)| *level)
-            .max()
-            .unwrap_or(Level::Patch);
-        let deciding = found.into_iter().filter(|(found, _)| *found == level);
-        Self {
-            level,
-            reasons: deciding.map(|(_, reason)| reason).collect(),
-        }
+        let (level, reasons) = match (major.is_empty(), minor.is_empty()) {
+            (false, _) => (Level::Major, major),
+            (true, false) => (Level::Minor, minor),
+            (true, true) => (Level::Patch, Vec::new()),
+        };
+        Self { level, reasons }
     }
 }

@@ -27,12 +27,7 @@ impl Level {
     /// assert_eq!(Level::Major.apply(&"2.0.0-rc.1".parse().unwrap()), Version::new(2, 0, 0));
     /// ```
     pub fn apply(self, version: &Version) -> Version {
-        let Version {
-            major,
-            minor,
-            patch,
-            ..
-        } = *version;
+        let (major, minor, patch) = (version.major, version.minor, version.patch);
         let next = |number: u64, lower_are_zero: bool| {
             number.saturating_add(u64::from(version.pre.is_empty() || !lower_are_zero))
         };

@@ -31,10 +31,7 @@ pub struct Component<'a> {
 
 pub fn sbom(project: &str, components: &[Component]) -> Value {
     let ids: BTreeSet<&SkillId> = components.iter().map(|component| component.id).collect();
-    let direct = components
-        .iter()
-        .filter(|component| component.is_direct)
-        .map(|component| component.id);
+    let direct = components.iter().filter(|c| c.is_direct).map(|c| c.id);
     let edges = components.iter().map(|Component { id, locked, .. }| {
         let needed = locked.dependencies.keys().filter(|id| ids.contains(id));
         json!({ "ref": id, "dependsOn": Vec::from_iter(needed) })
@@ -56,11 +53,8 @@ pub fn sbom(project: &str, components: &[Component]) -> Value {
     })
 }
 
-fn component(
-    Component {
-        id, locked, skill, ..
-    }: &Component,
-) -> Value {
+fn component(of: &Component) -> Value {
+    let (id, locked, skill) = (of.id, of.locked, &of.skill);
     let encode = |text: &str| utf8_percent_encode(text, IN_PURLS).to_string();
     let name: Vec<String> = id.as_str().split('/').map(encode).collect();
     let side_effects = Vec::from_iter(Declared::by(skill).effective()).join(",");
@@ -85,10 +79,8 @@ fn component(
         "properties": Value::from_iter(properties),
     });
     if let Some(license) = skill.license() {
-        component["licenses"] = match COMMON_SPDX_IDS
-            .split(' ')
-            .find(|id| id.eq_ignore_ascii_case(&license))
-        {
+        let mut ids = COMMON_SPDX_IDS.split(' ');
+        component["licenses"] = match ids.find(|id| id.eq_ignore_ascii_case(&license)) {
             Some(id) => json!([{ "license": { "id": id } }]),
             None => json!([{ "license": { "name": license } }]),
         };

@@ -24,15 +24,9 @@ pub fn capabilities(skill: &Skill) -> [String; 1] {
     let text = format!("{} {}", skill.name, skill.description).to_lowercase();
     let starts_word = |at: usize| !text[..at].ends_with(|c: char| c.is_ascii_alphabetic());
     let score = |cues: &[&str]| {
-        cues.iter()
-            .flat_map(|cue| text.match_indices(cue))
-            .filter(|(at, _)| starts_word(*at))
-            .count()
+        let found = cues.iter().flat_map(|cue| text.match_indices(cue));
+        found.filter(|(at, _)| starts_word(*at)).count()
     };
-    let (best, _) = CUES
-        .iter()
-        .rev()
-        .max_by_key(|(_, cues)| score(cues))
-        .expect("there are cues");
-    [format!("huoban.dev/{best}")]
+    let best = CUES.iter().rev().max_by_key(|(_, cues)| score(cues));
+    [format!("huoban.dev/{}", best.expect("there are cues").0)]
 }

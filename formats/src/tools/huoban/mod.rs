@@ -104,6 +104,10 @@ impl Adapter {
         &self.0
     }
 
+    fn name(&self) -> &str {
+        self.0["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
     pub fn source_path(&self) -> Option<&str> {
         self.0["spec"]["source"]["path"].as_str()
     }
@@ -114,10 +118,8 @@ impl Adapter {
 
     /// The tree digest that its review was of, if it says.
     pub fn reviewed_tree(&self) -> Option<TreeDigest> {
-        self.0["spec"]["trust"][REVIEWED_TREE]
-            .as_str()?
-            .parse()
-            .ok()
+        let tree = self.0["spec"]["trust"][REVIEWED_TREE].as_str()?;
+        tree.parse().ok()
     }
 
     /// Sets its trust to a review of this tree, or to none.
@@ -129,9 +131,7 @@ impl Adapter {
     pub fn is_unedited(&self, newer: &Self) -> bool {
         let matches = || {
             let (path, content) = (self.source_path()?, self.content()?);
-            let name = self.0["metadata"]["name"]
-                .as_str()?
-                .strip_suffix(NAME_SUFFIX)?;
+            let name = self.name().strip_suffix(NAME_SUFFIX)?;
             let mut skill =
                 Skill::parse(content.trim_start_matches('\u{feff}').to_owned(), name).ok()?;
             let declared = &self.0["spec"]["sideEffects"];
@@ -148,10 +148,8 @@ impl Adapter {
     pub fn mark_reviewed(bytes: &[u8], file: &str, tree: TreeDigest) -> Result<Vec<u8>> {
         let text = text::decode(bytes, file)?;
         let root = yaml::parse(text, file)?;
-        let trust = root.get("spec").and_then(|spec| spec.get("trust"));
-        let conditions = root
-            .get("status")
-            .and_then(|status| status.get("conditions"));
+        let nested = |outer, inner| root.get(outer)?.get(inner);
+        let (trust, conditions) = (nested("spec", "trust"), nested("status", "conditions"));
         let is_about_review =
             |node: &&yaml::Node| node.get("type").and_then(yaml::Node::text) == Some(NEEDS_REVIEW);
         let condition = conditions.and_then(|list| list.items().iter().find(is_about_review));
@@ -166,10 +164,8 @@ impl Adapter {
         };
         let level = edit(trust, "level", REVIEWED_LEVEL).ok_or_else(|| {
             let message = format!("`{file}` has no `spec.trust.level` to raise");
-            Reason::InvalidAdapter.error(
-                message,
-                "Add `trust: {level: untrusted, reviewRequired: true}` to its `spec`.",
-            )
+            let remedy = "Add `trust: {level: untrusted, reviewRequired: true}` to its `spec`.";
+            Reason::InvalidAdapter.error(message, remedy)
         })?;
         // A reviewer may have granted more by hand.
         let is_lowest = &bytes[level.range.clone()] == UNTRUSTED_LEVEL.as_bytes();

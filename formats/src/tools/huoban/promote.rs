@@ -1,6 +1,6 @@
 //! Turns a reviewed Adapter into a Skill.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Adapter, NAME_SUFFIX, NEEDS_REVIEW, UNTRUSTED_LEVEL};
 use crate::project::policy::UNKNOWN;
@@ -19,17 +19,21 @@ fn is_filled(value: &Value) -> bool {
         || value.as_str().is_some_and(|text| !text.trim().is_empty())
 }
 
-fn is_unknown(effect: &Value) -> bool {
-    effect
-        .as_str()
-        .is_none_or(|effect| effect.eq_ignore_ascii_case(UNKNOWN))
+fn has_items(value: &Value) -> bool {
+    value.as_array().is_some_and(|list| !list.is_empty())
+}
+
+fn is_text_other_than(value: &Value, word: &str) -> bool {
+    (value.as_str()).is_some_and(|text| !text.eq_ignore_ascii_case(word))
+}
+
+fn are_known(effects: &Value) -> bool {
+    let is_known = |effect| is_text_other_than(effect, UNKNOWN);
+    (effects.as_array()).is_some_and(|list| list.iter().all(is_known))
 }
 
 fn is_reviewed(trust: &Value) -> bool {
-    let is_raised = trust["level"]
-        .as_str()
-        .is_some_and(|level| !level.eq_ignore_ascii_case(UNTRUSTED_LEVEL));
-    is_raised && trust["reviewRequired"] != true
+    is_text_other_than(&trust["level"], UNTRUSTED_LEVEL) && trust["reviewRequired"] != true
 }
 
 const REQUIREMENTS: [Requirement; 8] = [
@@ -37,7 +41,7 @@ const REQUIREMENTS: [Requirement; 8] = [
         name: "capabilities",
         place: "provides.capabilities",
         shape: "a list of at least one",
-        holds: |value| value.as_array().is_some_and(|list| !list.is_empty()),
+        holds: has_items,
     },
     Requirement {
         name: "inputSchema",
@@ -55,11 +59,7 @@ const REQUIREMENTS: [Requirement; 8] = [
         name: "declaredSideEffects",
         place: "sideEffects.declared",
         shape: "a list without `unknown`",
-        holds: |value| {
-            value
-                .as_array()
-                .is_some_and(|list| !list.iter().any(is_unknown))
-        },
+        holds: are_known,
     },
     Requirement {
         name: "checkpointBehavior",
@@ -77,7 +77,7 @@ const REQUIREMENTS: [Requirement; 8] = [
         name: "versionCompatibility",
         place: "versionCompatibility",
         shape: "a range, or a map of ranges",
-        holds: |value| is_filled(value) || value.as_array().is_some_and(|list| !list.is_empty()),
+        holds: |value| is_filled(value) || has_items(value),
     },
     Requirement {
         name: "trust",
@@ -90,49 +90,33 @@ const REQUIREMENTS: [Requirement; 8] = [
 impl Adapter {
     /// The Skill, or else an error that explains each thing that is missing.
     pub fn promote(mut self) -> Result<Value> {
-        let adapter = self.0["metadata"]["name"]
-            .as_str()
-            .unwrap_or_default()
-            .to_owned();
-        let spec = self.0["spec"].clone();
-        // A reviewer may also write a field under the name that it has in a Skill.
-        let find = |requirement: &Requirement| {
-            let nested = spec.pointer(&format!("/{}", requirement.place.replace('.', "/")));
-            spec.get(requirement.name)
-                .or(nested)
-                .filter(|value| (requirement.holds)(value))
-        };
-        let missing: Vec<&Requirement> = REQUIREMENTS
-            .iter()
-            .filter(|requirement| find(requirement).is_none())
-            .collect();
+        let (adapter, spec) = (self.name().to_owned(), self.0["spec"].take());
+        let (mut fields, mut missing, mut lines) = (Map::new(), Vec::new(), String::new());
+        for needed in &REQUIREMENTS {
+            let (name, place) = (needed.name, needed.place);
+            // A reviewer may also write a field under the name that it has in a Skill.
+            let nested = spec.pointer(&format!("/{}", place.replace('.', "/")));
+            if let Some(value) = spec.get(name).or(nested).filter(|v| (needed.holds)(v)) {
+                fields.insert(name.to_owned(), value.clone());
+            } else {
+                missing.push(name);
+                lines += &format!("\n  {name} (`spec.{place}`): {}", needed.shape);
+            }
+        }
         if !missing.is_empty() {
-            let lines = missing
-                .iter()
-                .map(|lack| format!("\n  {} (`spec.{}`): {}", lack.name, lack.place, lack.shape));
             let error = Reason::PromotionRefused.error(
-                format!(
-                    "`{adapter}` cannot become a Skill until it has:{}",
-                    String::from_iter(lines)
-                ),
+                format!("`{adapter}` cannot become a Skill until it has:{lines}"),
                 "Add these to the Adapter's file, review it, then import that file `--as Skill`.",
             );
-            let names = Vec::from_iter(missing.iter().map(|lack| lack.name));
-            return Err(error.with_details(serde_json::json!({ "missing": names })));
+            return Err(error.with_details(json!({ "missing": missing })));
         }
 
         self.0["kind"] = "Skill".into();
         self.0["metadata"]["name"] = adapter.strip_suffix(NAME_SUFFIX).unwrap_or(&adapter).into();
-        let required = REQUIREMENTS.iter().filter_map(|requirement| {
-            Some((requirement.name.to_owned(), find(requirement)?.clone()))
-        });
-        let rest = spec
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(key, _)| !matches!(&***key, "provides" | "sideEffects"));
-        self.0["spec"] =
-            Value::from_iter(required.chain(rest.map(|(key, value)| (key.clone(), value.clone()))));
+        let mut rest = spec.as_object().cloned().unwrap_or_default();
+        rest.retain(|key, _| key != "provides" && key != "sideEffects");
+        fields.extend(rest);
+        self.0["spec"] = fields.into();
         let promoted = json!({
             "type": NEEDS_REVIEW,
             "status": "False",

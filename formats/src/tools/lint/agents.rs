@@ -10,80 +10,66 @@ use crate::yaml::Node;
 /// Of `description` and `when_to_use` together.
 const CLAUDE_LISTING_CHARACTERS: usize = 1536;
 const CLACKY_DESCRIPTION_CHARACTERS: usize = 340;
+/// Each with the value that Clacky assumes without it.
+const CLACKY_EXPECTED_KEYS: [(&str, bool); 2] = [
+    ("disable-model-invocation", false),
+    ("user-invocable", true),
+];
 
 pub fn check(document: &mut Document, skill: &Skill, profile: Profile) {
     let root = &skill.frontmatter.root;
-    let length = |key| {
-        root.get(key)
-            .and_then(Node::text)
-            .map_or(0, |text| text.trim().chars().count())
-    };
-    let mut limit = |key, is_passed: bool, message: &str| {
-        if is_passed {
-            document.report_line(Rule::AgentLimit, root.line_of(key), message);
-        }
-    };
+    let text = |key| root.get(key).and_then(Node::text).unwrap_or_default();
+    let length = |key| text(key).trim().chars().count();
+    let mut limit =
+        |key, message| document.report_line(Rule::AgentLimit, root.line_of(key), message);
     match profile {
-        Profile::Any | Profile::Spec => {}
         Profile::Claude => {
-            limit(
-                "description",
-                length("description") + length("when_to_use") > CLAUDE_LISTING_CHARACTERS,
-                "Claude Code cuts `description` and `when_to_use` at 1,536 characters together",
-            );
-            limit(
-                "name",
-                skill.name.eq_ignore_ascii_case("synced"),
-                "Claude Code reserves the name `synced`",
-            );
+            if length("description") + length("when_to_use") > CLAUDE_LISTING_CHARACTERS {
+                let message =
+                    "Claude Code cuts `description` and `when_to_use` at 1,536 characters together";
+                limit("description", message);
+            }
+            if skill.name.eq_ignore_ascii_case("synced") {
+                limit("name", "Claude Code reserves the name `synced`");
+            }
             for (key, message) in upload_faults(skill) {
-                limit(key, true, message);
+                limit(key, message);
             }
         }
-        Profile::Codex => {
-            limit(
-                "name",
-                length("name") > NAME_CHARACTERS,
-                "Codex skips a skill whose name is over 64 characters",
-            );
+        Profile::Codex if length("name") > NAME_CHARACTERS => {
+            let message = "Codex skips a skill whose name is over 64 characters";
+            limit("name", message);
         }
         Profile::Clacky => {
-            limit(
-                "description",
-                length("description") > CLACKY_DESCRIPTION_CHARACTERS,
-                "Clacky cuts the description at 340 characters",
-            );
-            limit(
-                "allowed-tools",
-                length("allowed-tools") > 0,
-                "Clacky ignores `allowed-tools` unless it is a list",
-            );
+            if length("description") > CLACKY_DESCRIPTION_CHARACTERS {
+                let message = "Clacky cuts the description at 340 characters";
+                limit("description", message);
+            }
+            if length("allowed-tools") > 0 {
+                let message = "Clacky ignores `allowed-tools` unless it is a list";
+                limit("allowed-tools", message);
+            }
             check_clacky(document, skill);
         }
+        Profile::Any | Profile::Spec | Profile::Codex => {}
     }
 }
 
 /// What claude.ai and the Skills API refuse beyond the specification, each with its key.
-pub fn upload_faults(skill: &Skill) -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn upload_faults(skill: &Skill) -> Vec<(&'static str, &'static str)> {
     let name = skill.name.to_lowercase();
     let has_tag = skill.description.split('<').skip(1).any(|rest| {
         rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/') && rest.contains('>')
     });
-    let faults = [
-        (
-            name.contains("claude") || name.contains("anthropic"),
-            "name",
-            "claude.ai refuses a name with `claude` or `anthropic` in it",
-        ),
-        (
-            has_tag,
-            "description",
-            "claude.ai refuses XML tags in a description",
-        ),
-    ];
+    let mut faults = Vec::new();
+    if name.contains("claude") || name.contains("anthropic") {
+        let message = "claude.ai refuses a name with `claude` or `anthropic` in it";
+        faults.push(("name", message));
+    }
+    if has_tag {
+        faults.push(("description", "claude.ai refuses XML tags in a description"));
+    }
     faults
-        .into_iter()
-        .filter_map(|(is_fault, key, message)| is_fault.then_some((key, message)))
 }
 
 fn check_clacky(document: &mut Document, skill: &Skill) {
@@ -91,34 +77,18 @@ fn check_clacky(document: &mut Document, skill: &Skill) {
     if frontmatter.contains("\r\n") {
         let mut edits = document.to_lf();
         edits.retain(|edit| edit.range.start < document.bom + frontmatter.len());
-        document.report_with(
-            Rule::FrontmatterCrlf,
-            0,
-            "Clacky does not see frontmatter with CRLF line ends",
-            edits,
-        );
+        let message = "Clacky does not see frontmatter with CRLF line ends";
+        document.report_with(Rule::FrontmatterCrlf, 0, message, edits);
     }
     let closing = lines::around(frontmatter, frontmatter.trim_end().len()).start;
-    // Each with the value that Clacky assumes without it.
-    for (key, default) in [
-        ("disable-model-invocation", false),
-        ("user-invocable", true),
-    ] {
-        if skill.frontmatter.root.get(key).is_none() {
-            let is_block = skill
-                .frontmatter
-                .root
-                .entries()
-                .iter()
-                .all(|(key, _)| key.column == 1);
-            let edit =
-                is_block.then(|| document.edit(closing..closing, format!("{key}: {default}\n")));
-            document.report_with(
-                Rule::ExpectedKey,
-                0,
-                format!("Clacky expects `{key}`"),
-                edit.into_iter().collect(),
-            );
+    let root = &skill.frontmatter.root;
+    let is_block = root.entries().iter().all(|(key, _)| key.column == 1);
+    for (key, default) in CLACKY_EXPECTED_KEYS {
+        if root.get(key).is_none() {
+            let line = document.edit(closing..closing, format!("{key}: {default}\n"));
+            let message = format!("Clacky expects `{key}`");
+            let edits = Vec::from_iter(is_block.then_some(line));
+            document.report_with(Rule::ExpectedKey, 0, message, edits);
         }
     }
 }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::finding::Document;
 use super::imports::Provided;
+use super::secrets::Leak;
 use super::settings::Settings;
 use super::{
     Finding, Profile, Rule, commands, definition, grants, hidden, links, publishable, scripts,
@@ -18,10 +19,11 @@ use crate::package::capabilities::{Capability, Language, Mechanism, mechanisms};
 use crate::package::card::is_card_file;
 use crate::package::files::SelectedFile;
 use crate::package::{SKILL_MD, Skill, SkillFiles, manifest};
-use crate::{Error, IoContext, Reason, Result, limits, path, text};
+use crate::{Error, IoContext, Result, limits, path, text};
 
 /// Every finding that the skill's settings do not allow. `profile` outranks theirs.
 pub fn check(files: &SkillFiles, profile: Option<Profile>) -> Vec<Finding> {
+    let failure = |rule, file: &str, error: &Error| Finding::of_error(rule, files, file, error);
     let mut findings = Vec::new();
     let skill = publishable::load(files)
         .map_err(|error| findings.push(load_failure(files, &error)))
@@ -29,54 +31,34 @@ pub fn check(files: &SkillFiles, profile: Option<Profile>) -> Vec<Finding> {
     let settings = Settings::of(files).unwrap_or_else(|error| {
         let file = &error.location.as_ref().expect("it names the file").file;
         findings.retain(|found| found.file != *file);
-        findings.push(Finding::of_error(
-            Rule::InvalidManifest,
-            files,
-            file,
-            &error,
-        ));
+        findings.push(failure(Rule::InvalidManifest, file, &error));
         Settings::default()
     });
     for (inside, error) in &files.faults {
         let file = path::join(&files.folder, inside);
-        findings.push(Finding::of_error(
-            Rule::of_error(error),
-            files,
-            &file,
-            error,
-        ));
+        findings.push(failure(Rule::of_error(error), &file, error));
     }
     let mut found = Vec::from_iter(skill.iter().flat_map(|skill| mechanisms(skill, files)));
     found.sort_by(|a, b| a.file.cmp(&b.file));
+    let is_inline_command = |found: &Mechanism| found.kind == Capability::InlineCommands;
     let checker = Checker {
         files,
         profile: profile.or(settings.profile).unwrap_or_default(),
-        has_inline_command: found
-            .iter()
-            .any(|found| found.kind == Capability::InlineCommands),
+        has_inline_command: found.iter().any(is_inline_command),
         mechanisms: found,
         skill,
         provided: OnceLock::new(),
         imported: OnceLock::new(),
     };
-    let checked: Vec<_> = files
-        .files
-        .par_iter()
-        .map(|file| (file, checker.file(file)))
-        .collect();
+    let checked: Vec<_> = files.files.par_iter().map(|f| checker.file(f)).collect();
     let mut total = 0;
-    for (file, outcome) in checked {
+    for (file, outcome) in files.files.iter().zip(checked) {
         match outcome {
             Ok((size, found)) => {
                 total += size;
                 findings.extend(found);
             }
-            Err(error) => findings.push(Finding::of_error(
-                Rule::Unreadable,
-                files,
-                &file.origin,
-                &error,
-            )),
+            Err(error) => findings.push(failure(Rule::Unreadable, &file.origin, &error)),
         }
     }
     if total > limits::UNPACKED_BYTES {
@@ -91,18 +73,13 @@ pub fn check(files: &SkillFiles, profile: Option<Profile>) -> Vec<Finding> {
 
 /// Places an error at the file that it is about, else at the skill's definition.
 fn load_failure(files: &SkillFiles, error: &Error) -> Finding {
-    let named = error
-        .location
-        .as_ref()
-        .and_then(|location| files.get(&location.file));
+    let named = error.location.as_ref().and_then(|at| files.get(&at.file));
     let file = named.or(files.get(SKILL_MD)).or(files.files.first());
     let rule = match Rule::of_error(error) {
         Rule::InvalidFrontmatter if file.is_some_and(|file| file.path != SKILL_MD) => {
             Rule::InvalidCard
         }
-        _ if named.is_some_and(|file| file.path == manifest::FILE)
-            && error.reason == Reason::InvalidName =>
-        {
+        Rule::UnusableName if named.is_some_and(|file| file.path == manifest::FILE) => {
             Rule::InvalidManifest
         }
         rule => rule,
@@ -111,11 +88,8 @@ fn load_failure(files: &SkillFiles, error: &Error) -> Finding {
         Rule::InvalidManifest => files.get(manifest::FILE),
         _ => file,
     };
-    let file = file.map_or_else(
-        || path::join(&files.folder, SKILL_MD),
-        |file| file.origin.clone(),
-    );
-    Finding::of_error(rule, files, &file, error)
+    let usual = path::join(&files.folder, SKILL_MD);
+    Finding::of_error(rule, files, file.map_or(&usual, |file| &file.origin), error)
 }
 
 struct Checker<'a> {
@@ -138,12 +112,10 @@ impl Checker<'_> {
             return Ok((size, Vec::new()));
         }
         let is_whole = size <= limits::DOCUMENT_BYTES;
-        let mut bytes = Vec::with_capacity(if is_whole { size as usize } else { 0 });
-        reader
-            .by_ref()
-            .take(if is_whole { size } else { 0 })
-            .read_to_end(&mut bytes)
-            .cannot("read", &file.origin)?;
+        let held = if is_whole { size } else { 0 };
+        let mut bytes = Vec::with_capacity(held as usize);
+        let read = reader.by_ref().take(held).read_to_end(&mut bytes);
+        read.cannot("read", &file.origin)?;
         let lower = file.path.to_lowercase();
         let is_markdown = lower.ends_with(".md") || lower.ends_with(".mdx");
         let is_code = Language::by_extension(&file.path)
@@ -157,34 +129,27 @@ impl Checker<'_> {
         let mut document = Document::new(file, &whole);
         let is_damaged = has_nul || matches!(whole, Cow::Owned(_));
         if !is_whole || (has_nul && !is_meant_as_text) {
-            for leak in
-                secrets::scan(bytes.as_slice().chain(reader), size).cannot("read", &file.origin)?
-            {
-                let finding = Finding::new(Rule::Secret, &file.origin, &file.path, &leak.message);
-                document.findings.push(Finding {
-                    line: leak.line,
-                    ..finding
-                });
+            let leaks = secrets::scan(bytes.as_slice().chain(reader), size);
+            for Leak { line, message } in leaks.cannot("read", &file.origin)? {
+                let finding = Finding::new(Rule::Secret, &file.origin, &file.path, &message);
+                document.findings.push(Finding { line, ..finding });
             }
         } else {
             self.text(&mut document, is_markdown);
         }
         if is_damaged {
             // Offsets into repaired text are not those of the file.
-            document
-                .findings
-                .iter_mut()
-                .for_each(|found| found.edits.clear());
+            for found in &mut document.findings {
+                found.edits.clear();
+            }
             if is_meant_as_text
                 && file.path != SKILL_MD
                 && let Err(error) = text::decode(&bytes, &file.path)
             {
                 let finding =
                     Finding::of_error(Rule::TextEncoding, self.files, &file.origin, &error);
-                document.findings.push(Finding {
-                    inside: file.path.clone(),
-                    ..finding
-                });
+                let inside = file.path.clone();
+                document.findings.push(Finding { inside, ..finding });
             }
         }
         Ok((size, document.findings))
@@ -199,19 +164,14 @@ impl Checker<'_> {
         let language = Language::of(&file.path, text);
         let is_card = is_card_file(&file.path) && !file.path.contains('/');
         commands::check(document, language.is_some() || is_card);
-        let own = &self.mechanisms[self
-            .mechanisms
-            .partition_point(|found| found.file < file.path)..];
-        let own = &own[..own.partition_point(|found| found.file == file.path)];
+        let all = &self.mechanisms;
+        let rest = &all[all.partition_point(|found| found.file < file.path)..];
+        let own = &rest[..rest.partition_point(|found| found.file == file.path)];
         grants::check(document, own, self.has_inline_command);
         if let Some(language) = language {
-            let imported = || {
-                self.imported
-                    .get_or_init(|| scripts::imported_names(self.files))
-            };
-            scripts::check(document, language, self.provided(), |stem| {
-                imported().contains(stem)
-            });
+            let find_names = || scripts::imported_names(self.files);
+            let is_imported = |stem: &str| self.imported.get_or_init(find_names).contains(stem);
+            scripts::check(document, language, self.provided(), is_imported);
         }
         match &self.skill {
             Some(skill) if file.path == SKILL_MD && skill.text == text => {
@@ -225,11 +185,8 @@ impl Checker<'_> {
             _ => {}
         }
         if file.path != SKILL_MD && path::file_name(&file.path) == SKILL_MD {
-            document.report(
-                Rule::NestedSkill,
-                0,
-                format!("`{}` is a skill inside a skill", file.path),
-            );
+            let message = format!("`{}` is a skill inside a skill", file.path);
+            document.report(Rule::NestedSkill, 0, message);
         }
     }
 

@@ -4,11 +4,11 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use regex::bytes::{Regex, RegexBuilder};
+use aho_corasick::AhoCorasick;
+use regex::bytes::Regex;
 
-use super::Rule;
 use super::finding::Document;
+use super::{Rule, finder};
 use crate::lines;
 
 const RUNS: &[&str] = &[
@@ -63,21 +63,11 @@ const NOT_PEOPLE: &str = "user users username user-name user_name name you your 
     yourusername your-username your_username youruser me myuser example foo xxx xx x shared public \
     default runner node app appuser ubuntu vscode linuxbrew site jovyan ec2-user azureuser agent myusername";
 
-static WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let words = [RUNS, CREDENTIALS, HOMES].concat();
-    let built = AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(words);
-    built.expect("a few short patterns")
-});
+static WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| finder([RUNS, CREDENTIALS, HOMES].concat()));
 
+/// Matches bytes in any letter case. White space and `#` comments in `source` are ignored.
 fn pattern(source: &str) -> Regex {
-    let built = RegexBuilder::new(source)
-        .unicode(false)
-        .case_insensitive(true)
-        .ignore_whitespace(true)
-        .build();
-    built.expect("a valid pattern")
+    Regex::new(&format!("(?ix-u){source}")).expect("a valid pattern")
 }
 
 static DOWNLOAD_EXECUTE: LazyLock<Regex> = LazyLock::new(|| {
@@ -128,76 +118,56 @@ pub fn check(document: &mut Document, is_script: bool) {
             check_home(document, word.start(), word.end());
             continue;
         }
-        let judged = if index < RUNS.len() {
-            &mut runs_judged
-        } else {
-            &mut credentials_judged
+        let (rule, judged) = match index < RUNS.len() {
+            true => (Rule::DownloadExecute, &mut runs_judged),
+            false => (Rule::CredentialRead, &mut credentials_judged),
         };
         if word.start() < *judged {
             continue;
         }
         let mut range = lines::around(text, word.start());
-        while text[range.clone()].ends_with(['\\', '|'])
-            && is_continued(&text[range.clone()])
+        while is_continued(&text[range.clone()])
             && range.len() < 2000
+            && let Some(next) = text[range.end..].find('\n')
         {
-            let Some(next) = text[range.end..].find('\n') else {
-                break;
-            };
             range.end = lines::around(text, range.end + next + 1).end;
         }
         *judged = range.end;
         let line = text[range].replace("\\\r\n", " ").replace("\\\n", " ");
-        let found = match index < RUNS.len() {
-            true => download_execute(&line),
-            false => credential_read(&line, is_script),
+        let deed = match rule {
+            Rule::DownloadExecute => download_execute(&line),
+            _ => credential_read(&line, is_script),
         };
-        match found {
-            Some((_, message)) if !is_script && is_only_mentioned(&line) => {
-                document.report(
-                    Rule::RiskyMention,
-                    word.start(),
-                    format!("mentions a command that {message}"),
-                );
-            }
-            Some((rule, message)) => {
-                document.report(rule, word.start(), format!("this line {message}"))
-            }
-            None => {}
+        let Some(deed) = deed else { continue };
+        if !is_script && is_only_mentioned(&line) {
+            let message = format!("mentions a command that {deed}");
+            document.report(Rule::RiskyMention, word.start(), message);
+        } else {
+            document.report(rule, word.start(), format!("this line {deed}"));
         }
     }
 }
 
 /// A row of a Markdown table also ends in `|`.
 fn is_continued(line: &str) -> bool {
-    !line.trim_start().starts_with('|')
+    line.ends_with(['\\', '|']) && !line.trim_start().starts_with('|')
 }
 
-fn download_execute(line: &str) -> Option<(Rule, String)> {
-    let message = "downloads or decodes code and runs it";
-    DOWNLOAD_EXECUTE
-        .is_match(line.as_bytes())
-        .then(|| (Rule::DownloadExecute, message.to_owned()))
+fn download_execute(line: &str) -> Option<String> {
+    let is_run = DOWNLOAD_EXECUTE.is_match(line.as_bytes());
+    is_run.then(|| "downloads or decodes code and runs it".to_owned())
 }
 
-fn credential_read(line: &str, is_script: bool) -> Option<(Rule, String)> {
+fn credential_read(line: &str, is_script: bool) -> Option<String> {
     let mut files = CREDENTIAL_FILE.find_iter(line.as_bytes());
     let file = files.find(|file| !file.as_bytes().ends_with(b".pub"))?;
-    let is_comment = ["# ", "//"]
-        .iter()
-        .any(|mark| line.trim_start().starts_with(mark));
-    let is_read = if is_script {
-        !is_comment
-    } else {
-        READS.is_match(line.as_bytes())
+    let code = line.trim_start();
+    let is_read = match is_script {
+        true => !code.starts_with("# ") && !code.starts_with("//"),
+        false => READS.is_match(line.as_bytes()),
     };
     let name = String::from_utf8_lossy(file.as_bytes());
-    is_read.then(|| {
-        (
-            Rule::CredentialRead,
-            format!("reads credentials from `{}`", name.trim()),
-        )
-    })
+    is_read.then(|| format!("reads credentials from `{}`", name.trim()))
 }
 
 fn is_only_mentioned(line: &str) -> bool {
@@ -220,23 +190,16 @@ fn is_only_mentioned(line: &str) -> bool {
 }
 
 fn check_home(document: &mut Document, start: usize, end: usize) {
-    let (before, after) = (
-        &document.text[..start],
-        document.text[end..].trim_start_matches('\\'),
-    );
+    let before = &document.text[..start];
+    let after = document.text[end..].trim_start_matches('\\');
     let is_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
     let (name, rest) = after.split_at(after.find(|c| !is_name(c)).unwrap_or(after.len()));
     // `example.org/home/about/` is no home folder.
     let is_absolute = !before.ends_with(|c| is_name(c) || "})>*".contains(c));
-    let is_person = name.starts_with(char::is_alphabetic)
-        && !NOT_PEOPLE
-            .split(' ')
-            .any(|other| other.eq_ignore_ascii_case(name));
+    let is_name_of = |other: &str| other.eq_ignore_ascii_case(name);
+    let is_person = name.starts_with(char::is_alphabetic) && !NOT_PEOPLE.split(' ').any(is_name_of);
     if is_absolute && is_person && rest.starts_with(['/', '\\']) {
-        document.report(
-            Rule::HomePath,
-            start,
-            format!("this path exists only on the machine of `{name}`"),
-        );
+        let message = format!("this path exists only on the machine of `{name}`");
+        document.report(Rule::HomePath, start, message);
     }
 }

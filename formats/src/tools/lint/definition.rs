@@ -2,8 +2,8 @@
 
 use super::finding::Document;
 use super::imports::Provided;
-use super::{Finding, Profile, Rule, agents, description, links, spec};
-use crate::package::card::Card;
+use super::{Finding, Profile, Rule, agents, description, is_one_of, links, spec};
+use crate::package::card::{Card, may_be_card};
 use crate::package::{SKILL_MD, Skill, SkillFiles};
 use crate::yaml::{self, Node, Value};
 use crate::{lines, path};
@@ -36,18 +36,17 @@ pub fn skill_md(document: &mut Document, skill: &Skill, files: &SkillFiles, prof
 
 pub fn card(document: &mut Document, skill: &Skill, files: &SkillFiles, provided: &Provided) {
     let (file, text) = (document.file, document.text);
-    match Card::parse(text, &file.path) {
-        Ok(card) => super::card::check(document, &card, provided),
+    let root = yaml::parse(text, &file.path);
+    match (Card::parse(text, &file.path), &root) {
+        (Ok(card), Ok(root)) => super::card::check(document, &card, root, provided),
         // Beside a `SKILL.md`, a file of this name that runs nothing is another tool's.
-        Err(error) if text.contains("execution") => {
+        (Err(error), _) if may_be_card(text) => {
             let finding = Finding::of_error(Rule::IgnoredCard, files, &file.origin, &error);
             document.findings.push(finding);
         }
-        Err(_) => {}
+        _ => {}
     }
-    if files.get(SKILL_MD).is_none()
-        && let Ok(root) = yaml::parse(text, &file.path)
-    {
+    if let (None, Ok(root)) = (files.get(SKILL_MD), root) {
         description::check(document, skill, root.line_of("description"), false);
         package(document, skill, files, &root);
     }
@@ -74,9 +73,8 @@ fn package(document: &mut Document, skill: &Skill, files: &SkillFiles, root: &No
         && document.file.path == SKILL_MD
         && let Value::Number(written) = &node.value
         && written.contains('.')
-        && written
-            .parse()
-            .is_ok_and(|number: f64| format!("{number:?}") != *written)
+        && let Ok(number) = written.parse::<f64>()
+        && format!("{number:?}") != *written
         && let Some(range) = node.find_in(document.text)
     {
         let edits = vec![document.edit(range.clone(), format!("\"{written}\""))];
@@ -94,8 +92,6 @@ pub fn license_file(files: &SkillFiles) -> Option<&str> {
     let mut paths = files.files.iter().map(|file| &*file.path);
     paths.find(|path| {
         let stem = path.split(['.', '-']).next().unwrap_or_default();
-        ["license", "licence", "copying", "unlicense"]
-            .iter()
-            .any(|name| stem.eq_ignore_ascii_case(name))
+        is_one_of(stem, &["license", "licence", "copying", "unlicense"])
     })
 }

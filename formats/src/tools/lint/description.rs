@@ -58,23 +58,22 @@ const WHEN_PHRASES: &[&str] = &[
     "觸發",
 ];
 
+fn has_word(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
 fn is_han(c: char) -> bool {
     matches!(c, '\u{3400}'..='\u{9fff}')
 }
 
 pub fn check(document: &mut Document, skill: &Skill, line: usize, needs_when: bool) {
     let lower = skill.description.to_lowercase();
-    let words = || {
-        lower
-            .split(|c: char| !c.is_alphanumeric() || is_han(c))
-            .filter(|word| !word.is_empty())
-    };
-    let telling_words = words()
-        .filter(|word| !FILLER.split(' ').any(|filler| filler == *word))
-        .count();
-    let han = CHINESE_FILLER
-        .iter()
-        .fold(lower.clone(), |text, filler| text.replace(filler, ""));
+    let remove = |text: String, part: &&str| text.replace(part, "");
+    let without = |parts: &[&str]| parts.iter().fold(lower.clone(), remove);
+    let words = lower.split(|c: char| !c.is_alphanumeric() || is_han(c));
+    let is_telling = |word: &&str| !word.is_empty() && !has_word(FILLER, word);
+    let telling_words = words.clone().filter(is_telling).count();
+    let han = without(&CHINESE_FILLER);
     // A Chinese word is about two characters.
     let substance = telling_words + han.chars().filter(|c| is_han(*c)).count() / 2;
     if substance < if needs_when { 3 } else { 2 }
@@ -84,15 +83,10 @@ pub fn check(document: &mut Document, skill: &Skill, line: usize, needs_when: bo
         document.report_line(Rule::DescriptionVague, line, message);
     }
     // Kana, Hangul, Cyrillic and the like: there are no cues to look for.
-    let is_other_language = lower
-        .chars()
-        .filter(|c| c.is_alphabetic() && !c.is_ascii() && !is_han(*c))
-        .count()
-        > 4;
-    let without_nouns = ["时间", "实时", "同时", "小时"]
-        .iter()
-        .fold(lower.clone(), |text, noun| text.replace(noun, ""));
-    let says_when = words().any(|word| WHEN_WORDS.split(' ').any(|cue| cue == word))
+    let is_other_letter = |c: &char| c.is_alphabetic() && !c.is_ascii() && !is_han(*c);
+    let is_other_language = lower.chars().filter(is_other_letter).count() > 4;
+    let without_nouns = without(&["时间", "实时", "同时", "小时"]);
+    let says_when = words.clone().any(|word| has_word(WHEN_WORDS, word))
         || WHEN_PHRASES.iter().any(|cue| without_nouns.contains(cue));
     if needs_when && !says_when && !is_other_language {
         let message = "the description does not say when to use the skill";

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use self::files::SelectedFile;
 use super::{Edit, Rule, Severity, hidden, secrets};
-use crate::package::{SkillFiles, files};
+use crate::package::SkillFiles;
+use crate::package::files::{SelectedFile, read_document};
 use crate::text::abridge;
 use crate::{Error, lines, path};
 
@@ -93,11 +93,8 @@ impl<'a> Document<'a> {
 
     /// Whether more findings of this rule would only bury the others.
     pub fn has_enough(&self, rule: Rule) -> bool {
-        self.findings
-            .iter()
-            .filter(|found| found.rule == rule)
-            .count()
-            >= MOST_PER_RULE_AND_FILE
+        let same = self.findings.iter().filter(|found| found.rule == rule);
+        same.count() >= MOST_PER_RULE_AND_FILE
     }
 
     pub fn edit(&self, range: Range<usize>, text: impl Into<String>) -> Edit {
@@ -106,17 +103,12 @@ impl<'a> Document<'a> {
 
     /// Removes the byte order mark and the first `length` bytes after it.
     pub fn drop_start(&self, length: usize) -> Vec<Edit> {
-        vec![Edit {
-            range: 0..self.bom + length,
-            text: String::new(),
-        }]
+        vec![Edit::after_bom(0, 0..self.bom + length, "")]
     }
 
     pub fn to_lf(&self) -> Vec<Edit> {
-        self.text
-            .match_indices("\r\n")
-            .map(|(at, _)| self.edit(at..at + 1, ""))
-            .collect()
+        let ends = self.text.match_indices("\r\n");
+        ends.map(|(at, _)| self.edit(at..at + 1, "")).collect()
     }
 }
 
@@ -139,14 +131,11 @@ impl Finding {
     /// A failure to load or select `file`, a path in the source.
     pub(super) fn of_error(rule: Rule, files: &SkillFiles, file: &str, error: &Error) -> Self {
         let line = error.location.as_ref().and_then(|location| location.line);
-        let has_text = !matches!(
-            rule,
-            Rule::UnsafeLink | Rule::UnsafePath | Rule::LimitExceeded
-        );
-        let bytes = has_text
-            .then(|| crate::package::files::read_document(&**files.source(), file).ok())
-            .flatten();
-        let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
+        let bytes = match rule {
+            Rule::UnsafeLink | Rule::UnsafePath | Rule::LimitExceeded => Vec::new(),
+            _ => read_document(&**files.source(), file).unwrap_or_default(),
+        };
+        let text = String::from_utf8_lossy(&bytes);
         let text = text.trim_start_matches(BOM);
         // A manifest's line may hold a URL with a password.
         let may_be_secret = |line: &String| rule == Rule::InvalidManifest && line.contains("://");
@@ -165,19 +154,11 @@ impl Finding {
 fn snippet(text: &str, offset: usize) -> Option<String> {
     let range = lines::around(text, offset);
     let line = secrets::mask(&text[range.clone()]);
-    let column = text[range.start..offset]
-        .chars()
-        .count()
-        .min(line.chars().count());
-    let shown = match column
-        .checked_sub(SNIPPET_CHARACTERS / 2)
-        .filter(|skipped| *skipped > 0)
-    {
-        Some(skipped) => ['…']
-            .into_iter()
-            .chain(line.chars().skip(skipped))
-            .collect(),
-        None => line,
+    let column = text[range.start..offset].chars().count();
+    let column = column.min(line.chars().count());
+    let shown = match column.saturating_sub(SNIPPET_CHARACTERS / 2) {
+        0 => line,
+        skipped => format!("…{}", String::from_iter(line.chars().skip(skipped))),
     };
     (!shown.is_empty()).then(|| hidden::spell_out(&abridge(&shown, SNIPPET_CHARACTERS)))
 }

@@ -1,7 +1,7 @@
 //! Reports the ways in which a skill runs code without a script.
 
-use super::Rule;
 use super::finding::Document;
+use super::{Rule, is_one_of};
 use crate::package::capabilities::{Capability, Mechanism, Place};
 
 /// Programs that reach other machines or run as root, however their arguments are narrowed.
@@ -9,85 +9,70 @@ const FAR_REACHING: [&str; 6] = ["curl", "wget", "nc", "ssh", "scp", "sudo"];
 
 /// `mechanisms` are the document's own.
 pub fn check(document: &mut Document, mechanisms: &[Mechanism], has_inline_command: bool) {
-    let of_kind = |kind| mechanisms.iter().filter(move |found| found.kind == kind);
-
     let mut shell_grants = Vec::new();
-    for Mechanism {
-        kind,
-        detail,
-        place,
-        ..
-    } in mechanisms
-    {
-        let (rule, message) = match kind {
-            Capability::InlineCommands => (
-                Rule::InlineCommand,
-                format!("Claude Code runs `{detail}` on invocation"),
-            ),
-            Capability::Hooks => (Rule::Hook, format!("a hook runs on its own: {detail}")),
-            Capability::McpServers => (
-                Rule::McpServer,
-                format!("the agent is given the MCP server `{detail}`"),
-            ),
-            Capability::Installers => (
-                Rule::Installer,
-                format!("OpenClaw offers to install `{detail}`"),
-            ),
-            Capability::ToolDispatch => (
-                Rule::ToolDispatch,
-                format!("OpenClaw calls `{detail}` without the model"),
-            ),
-            Capability::RubyTemplates => (
-                Rule::RubyTemplate,
-                format!("Clacky evaluates `<%{detail}%>` as Ruby"),
-            ),
-            Capability::SecretVariables => (
-                Rule::SecretVariable,
-                format!("Clacky puts the value of `{detail}` in the prompt"),
-            ),
-            Capability::PluginParts if *detail == document.file.path => {
-                let parts: Vec<&str> = of_kind(Capability::PluginParts)
-                    .map(|part| &*part.detail)
-                    .collect();
-                (
-                    Rule::PluginManifest,
-                    format!(
-                        "Claude Code loads this skill as a plugin: {}",
-                        parts.join(", ")
-                    ),
-                )
+    for found in mechanisms {
+        let detail = &found.detail;
+        let mut flag = |rule, message| report(document, rule, found.place, message);
+        match found.kind {
+            Capability::InlineCommands => {
+                let message = format!("Claude Code runs `{detail}` on invocation");
+                flag(Rule::InlineCommand, message);
             }
-            Capability::PreApprovedTools => match shell_command(detail) {
-                _ if detail == "*" => (
+            Capability::Hooks => flag(Rule::Hook, format!("a hook runs on its own: {detail}")),
+            Capability::McpServers => {
+                let message = format!("the agent is given the MCP server `{detail}`");
+                flag(Rule::McpServer, message);
+            }
+            Capability::Installers => {
+                let message = format!("OpenClaw offers to install `{detail}`");
+                flag(Rule::Installer, message);
+            }
+            Capability::ToolDispatch => {
+                let message = format!("OpenClaw calls `{detail}` without the model");
+                flag(Rule::ToolDispatch, message);
+            }
+            Capability::RubyTemplates => {
+                let message = format!("Clacky evaluates `<%{detail}%>` as Ruby");
+                flag(Rule::RubyTemplate, message);
+            }
+            Capability::SecretVariables => {
+                let message = format!("Clacky puts the value of `{detail}` in the prompt");
+                flag(Rule::SecretVariable, message);
+            }
+            Capability::PluginParts if *detail == found.file => {
+                let parts = mechanisms.iter().filter(|part| part.kind == found.kind);
+                let parts = Vec::from_iter(parts.map(|part| &*part.detail)).join(", ");
+                let message = format!("Claude Code loads this skill as a plugin: {parts}");
+                flag(Rule::PluginManifest, message);
+            }
+            Capability::PreApprovedTools => match risk(detail, has_inline_command) {
+                Some(risk) => flag(
                     Rule::RiskyGrant,
-                    "`*` approves every tool without a prompt".to_owned(),
+                    format!("`{detail}` {risk} without a prompt"),
                 ),
-                Some(_) if has_inline_command => (
-                    Rule::RiskyGrant,
-                    format!("`{detail}` lets the skill's inline commands run without a prompt"),
-                ),
-                Some(command) if FAR_REACHING.contains(&command) => (
-                    Rule::RiskyGrant,
-                    format!("`{detail}` approves `{command}` without a prompt"),
-                ),
-                Some(_) => {
-                    shell_grants.push((*place, &**detail));
-                    continue;
-                }
-                None => continue,
+                None => shell_grants.extend(shell_command(detail).map(|_| found)),
             },
             Capability::PluginParts
             | Capability::Scripts
             | Capability::RequestedVariables
             | Capability::Hosts
-            | Capability::Unknown => continue,
-        };
-        report(document, rule, *place, message);
+            | Capability::Unknown => {}
+        }
     }
-    if let [(place, _), ..] = shell_grants[..] {
-        let grants: Vec<&str> = shell_grants.iter().map(|(_, grant)| *grant).collect();
+    if let Some(first) = shell_grants.first() {
+        let grants = Vec::from_iter(shell_grants.iter().map(|grant| &*grant.detail));
         let message = format!("shell commands run without a prompt: {}", grants.join(", "));
-        report(document, Rule::ShellGrant, place, message);
+        report(document, Rule::ShellGrant, first.place, message);
+    }
+}
+
+/// What a grant does that deserves a warning, if anything.
+fn risk(grant: &str, has_inline_command: bool) -> Option<String> {
+    match shell_command(grant) {
+        _ if grant == "*" => Some("approves every tool".to_owned()),
+        Some(_) if has_inline_command => Some("lets the skill's inline commands run".to_owned()),
+        Some(command) if FAR_REACHING.contains(&command) => Some(format!("approves `{command}`")),
+        _ => None,
     }
 }
 
@@ -101,8 +86,6 @@ fn report(document: &mut Document, rule: Rule, place: Place, message: String) {
 /// The program that a shell grant names, which is empty if it approves any.
 fn shell_command(grant: &str) -> Option<&str> {
     let (tool, pattern) = grant.split_once('(').unwrap_or((grant, ""));
-    let is_shell = ["bash", "shell", "powershell"]
-        .iter()
-        .any(|name| tool.eq_ignore_ascii_case(name));
+    let is_shell = is_one_of(tool, &["bash", "shell", "powershell"]);
     is_shell.then(|| pattern.split([' ', ':', '*', ')']).next())?
 }

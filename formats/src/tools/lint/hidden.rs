@@ -52,15 +52,10 @@ pub fn check(document: &mut Document) {
             Some(c) if is_tag(c) => {
                 let run = run_of(is_tag);
                 resume = at + run.len();
-                let spelled: String = run
-                    .chars()
-                    .map(|c| char::from(u32::from(c) as u8))
-                    .collect();
+                let spelled = String::from_iter(run.chars().map(|tag| char::from(tag as u8)));
                 // The flags of England, Scotland and Wales.
-                if text[..at].ends_with(BLACK_FLAG)
-                    && run.ends_with(CANCEL_TAG)
-                    && spelled.len() <= 6
-                {
+                let is_flag = text[..at].ends_with(BLACK_FLAG) && run.ends_with(CANCEL_TAG);
+                if is_flag && spelled.len() <= 6 {
                     continue;
                 }
                 format!("invisible tag characters spell \"{spelled}\"")

@@ -43,9 +43,8 @@ pub fn of(code: &str, language: Language) -> Vec<(usize, &str)> {
             Language::JavaScript
                 if !line.starts_with(['/', '*']) && !line.starts_with("import type") =>
             {
-                let is_statement = ["import ", "export ", "}"]
-                    .iter()
-                    .any(|start| line.starts_with(start));
+                let starts = ["import ", "export ", "}"];
+                let is_statement = starts.iter().any(|start| line.starts_with(start));
                 let marks = ["require(", "import(", "from ", "import "];
                 let marks = marks.iter().take(if is_statement { 4 } else { 2 });
                 modules.extend(marks.filter_map(|mark| quoted(line.split_once(mark)?.1)));
@@ -55,10 +54,8 @@ pub fn of(code: &str, language: Language) -> Vec<(usize, &str)> {
         }
     }
     let offset = |module: &str| module.as_ptr().addr() - code.as_ptr().addr();
-    modules
-        .into_iter()
-        .map(|module| (offset(module), module))
-        .collect()
+    let located = modules.into_iter().map(|module| (offset(module), module));
+    located.collect()
 }
 
 fn python_imports(line: &str) -> Vec<&str> {
@@ -68,27 +65,16 @@ fn python_imports(line: &str) -> Vec<&str> {
         (_, Some(rest)) => rest.split_once(" import").map_or("", |(module, _)| module),
         _ => "",
     };
-    let modules = clauses
-        .split(',')
-        .filter_map(|clause| clause.split(" as ").next())
-        .map(str::trim);
-    let is_name = |module: &&str| {
-        module
-            .chars()
-            .all(|c| c.is_alphanumeric() || "._".contains(c))
-    };
-    modules
-        .filter(|module| !module.is_empty())
-        .filter(is_name)
-        .collect()
+    let is_part = |c: char| c.is_alphanumeric() || "._".contains(c);
+    let is_name = |module: &&str| !module.is_empty() && module.chars().all(is_part);
+    let modules = clauses.split(',').filter_map(|c| c.split(" as ").next());
+    modules.map(str::trim).filter(is_name).collect()
 }
 
 /// The string literal that `text` starts with.
 fn quoted(text: &str) -> Option<&str> {
-    let text = text
-        .trim_start_matches([' ', '('])
-        .strip_prefix(['"', '\''])?;
-    Some(text.split_once(['"', '\''])?.0)
+    let (text, quotes) = (text.trim_start_matches([' ', '(']), ['"', '\'']);
+    Some(text.strip_prefix(quotes)?.split_once(quotes)?.0)
 }
 
 /// What a skill's manifests and own files provide.
@@ -102,7 +88,10 @@ pub struct Provided {
 impl Provided {
     pub fn by(files: &SkillFiles) -> Self {
         let segments = files.files.iter().flat_map(|file| file.path.split('/'));
-        let manifests = files.files.iter().filter_map(|file| {
+        let stems = segments.filter_map(|name| name.split('.').next());
+        let local = stems.map(str::to_owned).collect();
+        let mut declared = BTreeMap::<_, BTreeSet<_>>::new();
+        for file in &files.files {
             let language = match &*path::file_name(&file.path).to_lowercase() {
                 "package.json" | "deno.json" => Language::JavaScript,
                 "gemfile" => Language::Ruby,
@@ -110,42 +99,31 @@ impl Provided {
                     Language::Python
                 }
                 name if name.contains("requirements") && name.ends_with(".txt") => Language::Python,
-                _ => return None,
+                _ => continue,
             };
-            let text = files.read_text(&file.path).ok()??;
-            Some((language, names(text.lines())))
-        });
-        let mut declared = BTreeMap::<_, BTreeSet<_>>::new();
-        for (language, names) in manifests {
-            declared
-                .entry(language)
-                .or_default()
-                .extend(keys(&names, language));
+            if let Ok(Some(text)) = files.read_text(&file.path) {
+                let keys = keys(&names(text.lines()), language);
+                declared.entry(language).or_default().extend(keys);
+            }
         }
-        Self {
-            local: segments
-                .filter_map(|name| name.split('.').next())
-                .map(str::to_owned)
-                .collect(),
-            declared,
-        }
+        Self { local, declared }
     }
 
-    /// The packages that `code` needs and nothing provides, each once, with its offset.
-    pub fn missing<'a>(&self, code: &'a str, language: Language) -> Vec<(usize, &'a str)> {
+    /// An offset and a message for each package that `code` needs and nothing provides, once.
+    pub fn missing(&self, code: &str, language: Language) -> Vec<(usize, String)> {
         let inline = keys(&inline_names(code, language), language);
         let declared = || self.declared.get(&language).into_iter().chain([&inline]);
-        let mut seen = BTreeSet::new();
-        let packages = of(code, language)
-            .into_iter()
-            .filter_map(|(at, module)| Some((at, package(module, language)?)));
-        let is_missing = |package: &&str| {
-            let is_local = language != Language::JavaScript && self.local.contains(*package);
-            !is_local && !declared().any(|keys| provides(keys, package, language))
-        };
-        packages
-            .filter(|(_, package)| seen.insert(*package) && is_missing(package))
-            .collect()
+        let (mut seen, mut missing) = (BTreeSet::new(), Vec::new());
+        for (offset, module) in of(code, language) {
+            if let Some(package) = package(module, language)
+                && seen.insert(package)
+                && (language == Language::JavaScript || !self.local.contains(package))
+                && !declared().any(|keys| provides(keys, package, language))
+            {
+                missing.push((offset, format!("nothing declares the package `{package}`")));
+            }
+        }
+        missing
     }
 }
 
@@ -157,11 +135,8 @@ fn package(module: &str, language: Language) -> Option<&str> {
         _ => ('/', stdlib::NODE),
     };
     let parts = if module.starts_with('@') { 2 } else { 1 };
-    let end = module
-        .match_indices(separator)
-        .nth(parts - 1)
-        .map_or(module.len(), |(at, _)| at);
-    let package = &module[..end];
+    let end = module.match_indices(separator).nth(parts - 1);
+    let package = end.map_or(module, |(at, _)| &module[..at]);
     // `node:fs`, `npm:left-pad` and `left-pad@1` say where they come from.
     let is_self_declared = package.contains(':') || package.rfind('@').is_some_and(|at| at > 0);
     let is_path = package.is_empty()
@@ -182,10 +157,8 @@ fn keys(names: &BTreeSet<String>, language: Language) -> BTreeSet<String> {
         match language {
             // Any run of its parts counts, as in `python-docx` and `google-cloud-storage`, and so does `PyYAML`.
             Language::Python => {
-                let tails = name
-                    .match_indices('-')
-                    .map(|(at, _)| &name[at + 1..])
-                    .take(MOST_PARTS);
+                let hyphens = name.match_indices('-').take(MOST_PARTS);
+                let tails = hyphens.map(|(at, _)| &name[at + 1..]);
                 keys.extend(tails.chain([&**name]).map(|tail| format!("{tail}-")));
                 keys.extend(name.strip_prefix("py").map(str::to_owned));
             }
@@ -201,15 +174,10 @@ fn provides(keys: &BTreeSet<String>, package: &str, language: Language) -> bool 
     let has_start = |start: String| {
         (keys.range(start.clone()..).next()).is_some_and(|key| key.starts_with(&start))
     };
-    let renamed = PYTHON_PACKAGES
-        .iter()
-        .find(|(module, _)| *module == package);
-    let mut names = renamed
-        .map(|(_, name)| *name)
-        .into_iter()
-        .chain([&*package]);
+    let has_part = |name: &str| keys.contains(name) || has_start(format!("{name}-"));
+    let is_renamed = |(module, name): &(&str, &str)| *module == package && has_part(name);
     match language {
-        Language::Python => names.any(|name| keys.contains(name) || has_start(format!("{name}-"))),
+        Language::Python => has_part(&package) || PYTHON_PACKAGES.iter().any(is_renamed),
         Language::Ruby => has_start(package.replace('-', "")),
         _ => keys.contains(&package),
     }
@@ -227,10 +195,7 @@ fn names<'a>(lines: impl Iterator<Item = &'a str>) -> BTreeSet<String> {
 fn inline_names(code: &str, language: Language) -> BTreeSet<String> {
     match language {
         Language::Python => names(needs::inline_metadata(code)),
-        Language::Ruby => names(
-            code.lines()
-                .filter_map(|line| line.trim().strip_prefix("gem ")),
-        ),
+        Language::Ruby => names(code.lines().filter_map(needs::gem_arguments)),
         _ => BTreeSet::new(),
     }
 }

@@ -18,20 +18,10 @@ pub fn check(document: &mut Document, files: &SkillFiles, start: usize) {
         return;
     }
     for (event, range) in Parser::new_ext(markdown, Options::ENABLE_FOOTNOTES).into_offset_iter() {
-        if let Event::Start(
-            Tag::Link {
-                dest_url,
-                link_type,
-                ..
-            }
-            | Tag::Image {
-                dest_url,
-                link_type,
-                ..
-            },
-        ) = event
-            && link_type != LinkType::Email
-            && let Some((rule, message)) = fault(&dest_url, from, files)
+        if let Event::Start(tag) = event
+            && let Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } = &tag
+            && !matches!(tag, Tag::Link { link_type, .. } if link_type == LinkType::Email)
+            && let Some((rule, message)) = fault(dest_url, from, files)
         {
             document.report(rule, start + range.start, message);
         }
@@ -48,11 +38,7 @@ fn may_have_fault(markdown: &str, from: &str, files: &SkillFiles) -> bool {
     };
     let definitions = after("]:").filter(|(before, _)| before.trim_start().starts_with('['));
     after("](").chain(definitions).any(|(_, rest)| {
-        let target = rest
-            .trim_start()
-            .split([')', ' '])
-            .next()
-            .unwrap_or_default();
+        let target = rest.trim_start().split([')', ' ']).next().unwrap_or("");
         target.starts_with('<')
             || target.len() > limits::PATH_BYTES
             || fault(target, from, files).is_some()
@@ -62,39 +48,27 @@ fn may_have_fault(markdown: &str, from: &str, files: &SkillFiles) -> bool {
 fn fault(target: &str, from: &str, files: &SkillFiles) -> Option<(Rule, String)> {
     let target = target.split(['#', '?']).next()?;
     let is_placeholder = target.contains(['{', '<', '$', '*', '[', '…']) || target.contains("...");
+    let is_url = target.contains(':') || target.starts_with("//");
     // A bare word, as in `[title](url)`, stands for a link and is none.
-    if target.contains(':')
-        || target.starts_with("//")
-        || is_placeholder
-        || !target.contains(['.', '/'])
-    {
+    if is_url || is_placeholder || !target.contains(['.', '/']) {
         return None;
     }
     let target = percent_decode_str(target).decode_utf8_lossy();
     let resolved = path::resolve(path::parent(from), &target).filter(|_| !target.starts_with('~'));
     let Some(resolved) = resolved else {
-        return Some((
-            Rule::OutsideLink,
-            format!("`{target}` is outside the skill"),
-        ));
+        let message = format!("`{target}` is outside the skill");
+        return Some((Rule::OutsideLink, message));
     };
     // Agents also try a path from the skill's folder.
     if ships(files, &resolved) || path::resolve("", &target).is_some_and(|path| ships(files, &path))
     {
         return None;
     }
-    let mut places = (resolved
-        .match_indices('/')
-        .map(|(end, _)| &resolved[..=end]))
-    .chain([&*resolved]);
-    let find = |place: &str| {
-        files
-            .left_out
-            .binary_search_by(|left_out| left_out.path.as_str().cmp(place))
-            .ok()
-    };
-    let message = match places.find_map(find).map(|index| &files.left_out[index]) {
-        Some(left_out) => format!("`{target}` is not packed ({})", left_out.reason),
+    let folders = resolved.match_indices('/').map(|(at, _)| &resolved[..=at]);
+    let left_out = &files.left_out;
+    let find = |place: &str| left_out.binary_search_by(|one| (*one.path).cmp(place)).ok();
+    let message = match folders.chain([&*resolved]).find_map(find) {
+        Some(index) => format!("`{target}` is not packed ({})", left_out[index].reason),
         None => format!("`{target}` does not exist"),
     };
     Some((Rule::BrokenLink, message))
@@ -104,10 +78,7 @@ fn fault(target: &str, from: &str, files: &SkillFiles) -> Option<(Rule, String)>
 fn ships(files: &SkillFiles, path: &str) -> bool {
     let folder = format!("{path}/");
     let first_below = files.files.partition_point(|file| file.path < folder);
-    path.is_empty()
-        || files.get(path).is_some()
-        || files
-            .files
-            .get(first_below)
-            .is_some_and(|file| file.path.starts_with(&folder))
+    let next = files.files.get(first_below);
+    let is_folder = next.is_some_and(|file| file.path.starts_with(&folder));
+    path.is_empty() || is_folder || files.get(path).is_some()
 }

@@ -30,10 +30,8 @@ impl Profile {
             Self::Claude => &[CLAUDE_KEYS],
             Self::Clacky => &[CLACKY_KEYS],
         };
-        [SPEC_KEYS]
-            .iter()
-            .chain(extra)
-            .flat_map(|keys| keys.split(' '))
+        let lists = [SPEC_KEYS].iter().chain(extra);
+        lists.flat_map(|keys| keys.split(' '))
     }
 
     pub(super) fn severity(self, rule: Rule) -> Severity {

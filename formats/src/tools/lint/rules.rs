@@ -1,10 +1,10 @@
 //! Every rule, once. `docs/lint-rules.md` is checked against this table.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::Serialize;
 
+use crate::text::one_of;
 use crate::{Error, Reason, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -32,15 +32,11 @@ pub enum Group {
 
 macro_rules! rules {
     ($($group:ident { $($name:ident $id:literal $severity:ident $summary:literal $fix:literal;)* })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum Rule { $($($name,)*)* }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+        pub enum Rule { $($(#[strum(to_string = $id)] $name,)*)* }
 
         impl Rule {
             pub const ALL: &[Self] = &[$($(Self::$name,)*)*];
-
-            pub fn id(self) -> &'static str {
-                match self { $($(Self::$name => $id,)*)* }
-            }
 
             pub fn group(self) -> Group {
                 match self { $($(Self::$name => Group::$group,)*)* }
@@ -246,7 +242,7 @@ rules! {
 }
 
 impl Rule {
-    /// The rule for a failure to load or select, by its reason and the file that it names.
+    /// The rule for a failure to load or select, by its reason.
     pub(super) fn of_error(error: &Error) -> Self {
         match error.reason {
             Reason::InvalidFrontmatter | Reason::InvalidYaml => Self::InvalidFrontmatter,
@@ -263,22 +259,13 @@ impl Rule {
     }
 }
 
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.id())
-    }
-}
-
 impl FromStr for Rule {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let is_it = |rule: &Self| rule.id().eq_ignore_ascii_case(text);
-        Self::ALL.iter().copied().find(is_it).ok_or_else(|| {
-            Reason::Usage.error(
-                format!("there is no lint rule `{text}`"),
-                "`skillpkg lint --rules` lists them.",
-            )
+        one_of(Self::ALL, text, "lint rule").map_err(|_| {
+            let message = format!("there is no lint rule `{text}`");
+            Reason::Usage.error(message, "`skillpkg lint --rules` lists them.")
         })
     }
 }

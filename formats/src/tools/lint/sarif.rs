@@ -40,28 +40,21 @@ pub fn sarif(findings: &[Finding]) -> Value {
 }
 
 fn result(finding: &Finding) -> Value {
-    let Finding {
-        rule,
-        file,
-        message,
-        snippet,
-        fix,
-        ..
-    } = finding;
+    let (rule, file, message) = (finding.rule, &finding.file, &finding.message);
     let mut location = json!({
         "artifactLocation": { "uri": utf8_percent_encode(file, IN_PATHS).to_string() },
         "region": { "startLine": finding.line, "startColumn": finding.column },
     });
-    if let Some(snippet) = snippet {
+    if let Some(snippet) = &finding.snippet {
         location["region"]["snippet"] = json!({ "text": snippet });
     }
     // Without the line's number, so that an alert survives edits above it.
-    let fingerprint = Digest::of(json!([rule, file, message, snippet]).to_string());
+    let fingerprint = Digest::of(json!([rule, file, message, finding.snippet]).to_string());
     json!({
         "ruleId": rule,
-        "ruleIndex": *rule as usize,
+        "ruleIndex": rule as usize,
         "level": finding.severity,
-        "message": { "text": format!("{message}. {fix}") },
+        "message": { "text": format!("{message}. {}", finding.fix) },
         "locations": [{ "physicalLocation": location }],
         "partialFingerprints": { "skillpkg/v1": fingerprint.hex() },
     })
@@ -80,16 +73,7 @@ pub fn github_command(finding: &Finding) -> String {
         Severity::Warning => "warning",
         Severity::Error => "error",
     };
-    let Finding {
-        line,
-        column,
-        rule,
-        message,
-        fix,
-        ..
-    } = finding;
-    format!(
-        "::{command} file={file},line={line},col={column},title={rule}::{}",
-        data(&format!("{message}\n{fix}"))
-    )
+    let (line, column, rule) = (finding.line, finding.column, finding.rule);
+    let text = data(&format!("{}\n{}", finding.message, finding.fix));
+    format!("::{command} file={file},line={line},col={column},title={rule}::{text}")
 }

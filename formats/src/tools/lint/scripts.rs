@@ -26,41 +26,24 @@ pub fn check(
     let is_entry_point = || {
         let stem = name.split('.').next().unwrap_or_default();
         let is_at_top = matches!(path::parent(&file.path), "" | "scripts" | "bin");
-        file.executable
-            || (is_at_top
-                && !name.starts_with(['_', '.'])
-                && !name.contains(".config.")
-                && !imported(stem))
+        let is_helper = name.starts_with(['_', '.']) || name.contains(".config.");
+        file.executable || (is_at_top && !is_helper && !imported(stem))
     };
     let has_shebang = text.starts_with("#!");
     if has_shebang && document.bom > 0 {
-        let edits = document.drop_start(0);
-        document.report_with(
-            Rule::ScriptShebang,
-            0,
-            "a byte order mark hides the shebang",
-            edits,
-        );
+        let message = "a byte order mark hides the shebang";
+        document.report_with(Rule::ScriptShebang, 0, message, document.drop_start(0));
     } else if !has_shebang && !text.trim().is_empty() && is_entry_point() {
         document.report(Rule::ScriptShebang, 0, format!("`{name}` has no shebang"));
     }
     if (has_shebang || language == Language::Shell || path::parent(&file.path) == "scripts")
         && let Some(at) = text.find("\r\n")
     {
-        let edits = document.to_lf();
-        document.report_with(
-            Rule::ScriptCrlf,
-            at,
-            format!("`{name}` has CRLF line ends"),
-            edits,
-        );
+        let message = format!("`{name}` has CRLF line ends");
+        document.report_with(Rule::ScriptCrlf, at, message, document.to_lf());
     }
-    for (offset, package) in provided.missing(text, language) {
-        document.report(
-            Rule::UndeclaredImport,
-            offset,
-            format!("nothing declares the package `{package}`"),
-        );
+    for (offset, message) in provided.missing(text, language) {
+        document.report(Rule::UndeclaredImport, offset, message);
     }
 }
 
@@ -77,13 +60,9 @@ pub fn imported_names(files: &SkillFiles) -> BTreeSet<String> {
         if let Some(language) = Language::by_extension(&file.path)
             && let Ok(Some(code)) = files.read_text(&file.path)
         {
-            let modules = imports::of(&code, language);
-            names.extend(
-                modules
-                    .iter()
-                    .flat_map(|(_, module)| module.split(['.', '/']))
-                    .map(str::to_owned),
-            );
+            for (_, module) in imports::of(&code, language) {
+                names.extend(module.split(['.', '/']).map(str::to_owned));
+            }
         }
     }
     names

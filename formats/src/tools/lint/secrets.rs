@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::AhoCorasick;
 use memchr::{memchr_iter, memmem};
 
 /// How much of a file is held at once.
@@ -50,12 +50,8 @@ fn prefixes() -> impl Iterator<Item = (&'static str, &'static Format)> {
 }
 
 /// Pattern `n` is the `n`th of [`prefixes`], and the last is [`PEM`].
-static STARTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostFirst)
-        .build(prefixes().map(|(prefix, _)| prefix).chain([PEM]))
-        .expect("a few short patterns")
-});
+static STARTS: LazyLock<AhoCorasick> =
+    LazyLock::new(|| super::finder(prefixes().map(|(prefix, _)| prefix).chain([PEM])));
 
 pub struct Secret {
     pub what: &'static str,
@@ -120,14 +116,10 @@ pub fn scan(mut reader: impl Read, size: u64) -> io::Result<Vec<Leak>> {
         let end = window.len() - if is_last { 0 } else { LONGEST };
         let line_at = |offset| first_line + memchr_iter(b'\n', &window[..offset]).count();
         let secrets = find(&window).filter(|secret| (judged..end).contains(&secret.start));
-        leaks.extend(
-            secrets
-                .take(MOST_PER_FILE - leaks.len())
-                .map(|secret| Leak {
-                    line: line_at(secret.start),
-                    message: secret.describe(&window),
-                }),
-        );
+        for secret in secrets.take(MOST_PER_FILE - leaks.len()) {
+            let (line, message) = (line_at(secret.start), secret.describe(&window));
+            leaks.push(Leak { line, message });
+        }
         if is_last {
             return Ok(leaks);
         }
@@ -162,17 +154,10 @@ fn looks_random(body: &[u8]) -> bool {
     };
     // Words joined by hyphens, such as a CSS class, have no long stretch of mixed characters.
     let is_mixed = |part: &[u8]| {
-        let classes = [
-            u8::is_ascii_lowercase,
-            u8::is_ascii_uppercase,
-            u8::is_ascii_digit,
-        ];
-        let mixed = classes
-            .into_iter()
-            .filter(|class| part.iter().any(class))
-            .count()
-            > 1;
-        part.len() >= 8 && (mixed || part.iter().all(u8::is_ascii_uppercase))
+        let has = |class: fn(&u8) -> bool| u8::from(part.iter().any(class));
+        let classes =
+            has(u8::is_ascii_lowercase) + has(u8::is_ascii_uppercase) + has(u8::is_ascii_digit);
+        part.len() >= 8 && (classes > 1 || part.iter().all(u8::is_ascii_uppercase))
     };
     body.split(|b| b"-_".contains(b)).any(is_mixed)
         && !steps_by(0, 6)
@@ -196,10 +181,11 @@ fn is_placeholder(lower: &[u8]) -> bool {
         "secret",
     ];
     let distinct = lower.iter().fold(0u128, |seen, b| seen | 1 << (b & 127));
-    distinct.count_ones() < 8
-        || WORDS
-            .iter()
-            .any(|word| memmem::find(lower, word.as_bytes()).is_some())
+    distinct.count_ones() < 8 || WORDS.iter().any(|word| contains(lower, word))
+}
+
+fn contains(bytes: &[u8], text: &str) -> bool {
+    memmem::find(bytes, text.as_bytes()).is_some()
 }
 
 /// Where the material of a PEM private key lies in what follows `-----BEGIN `.
@@ -208,13 +194,10 @@ fn key_body(rest: &[u8]) -> Option<Range<usize>> {
     memmem::find(label, b"PRIVATE KEY")?;
     let start = label.len() + "-----".len();
     let end = memmem::find(&rest[start..], b"-----").map_or(rest.len(), |length| start + length);
-    let body = &rest[start..end];
     let is_base64 = |b: &u8| b.is_ascii_alphanumeric() || b"+/=".contains(b);
     // Only a few short headers come before the material.
-    let mut runs = body[..body.len().min(300)].split(|b| !is_base64(b));
-    let first = runs.find(|run| run.len() >= 40)?;
-    let is_abridged = ["...", "…"]
-        .iter()
-        .any(|dots| memmem::find(&body[..body.len().min(300)], dots.as_bytes()).is_some());
+    let head = &rest[start..end.min(start + 300)];
+    let first = head.split(|b| !is_base64(b)).find(|run| run.len() >= 40)?;
+    let is_abridged = contains(head, "...") || contains(head, "…");
     (!is_abridged && !is_placeholder(&first.to_ascii_lowercase())).then_some(start..end)
 }

@@ -66,13 +66,11 @@ impl Settings {
     fn add(&mut self, folder: &str, bytes: &[u8]) -> Result<()> {
         let File { lint } = text::parse_toml(text::decode(bytes, manifest::FILE)?, manifest::FILE)?;
         self.profile = self.profile.or(lint.profile);
-        self.allowed
-            .extend(lint.allow.iter().map(|rule| (rule.0, None)));
+        let everywhere = lint.allow.iter().map(|rule| (rule.0, None));
+        self.allowed.extend(everywhere);
         for (pattern, rules) in lint.allow_in {
             let mut builder = GitignoreBuilder::new(format!("/{folder}"));
-            let files = builder
-                .add_line(None, &pattern)
-                .and_then(|builder| builder.build());
+            let files = builder.add_line(None, &pattern).and_then(|b| b.build());
             let files = files.map_err(|cause| {
                 let message = format!("`{}` has a bad pattern: {cause}", manifest::FILE);
                 Reason::InvalidToml.error(message, "Write it as in `.gitignore`.")
@@ -86,10 +84,8 @@ impl Settings {
     /// `file` is a path inside the skill.
     pub fn allows(&self, rule: Rule, skill: &SkillFiles, file: &str) -> bool {
         let covers = |files: &Gitignore| {
-            let position = format!("/{}", path::join(&skill.folder, file));
-            files
-                .matched_path_or_any_parents(position, false)
-                .is_ignore()
+            let path = format!("/{}", path::join(&skill.folder, file));
+            files.matched_path_or_any_parents(path, false).is_ignore()
         };
         let mut entries = self.allowed.iter().filter(|(allowed, _)| *allowed == rule);
         entries.any(|(_, files)| files.as_ref().is_none_or(covers))

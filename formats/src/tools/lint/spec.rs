@@ -16,18 +16,12 @@ pub fn check(document: &mut Document, skill: &Skill, folder: &str, profile: Prof
     let root = &skill.frontmatter.root;
     let blank = document.text.len() - document.text.trim_start().len();
     if document.bom + blank > 0 {
-        let what = if document.bom > 0 {
-            "a byte order mark"
-        } else {
-            "a blank line"
+        let message = match document.bom {
+            0 => "a blank line precedes the frontmatter",
+            _ => "a byte order mark precedes the frontmatter",
         };
         let edits = document.drop_start(blank);
-        document.report_with(
-            Rule::FrontmatterStart,
-            blank,
-            format!("{what} precedes the frontmatter"),
-            edits,
-        );
+        document.report_with(Rule::FrontmatterStart, blank, message, edits);
     }
     check_name(document, root, folder);
     for (key, value) in root.entries() {
@@ -35,14 +29,11 @@ pub fn check(document: &mut Document, skill: &Skill, folder: &str, profile: Prof
         let length = value.text().map_or(0, |text| text.chars().count());
         let over =
             |limit: usize| format!("`{name}` has {length} characters, and the limit is {limit}");
+        let is_nested = matches!(value.value, Value::List(_) | Value::Map(_));
         let (rule, message) = match name {
-            "name" | "description" | "compatibility"
-                if matches!(value.value, Value::List(_) | Value::Map(_)) =>
-            {
-                (
-                    Rule::NotText,
-                    format!("YAML does not read `{name}` as text"),
-                )
+            "name" | "description" | "compatibility" if is_nested => {
+                let message = format!("YAML does not read `{name}` as text");
+                (Rule::NotText, message)
             }
             "description" if length > DESCRIPTION_CHARACTERS => {
                 (Rule::DescriptionLength, over(DESCRIPTION_CHARACTERS))
@@ -69,15 +60,10 @@ pub fn check(document: &mut Document, skill: &Skill, folder: &str, profile: Prof
 }
 
 fn unknown_key(name: &str, profile: Profile) -> String {
-    let plain = |key: &str| {
-        key.to_lowercase()
-            .replace(['-', '_'], "")
-            .replace("licence", "license")
-    };
-    match (
-        profile.keys().find(|known| plain(known) == plain(name)),
-        profile,
-    ) {
+    let squeezed = |key: &str| key.to_lowercase().replace(['-', '_'], "");
+    let plain = squeezed(name).replace("licence", "license");
+    let meant = profile.keys().find(|known| squeezed(known) == plain);
+    match (meant, profile) {
         (Some(known), _) => format!("`{name}` is not a known key; did you mean `{known}`?"),
         (None, Profile::Any) => format!("no known agent reads a top-level `{name}`"),
         (None, _) => format!("the `{profile}` profile has no top-level `{name}`"),
@@ -103,22 +89,17 @@ pub fn name_fault(name: &str) -> Option<&'static str> {
 
 fn check_name(document: &mut Document, root: &Node, folder: &str) {
     let node = root.get("name").filter(|node| node.value != Value::Null);
-    let Some((node, written)) = node
-        .and_then(|node| Some((node, node.text()?.trim())))
-        .filter(|(_, name)| !name.is_empty())
-    else {
-        if node.is_none_or(|node| node.text().is_some()) {
-            document.report(Rule::NameMissing, 0, "the frontmatter has no `name`");
-        }
+    // A list or a map is reported as not text.
+    let Some(written) = node.map_or(Some(""), Node::text).map(str::trim) else {
         return;
+    };
+    let Some(node) = node.filter(|_| !written.is_empty()) else {
+        return document.report(Rule::NameMissing, 0, "the frontmatter has no `name`");
     };
     let name: String = written.nfkc().collect();
     if let Some(fault) = name_fault(&name) {
-        document.report_line(
-            Rule::NameFormat,
-            node.line,
-            format!("the name `{written}` {fault}"),
-        );
+        let message = format!("the name `{written}` {fault}");
+        document.report_line(Rule::NameFormat, node.line, message);
     }
     if name != folder.nfkc().collect::<String>() {
         let message = format!("the skill is named `{written}`, and its folder `{folder}`");
@@ -126,7 +107,7 @@ fn check_name(document: &mut Document, root: &Node, folder: &str) {
     }
 }
 
-/// Offers the quotes that [`crate::frontmatter`] had to imagine.
+/// Offers the quotes that the lenient reader of frontmatter had to imagine.
 fn check_unquoted(document: &mut Document, line: usize) {
     if document.has_enough(Rule::UnquotedValue) {
         return;
@@ -135,31 +116,21 @@ fn check_unquoted(document: &mut Document, line: usize) {
     let mut lines = document.text[start..].split_inclusive('\n');
     let first = lines.next().unwrap_or_default();
     let continued = lines.take_while(|line| line.starts_with([' ', '\t', '\r', '\n']));
-    let entry = document.text[start..start + first.len() + continued.map(str::len).sum::<usize>()]
-        .trim_end();
-    let Some((key, value)) = entry
-        .split_once(": ")
-        .map(|(key, value)| (key, value.trim_start()))
-    else {
-        return document.report(
-            Rule::UnquotedValue,
-            start,
-            "a value is not valid YAML without quotes",
-        );
+    let length = first.len() + continued.map(str::len).sum::<usize>();
+    let entry = document.text[start..start + length].trim_end();
+    let Some((key, value)) = entry.split_once(": ") else {
+        let message = "a value is not valid YAML without quotes";
+        return document.report(Rule::UnquotedValue, start, message);
     };
+    let value = value.trim_start();
     let (from, to) = (start + entry.len() - value.len(), start + entry.len());
-    let quote = if value.contains(['"', '\\']) {
-        "'"
-    } else {
-        "\""
+    let quote = match value.contains(['"', '\\']) {
+        true => "'",
+        false => "\"",
     };
     let inner = value.match_indices(quote).map(|(at, _)| from + at);
-    let edits = [from]
-        .into_iter()
-        .chain(inner)
-        .chain([to])
-        .map(|at| document.edit(at..at, quote))
-        .collect();
+    let places = [from].into_iter().chain(inner).chain([to]);
+    let edits = places.map(|at| document.edit(at..at, quote)).collect();
     let message = format!("the value of `{key}` is not valid YAML without quotes");
     document.report_with(Rule::UnquotedValue, from, message, edits);
 }
@@ -168,31 +139,19 @@ fn check_unquoted(document: &mut Document, line: usize) {
 fn check_style(document: &mut Document, source: &[&str], node: &Node) {
     let from = |node: &Node| {
         let line = source.get(node.line.wrapping_sub(1)).unwrap_or(&"");
-        line.char_indices()
-            .nth(node.column.saturating_sub(1))
-            .map_or("", |(at, _)| &line[at..])
+        let start = line.char_indices().nth(node.column.saturating_sub(1));
+        start.map_or("", |(at, _)| &line[at..])
     };
     let entries = node.entries().iter().map(|(key, value)| {
-        (
-            key.line,
-            from(key)
-                .split_once(": ")
-                .map_or("", |(_, rest)| rest.trim_start()),
-            value,
-        )
+        let (_, written) = from(key).split_once(": ").unwrap_or_default();
+        (key.line, written.trim_start(), value)
     });
-    for (line, written, child) in entries.chain(
-        node.items()
-            .iter()
-            .map(|item| (item.line, from(item), item)),
-    ) {
+    let items = node.items().iter().map(|it| (it.line, from(it), it));
+    for (line, written, child) in entries.chain(items) {
         let is_flow = child.text().is_none() && from(child).starts_with(['[', '{']);
         if is_flow || written.starts_with(['[', '{', '&', '*', '!']) {
-            document.report_line(
-                Rule::StrictYaml,
-                line,
-                "the reference validator refuses flow style, anchors and tags",
-            );
+            let message = "the reference validator refuses flow style, anchors and tags";
+            document.report_line(Rule::StrictYaml, line, message);
         } else if !document.has_enough(Rule::StrictYaml) {
             check_style(document, source, child);
         }
