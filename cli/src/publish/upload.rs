@@ -32,7 +32,10 @@ impl Uploader<'_> {
         // `--access` applies to a package whose release is unchanged, too.
         let is_due = |release: &&Release| !release.is_unchanged || self.access.is_some();
         let due = Vec::from_iter(releases.iter().filter(is_due));
-        self.remember_licensed(&due)?;
+        // A package counts as licensed from before its upload until a clear release has been taken.
+        let mut licensed = due.clone();
+        licensed.retain(|release| release.claims.licensed.is_some());
+        self.remember_licensed(&licensed)?;
         self.fetch_unchanged(&due)?;
         let bytes = due.iter().map(|release| release.claims.size).sum();
         let progress = sources.context.ui.progress_in_bytes("Uploading", bytes);
@@ -49,6 +52,7 @@ impl Uploader<'_> {
                 sources.pins.rely_on(&release.chain);
                 published.insert(release.claims.name.clone());
             }
+            self.remember_licensed(batch)?;
             left = rest;
         }
         Ok(())

@@ -183,6 +183,31 @@ fn hiding_the_licensed_releases_draws_no_clear_one() {
 }
 
 #[test]
+fn a_refused_clear_release_leaves_the_package_licensed() {
+    let shop = Shop::open("--licensed");
+    let refusing = shop.behind(|request, url| match &*request.target {
+        "/v1/publish" => Response::new(400, ""),
+        _ => request.forward(url),
+    });
+    let hiding = shop.behind(
+        |request, url| match request.target.starts_with("/v1/resolve") {
+            true => request
+                .forward(url)
+                .edit_json(|reply| reply["packages"] = json!({})),
+            false => request.forward(url),
+        },
+    );
+    let seller = shop.seller.with_env("SKILLPKG_REGISTRY", &refusing.url);
+    release(&seller, PAID, "1.1.0", &["--unlicensed"])
+        .exits(1)
+        .says("HTTP 400");
+    let seller = seller.with_env("SKILLPKG_REGISTRY", &hiding.url);
+    release(&seller, PAID, "1.1.0", &[])
+        .succeeds()
+        .says("licensed");
+}
+
+#[test]
 fn a_download_token_does_not_follow_a_redirect_to_another_origin() {
     let shop = Shop::open("--licensed");
     let target = shop.behind(|request, url| request.forward(url));
