@@ -187,3 +187,21 @@ fn a_private_key_does_not_ship() {
         .exits(1)
         .says("private key");
 }
+
+#[test]
+fn an_archive_that_cannot_be_written_holds_up_no_other() {
+    let user = User::new();
+    let [a, b, c] = ["a", "b", "c"].map(|name| user.skill(name, &[]));
+    user.write("out/b-0.1.0.tar.gz/in-the-way", "");
+    let report = user
+        .run(&["pack", &a, &b, &c, "--out", "out", "--json"])
+        .exits(1)
+        .json();
+    assert!(report["message"].as_str().unwrap().contains("b-0.1.0"));
+    let packages = report["packages"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(packages.iter().map(|it| &it["name"])),
+        ["a", "c"]
+    );
+    assert!(user.has("out/c-0.1.0.tar.gz.sig"));
+}

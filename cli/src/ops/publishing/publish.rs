@@ -56,7 +56,7 @@ pub fn publish(context: &Context, arguments: PublishRequest) -> Result<Released>
             access: arguments.access,
         };
         failures.extend(uploader.upload(&releases, &mut published).err());
-        sources.pins.save()?;
+        failures.extend(sources.pins.save().err());
     }
     let signer = (!is_throwaway).then(|| key.public().fingerprint());
     let packages = releases.into_iter().filter_map(|release| {
