@@ -87,9 +87,7 @@ fn judge(runner: &Runner, skill: &Runnable, card: &Card, case: &Case) -> Verdict
             error.reason, error.message, error.suggestion
         )),
         (Expected::Outputs(expected), Ok(found)) => {
-            let differing = expected
-                .iter()
-                .filter(|(name, value)| found[*name] != **value);
+            let differing = expected.iter().filter(|(name, v)| found[*name] != **v);
             let lines = differing
                 .map(|(name, value)| format!("`{name}`: expected {value}, found {}", found[name]));
             lines.reduce(|all, line| all + "\n" + &line)
@@ -100,6 +98,6 @@ fn judge(runner: &Runner, skill: &Runnable, card: &Card, case: &Case) -> Verdict
         name: case.name.clone(),
         passed: failure.is_none(),
         failure,
-        stderr: String::from_utf8_lossy(&job.transcript.stderr).into_owned(),
+        stderr: String::from_utf8_lossy(&job.outcome.stderr).into_owned(),
     }
 }

@@ -6,10 +6,9 @@ use std::time::Instant;
 use futures_util::future::{Either, select};
 use reqwest::header::HeaderValue;
 use reqwest::redirect::Policy;
-use skillpkg_formats::HostRule;
 use skillpkg_formats::package::card::HttpRequest;
 use skillpkg_formats::protocol::execution::{Limits, Outcome, Request};
-use skillpkg_formats::{Error, Result};
+use skillpkg_formats::{HostRule, Result};
 use url::Url;
 
 use super::watch;
@@ -88,5 +87,5 @@ async fn exchange(call: &HttpRequest, redirects: Policy, limits: &Limits) -> Res
         true => 0,
         false => status.as_u16().into(),
     });
-    Ok::<_, Error>(outcome)
+    Ok(outcome)
 }

@@ -5,7 +5,6 @@ pub mod cases;
 pub mod catalog;
 mod external;
 mod http;
-
 pub mod job;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -65,10 +64,8 @@ impl Executor {
     fn execute(&self, request: &Request, cancel: &Cancel) -> Result<Outcome> {
         match (self, &request.action) {
             (Self::External(command), _) => external::execute(command, request, cancel),
-            (Self::BuiltIn, Action::Http(call)) => http::execute(request, call, cancel),
-            (Self::BuiltIn, Action::Process(process)) => {
-                platform::execute(request, process, cancel)
-            }
+            (_, Action::Http(call)) => http::execute(request, call, cancel),
+            (_, Action::Process(process)) => platform::execute(request, process, cancel),
         }
     }
 }

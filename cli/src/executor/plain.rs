@@ -32,11 +32,8 @@ pub fn run(
     relay(stderr, Event::Stderr, events.clone());
     let leader = child.id();
     thread::spawn(move || events.send(Event::Exited(wait(child))));
-    Ok(watch::finish(
-        &mut Group { leader, received },
-        &limits,
-        cancel,
-    ))
+    let mut group = Group { leader, received };
+    Ok(watch::finish(&mut group, &limits, cancel))
 }
 
 fn relay(

@@ -22,13 +22,13 @@ pub struct Proxy {
 /// What leads curl, Python, Node and most other programs to a proxy on this port.
 pub fn variables(port: u16, hosts: &[HostRule]) -> BTreeMap<String, String> {
     let names = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"];
-    let proxies = names.map(|name| (name.to_owned(), format!("http://127.0.0.1:{port}")));
+    let address = format!("http://127.0.0.1:{port}");
+    let mut variables = BTreeMap::from(names.map(|name| (name.to_owned(), address.clone())));
     // With this set Node 22 prints a warning at every start, so it is kept for when it can help.
-    let node = ("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned());
-    proxies
-        .into_iter()
-        .chain((!hosts.is_empty()).then_some(node))
-        .collect()
+    if !hosts.is_empty() {
+        variables.insert("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned());
+    }
+    variables
 }
 
 impl Proxy {

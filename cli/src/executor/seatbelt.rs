@@ -10,7 +10,8 @@ use skillpkg_formats::Result;
 use skillpkg_formats::protocol::execution::{Outcome, Process, Request};
 
 use super::proxy::{self, Proxy};
-use super::{Cancel, cannot_confine, cannot_start, plain};
+use super::{cannot_confine, cannot_start, plain};
+use crate::base::interrupt::Cancel;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 
@@ -88,11 +89,9 @@ pub fn execute(request: &Request, process: &Process, cancel: &Cancel) -> Result<
     // Wakes the listener, which then finds the proxy gone.
     drop(proxy);
     let _ = TcpStream::connect(address);
-    let outcome = outcome.map_err(|cause| cannot_confine(format!("`{SANDBOX_EXEC}`: {cause}")))?;
-    Ok(Outcome {
-        denied_hosts,
-        ..outcome
-    })
+    let mut outcome = outcome.map_err(|why| cannot_confine(format!("`{SANDBOX_EXEC}`: {why}")))?;
+    outcome.denied_hosts = denied_hosts;
+    Ok(outcome)
 }
 
 /// A later rule overrides an earlier one. Paths go in as parameters, never as the profile's text.
@@ -100,21 +99,17 @@ fn profile_arguments(process: &Process, proxy_port: u16) -> Vec<OsString> {
     let system: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();
     let holds_system = |closed: &&PathBuf| system.iter().any(|root| root.starts_with(closed));
     let closed = process.closed.iter().filter(|path| !holds_system(path));
+    let (writable, readable) = (process.write.iter(), process.read.iter());
+    let read_only = process.read_only_within_writable();
     let rules: [(&str, Vec<&PathBuf>); 5] = [
         ("allow file-read*", system.iter().collect()),
         ("deny file-read-data", closed.collect()),
         (
             "allow file-read* file-read-data file-write*",
-            process.write.iter().collect(),
+            writable.collect(),
         ),
-        (
-            "allow file-read* file-read-data",
-            process.read.iter().collect(),
-        ),
-        (
-            "deny file-write*",
-            process.read_only_within_writable().collect(),
-        ),
+        ("allow file-read* file-read-data", readable.collect()),
+        ("deny file-write*", read_only.collect()),
     ];
     let mut profile =
         format!("{BASE_PROFILE}(allow network-outbound (remote tcp \"localhost:{proxy_port}\"))\n");

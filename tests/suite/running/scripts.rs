@@ -1,9 +1,12 @@
 //! The scripts of `SKILL.md` skills, and the paths that a user types.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
+
 use serde_json::json;
 use skillpkg_tests::{User, skill_md, write};
 
-use super::support::{card, card_text, text_to_text};
+use super::support::{card, card_text, eventually, nap, sleepers, text_to_text};
 
 #[test]
 fn a_script_runs_by_its_shebang_or_extension_with_arguments_and_stdin() {
@@ -178,4 +181,23 @@ fn a_card_in_the_project_does_not_open_the_project() {
         .exits(1)
         .says("its own")
         .never_says("hidden");
+}
+
+#[test]
+fn ctrl_c_takes_effect_once_what_a_script_printed_is_shown() {
+    let user = User::new();
+    let nap = nap(&user);
+    let script = format!("echo findings; echo progress >&2; sleep {nap}");
+    let skill = user.skill("slow", &[("scripts/slow.sh", &script)]);
+    let mut command = user.command(&["run", &skill, "scripts/slow.sh"]);
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let child = command.stdin(Stdio::null()).spawn().unwrap();
+    eventually("the script starts", || sleepers(&nap) == 1);
+    let kill = format!("kill -2 {}", child.id());
+    Command::new("sh").args(["-c", &kill]).status().unwrap();
+
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.signal(), Some(2));
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "findings\n");
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "progress\n");
 }

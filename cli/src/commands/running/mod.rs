@@ -1,20 +1,18 @@
 //! The commands that run, read and serve skills.
 
-use serde_json::json;
-use skillpkg_formats::Result;
-use skillpkg_formats::package::SKILL_MD;
-
-use self::running::Register;
-use crate::base::Context;
-use crate::ops::mcp::serve_skills;
-use crate::ops::running;
 mod run;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 pub use run::run;
+use serde_json::json;
+use skillpkg_formats::Result;
+use skillpkg_formats::package::SKILL_MD;
 
+use crate::base::Context;
 use crate::executor::job::Options;
+use crate::ops::mcp::serve_skills;
+use crate::ops::running::{self, Register};
 
 #[derive(clap::Args)]
 pub struct Read {
@@ -42,10 +40,8 @@ pub fn read(context: &Context, Read { name, file }: Read) -> Result<()> {
 pub fn register(context: &Context, request: Register) -> Result<()> {
     let (ui, cards) = (context.ui, request.register(context)?);
     for (name, path) in &cards {
-        let path = path.display();
-        ui.status(format!(
-            "Registered `{path}`; run it with `skillpkg run {name}`"
-        ));
+        let hint = format!("run it with `skillpkg run {name}`");
+        ui.status(format!("Registered `{}`; {hint}", path.display()));
     }
     ui.report(json!({ "registered": cards }));
     Ok(())

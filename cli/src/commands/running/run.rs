@@ -1,21 +1,16 @@
 //! `run`.
 
-use serde_json::{Value, json};
-use skillpkg_formats::package::card;
-use skillpkg_formats::package::card::{Card, RUN_OPTIONS};
+use serde_json::json;
+use skillpkg_formats::package::card::{Card, Values, as_text};
 use skillpkg_formats::{Error, Reason, Result};
 
-use super::running::{Finished, Ran, Run};
 use crate::base::{Context, Tone, Ui};
+use crate::ops::running::{Finished, Ran, Run};
 
 pub fn run(context: &Context, request: &Run) -> Result<()> {
     match request.run(context)? {
         Ran::Help(card) => describe(context.ui, &request.words[0], &card),
-        Ran::Job(mut job) => {
-            // What a script printed counts even if it then failed, as a linter's findings do.
-            if job.is_script && job.result.is_err() && !context.ui.is_json() {
-                context.ui.raw(&std::mem::take(&mut job.transcript.stdout));
-            }
+        Ran::Job(job) => {
             report(context.ui, &job);
             job.result?;
         }
@@ -24,43 +19,38 @@ pub fn run(context: &Context, request: &Run) -> Result<()> {
 }
 
 fn report(ui: &Ui, job: &Finished) {
-    let (result, run) = (&job.result, &job.transcript);
+    let (result, run) = (&job.result, &job.outcome);
     let [stdout, stderr] = [&run.stdout, &run.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let is_unexplained =
         |error: &Error| matches!(error.reason, Reason::ScriptFailed | Reason::HttpError);
-    let failed_stdout = result.as_ref().is_err_and(is_unexplained) && !ui.is_json();
-    for text in failed_stdout
-        .then_some(&stdout)
-        .into_iter()
-        .chain([&stderr])
-    {
-        if !text.trim_end().is_empty() {
-            ui.message(&[(Tone::Plain, &text.trim_end())]);
-        }
-    }
-    run.warnings.iter().for_each(|warning| ui.warn(warning));
-    if ui.is_json() {
-        let outputs = result.as_ref().ok().map(|o| o.clone().unwrap_or_default());
-        let has_stdout = result.as_ref().map_or_else(is_unexplained, Option::is_none);
-        ui.report(json!({ "skill": job.skill }));
-        ui.report(outputs.map(|outputs| json!({ "outputs": outputs })));
-        ui.report(
-            run.exit_code
-                .map(|code| json!({ "exit_code": code, "stderr": stderr })),
-        );
-        ui.report(has_stdout.then(|| json!({ "stdout": stdout })));
-        return;
-    }
+    let show = |text: &str| match text.trim_end() {
+        "" => {}
+        text => ui.message(&[(Tone::Plain, &text)]),
+    };
     match result {
-        Ok(Some(outputs)) => {
-            let printed = match outputs.values().next().filter(|_| outputs.len() == 1) {
-                Some(only) => card::as_text(only).into_owned(),
-                None => Value::Object(outputs.clone()).to_string(),
-            };
-            ui.raw((printed + "\n").as_bytes());
+        _ if ui.is_json() => {}
+        // What a script printed counts even if it then failed, as a linter's findings do.
+        Err(_) if job.is_script => ui.raw(&run.stdout),
+        Err(error) if is_unexplained(error) => show(&stdout),
+        _ => {}
+    }
+    show(&stderr);
+    job.warnings.iter().for_each(|warning| ui.warn(warning));
+    if ui.is_json() {
+        let outputs = result.as_ref();
+        let has_stdout = outputs.map_or_else(is_unexplained, Values::is_empty);
+        ui.report(json!({ "skill": job.skill }));
+        ui.report(outputs.ok().map(|all| json!({ "outputs": all })));
+        if let Some(code) = run.exit_code {
+            ui.report(json!({ "exit_code": code, "stderr": stderr }));
         }
-        Ok(None) => ui.raw(&run.stdout),
-        Err(_) => {}
+        ui.report(has_stdout.then(|| json!({ "stdout": stdout })));
+    } else if let Ok(outputs) = result {
+        match Vec::from_iter(outputs.values())[..] {
+            [] => ui.raw(&run.stdout),
+            [only] => ui.raw(format!("{}\n", as_text(only)).as_bytes()),
+            _ => ui.raw(format!("{}\n", json!(outputs)).as_bytes()),
+        }
     }
 }
 
@@ -73,11 +63,8 @@ fn describe(ui: &Ui, word: &str, card: &Card) {
         "hosts": card.hosts,
         "env": card.env,
     }));
-    ui.result(format!(
-        "{}\n\nUsage: {}",
-        card.description,
-        card.usage(word)
-    ));
+    let usage = card.usage(word);
+    ui.result(format!("{}\n\nUsage: {usage}", card.description));
     let section = |title: &str, rows: Vec<(String, String)>| {
         let widest = rows.iter().map(|(name, _)| name.chars().count()).max();
         if let Some(width) = widest {
@@ -88,7 +75,7 @@ fn describe(ui: &Ui, word: &str, card: &Card) {
         }
     };
     let inputs = card.inputs.iter().map(|input| {
-        let collides = RUN_OPTIONS.contains(&&*input.name);
+        let collides = input.collides();
         let note = if collides { "; goes after `--`" } else { "" };
         (input.usage(), input.summary() + note)
     });
@@ -97,10 +84,6 @@ fn describe(ui: &Ui, word: &str, card: &Card) {
     section("Outputs", outputs.collect());
     let hosts = card.hosts.iter().map(|host| ("--allow-net", host));
     let grants = hosts.chain(card.env.iter().map(|name| ("--allow-env", name)));
-    section(
-        "Asks for",
-        grants
-            .map(|(flag, what)| (flag.to_owned(), what.clone()))
-            .collect(),
-    );
+    let grants = grants.map(|(flag, what)| (flag.to_owned(), what.clone()));
+    section("Asks for", grants.collect());
 }

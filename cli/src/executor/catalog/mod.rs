@@ -40,12 +40,9 @@ pub fn find(context: &Context, word: &str) -> Result<Vec<Runnable>> {
             ),
         ));
     }
-    let unscoped = word.strip_prefix('@').and_then(|rest| rest.split_once('/'));
-    if is_archive
-        || unscoped
-            .map_or(word, |(_, name)| name)
-            .contains(['@', '/', ':'])
-    {
+    let scoped = word.strip_prefix('@').and_then(|rest| rest.split_once('/'));
+    let name = scoped.map_or(word, |(_, name)| name);
+    if is_archive || name.contains(['@', '/', ':']) {
         return fetch(context, word);
     }
     // A bare name is never fetched: a slip of the finger must not run a stranger's code.
@@ -97,17 +94,15 @@ fn open(context: &Context, path: &Path) -> Result<Vec<Runnable>> {
         return unseal(context, &release);
     }
     let mut skills = in_place(path)?;
-    let Some(folder) = skills
-        .iter()
-        .find(|s| s.owns_folder)
-        .map(|s| s.folder.clone())
-    else {
+    // Skills that are loaded together share their folder, and all own it or none does.
+    let (folder, owns_folder) = (skills[0].folder.clone(), skills[0].owns_folder);
+    if !owns_folder {
         return Ok(skills);
-    };
+    }
     if (context.home.user.canonicalize()).is_ok_and(|home| home.starts_with(&folder)) {
-        skills
-            .iter_mut()
-            .for_each(|skill| skill.owns_folder = false);
+        for skill in &mut skills {
+            skill.owns_folder = false;
+        }
     } else if folder.join(".git").exists() || project::locate(context, false)?.starts_with(&folder)
     {
         // It gets the files that would be packed, without `.git`, `.env` and the like.
@@ -147,10 +142,8 @@ fn unseal(context: &Context, release: &str) -> Result<Vec<Runnable>> {
             let sources = Sources::new(&project)?;
             source::check_license(&sources, id, skill)?;
             let deferral = interrupt::defer();
-            return runnable::of_unsealed(
-                source::files_of(&sources, &[(id, skill)])?.remove(0),
-                deferral,
-            );
+            let files = source::files_of(&sources, &[(id, skill)])?.remove(0);
+            return runnable::of_unsealed(files, deferral);
         }
     }
     Err(Reason::NotInstalled.error(

@@ -50,19 +50,16 @@ pub fn look_up(context: &Context, word: &str) -> Result<Option<NamedSkill>> {
         return Ok(Some(entry));
     }
     let mut cards = registered(context)?.into_iter();
-    (cards.find(|card| Some(&*card.name) == folder))
-        .map_or_else(|| installed(true), |c| Ok(Some(c)))
+    let card = cards.find(|card| Some(&*card.name) == folder);
+    card.map_or_else(|| installed(true), |card| Ok(Some(card)))
 }
 
 /// Every name, with what [`look_up`] gives for it.
 pub fn entries(context: &Context) -> Result<Vec<NamedSkill>> {
     let installed = |global| -> Result<Vec<NamedSkill>> {
         let mut entries = Usual::of(context, global)?.all();
-        entries.extend(
-            recorded(context, global)?
-                .into_iter()
-                .map(|(_, entry)| entry),
-        );
+        let recorded = recorded(context, global)?.into_iter();
+        entries.extend(recorded.map(|(_, entry)| entry));
         Ok(entries)
     };
     let all = [installed(false)?, registered(context)?, installed(true)?];
@@ -73,9 +70,8 @@ pub fn entries(context: &Context) -> Result<Vec<NamedSkill>> {
 
 pub fn registered(context: &Context) -> Result<Vec<NamedSkill>> {
     let cards = context.home.load::<Registered>()?.cards.into_iter();
-    Ok(cards
-        .map(|(name, path)| NamedSkill { name, path })
-        .collect())
+    let named = |(name, path)| NamedSkill { name, path };
+    Ok(cards.map(named).collect())
 }
 
 /// Says whether there was such a card. Its file is left alone.
@@ -88,15 +84,12 @@ pub fn unregister(context: &Context, name: &str) -> Result<bool> {
 /// Each copy in the install record, with its skill's id.
 fn recorded(context: &Context, global: bool) -> Result<Vec<(String, NamedSkill)>> {
     let project = Project::open(context, global)?;
-
     let record = Record::load(&project)?;
     let entries = record.copies().filter_map(|(path, installed)| {
         let name = path.file_name()?.to_str()?.to_owned();
-        let path = path
-            .canonicalize()
-            .ok()
-            .filter(|real| project.grants.may_read(real))?;
-        Some((installed.id.to_string(), NamedSkill { name, path }))
+        let path = path.canonicalize().ok()?;
+        let may_read = project.grants.may_read(&path);
+        may_read.then(|| (installed.id.to_string(), NamedSkill { name, path }))
     });
     Ok(entries.collect())
 }
@@ -127,10 +120,8 @@ impl Usual {
     }
 
     fn all(&self) -> Vec<NamedSkill> {
-        let roots = USUAL_ROOTS
-            .iter()
-            .flat_map(|root| self.base.join(root).read_dir());
-        let names = (roots.flatten().flatten())
+        let roots = USUAL_ROOTS.map(|root| self.base.join(root).read_dir());
+        let names = (roots.into_iter().flatten().flatten().flatten())
             .filter_map(|entry| entry.file_name().to_str()?.parse::<FolderName>().ok());
         names.filter_map(|name| self.find(name.as_str())).collect()
     }

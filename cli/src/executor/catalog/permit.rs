@@ -4,14 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use skillpkg_formats::package::{Folder, SkillFiles};
-use skillpkg_formats::project::LockedSkill;
 use skillpkg_formats::{FolderName, Result, SkillId};
 
 use super::Runnable;
 use crate::base::{Context, real_path};
 use crate::project::{Project, Snapshot};
-use crate::source;
-use crate::source::{Overrides, Sources, check_origin, trees_as_installed};
+use crate::source::{self, Overrides, Sources, check_origin, trees_as_installed};
 use crate::trust::Policies;
 
 /// `path` is where the skills were loaded from. A folder counts as a locked skill only while it has
@@ -22,11 +20,7 @@ pub fn permit(context: &Context, path: &Path, skills: &[Runnable]) -> Result<()>
         return Ok(());
     }
     let path = real_path(path);
-    let folder = if path.is_dir() {
-        &path
-    } else {
-        path.parent().unwrap_or(&path)
-    };
+    let folder = path.parent().filter(|_| !path.is_dir()).unwrap_or(&path);
     for global in [false, true] {
         let project = Project::open(context, global)?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
@@ -38,13 +32,13 @@ pub fn permit(context: &Context, path: &Path, skills: &[Runnable]) -> Result<()>
             };
             let sources = Sources::with(&project, overrides)?;
             check_origin(&sources, &project, (id, skill))?;
-            if has_locked_files(&sources, folder, (id, skill))? {
-                let files = policies
-                    .has_rules()
-                    .then(|| source::files_of(&sources, &[(id, skill)]));
-                return (files.transpose()?).map_or(Ok(()), |files| {
-                    policies.check_rules(id, skill.tree, &files[0])
-                });
+            let tree = trees_as_installed(&sources, &[(id, skill)])?.remove(0);
+            if Snapshot::take(folder, None)?.is_some_and(|found| found.edits(&tree).is_empty()) {
+                if policies.has_rules() {
+                    let files = source::files_of(&sources, &[(id, skill)])?;
+                    policies.check_rules(id, skill.tree, &files[0])?;
+                }
+                return Ok(());
             }
         }
     }
@@ -57,22 +51,11 @@ pub fn permit(context: &Context, path: &Path, skills: &[Runnable]) -> Result<()>
             return Ok(());
         }
         // Each of several cards in a folder declares its own side effects.
-        let card = skill
-            .card_file
-            .as_ref()
-            .filter(|_| skills.len() > 1 || !skill.owns_folder || path.is_file());
-        let (source, inside) =
-            Folder::around(&card.map_or(skill.folder.clone(), |card| skill.folder.join(card)))?;
+        let is_lone_card = skills.len() > 1 || !skill.owns_folder || path.is_file();
+        let card = skill.card_file.as_ref().filter(|_| is_lone_card);
+        let place = card.map_or(skill.folder.clone(), |card| skill.folder.join(card));
+        let (source, inside) = Folder::around(&place)?;
         let files = SkillFiles::select(Arc::new(source), &inside)?;
         policies.check_rules(&id, files.tree()?.digest(), &files)
     })
-}
-
-fn has_locked_files(
-    sources: &Sources,
-    folder: &Path,
-    named: (&SkillId, &LockedSkill),
-) -> Result<bool> {
-    let tree = trees_as_installed(sources, &[named])?.remove(0);
-    Ok(Snapshot::take(folder, None)?.is_some_and(|found| found.edits(&tree).is_empty()))
 }

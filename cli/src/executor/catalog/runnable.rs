@@ -4,14 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use skillpkg_formats::package::card::{Card, is_card_file};
+use skillpkg_formats::package::card::{Card, is_card_file, may_be_card};
 use skillpkg_formats::package::files::create_file;
 use skillpkg_formats::package::{Folder, SKILL_MD, SkillFiles, read_document};
 use skillpkg_formats::{IoContext, Reason, Result, path, text};
 use tempfile::TempDir;
 
-use super::interrupt::Deferral;
 use crate::base::disk::private_folder;
+use crate::base::interrupt::Deferral;
 
 #[derive(Clone)]
 pub struct Runnable {
@@ -72,19 +72,14 @@ pub fn of_unsealed(files: SkillFiles, deferral: Deferral) -> Result<Vec<Runnable
 
 fn load(folder: &Path, named_file: Option<&str>) -> Result<Vec<Runnable>> {
     let entries = fs::read_dir(folder).cannot("list", folder)?.flatten();
-    let mut names: Vec<String> = entries
-        .filter_map(|e| e.file_name().into_string().ok())
-        .collect();
+    let mut names = Vec::from_iter(entries.flat_map(|entry| entry.file_name().into_string()));
     let has_skill_md = names.iter().any(|name| name.eq_ignore_ascii_case(SKILL_MD));
     names.retain(|name| is_card_file(name));
     names.sort();
     let is_folders_own = |file: &str| file.split('.').count() == 2 && is_card_file(file);
+    let name = folder.file_name().unwrap_or_default();
     let whole = Runnable {
-        name: folder
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned(),
+        name: name.to_string_lossy().into_owned(),
         folder: folder.to_owned(),
         card_file: None,
         card: None,
@@ -98,7 +93,7 @@ fn load(folder: &Path, named_file: Option<&str>) -> Result<Vec<Runnable>> {
         let bytes = read_document(&source, &file)?;
         let text = text::decode(&bytes, &file)?;
         // Beside a `SKILL.md`, a file such as `skill.json` may be another tool's.
-        if has_skill_md && named_file.is_none() && !text.contains("execution") {
+        if has_skill_md && named_file.is_none() && !may_be_card(text) {
             continue;
         }
         let card = Card::parse(text, &file)?;
@@ -137,13 +132,10 @@ impl Runnable {
     }
 
     pub fn file(&self, path: &str) -> Result<PathBuf> {
-        self.inside(path)
-            .filter(|real| real.is_file())
-            .ok_or_else(|| {
-                Reason::NotFound.error(
-                    format!("`{}` has no file `{path}`", self.name),
-                    "Give a path inside the skill's folder, such as `scripts/run.py`.",
-                )
-            })
+        let real = self.inside(path).filter(|real| real.is_file());
+        real.ok_or_else(|| {
+            let remedy = "Give a path inside the skill's folder, such as `scripts/run.py`.";
+            Reason::NotFound.error(format!("`{}` has no file `{path}`", self.name), remedy)
+        })
     }
 }

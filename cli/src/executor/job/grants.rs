@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
-use skillpkg_formats::HostRule;
 use skillpkg_formats::limits::MIB;
 use skillpkg_formats::package::card::Card;
 use skillpkg_formats::protocol::execution::Limits;
-use skillpkg_formats::{Error, IoContext, Reason, Result};
+use skillpkg_formats::{Error, HostRule, IoContext, Reason, Result};
 
 use crate::base::{Context, words};
 use crate::project;
@@ -67,9 +66,7 @@ pub struct Grants {
     pub home: PathBuf,
     /// The home folder, the project and skillpkg's own folders.
     pub closed: Vec<PathBuf>,
-    config_file: PathBuf,
-    whitelist: Vec<String>,
-    offline: bool,
+    context: Context,
 }
 
 impl Grants {
@@ -123,9 +120,7 @@ impl Grants {
             here: Path::new(".").canonicalize().cannot("open", ".")?,
             home: closed[1].clone(),
             closed,
-            config_file: home.config_file.clone(),
-            whitelist: whitelist.clone(),
-            offline: context.flags.offline,
+            context: context.clone(),
         })
     }
 
@@ -144,7 +139,7 @@ impl Grants {
         let asked = card.hosts.iter().map(|host| host.parse());
         let mut missing = asked.collect::<Result<Vec<HostRule>>>()?;
         missing.retain(|host| !host.is_met_by(&self.hosts));
-        match missing.is_empty() || !(self.sandbox || self.offline) {
+        match missing.is_empty() || !(self.sandbox || self.context.flags.offline) {
             true => Ok(()),
             false => Err(self.refuse(&card.name, &missing)),
         }
@@ -154,18 +149,18 @@ impl Grants {
     pub fn refuse(&self, skill: &str, hosts: &[HostRule]) -> Error {
         let hosts: Vec<String> = hosts.iter().map(ToString::to_string).collect();
         let wanted = format!("`{skill}` wants to reach {}", words::list(&hosts, 16));
-        if self.offline {
+        if self.context.flags.offline {
             let message = format!("{wanted}, and `--offline` forbids a request");
             return Reason::Offline.error(message, "Run it without `--offline`.");
         }
-        let all = toml::Value::from([&self.whitelist[..], &hosts].concat());
-        Reason::NetworkDenied.error(format!("{wanted}, which you have not allowed"),
-            format!(
-                "Pass `--allow-net {}`, or put this line at the top of `{}`:\nnetwork_whitelist = {all}",
-                hosts.join(","),
-                self.config_file.display(),
-            ),
-        )
+        let Context { config, home, .. } = &self.context;
+        let all = toml::Value::from([&config.network_whitelist[..], &hosts].concat());
+        let (hosts, file) = (hosts.join(","), home.config_file.display());
+        let remedy = format!(
+            "Pass `--allow-net {hosts}`, or put this line at the top of `{file}`:\n\
+             network_whitelist = {all}"
+        );
+        Reason::NetworkDenied.error(format!("{wanted}, which you have not allowed"), remedy)
     }
 
     pub fn variables_for(&self, card: &Card) -> Result<BTreeMap<String, String>> {

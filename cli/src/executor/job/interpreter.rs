@@ -62,34 +62,21 @@ fn shebang(script: &Path) -> Result<Option<Vec<String>>> {
         return Ok(None);
     };
     let (program, argument) = rest.split_once([' ', '\t']).unwrap_or((rest, ""));
+    let is_name = |word: &str| !word.contains([' ', '\t', '=']) && !word.starts_with('-');
+    let script = &*script.to_string_lossy();
     let words = match argument.trim() {
-        "" => vec![program],
+        "" => vec![program, script],
         // Doing `env`'s search ourselves saves a process, and names a missing interpreter.
-        name if program.ends_with("/env")
-            && !name.contains([' ', '\t', '='])
-            && !name.starts_with('-') =>
-        {
-            vec![name]
-        }
-        argument => vec![program, argument],
+        name if program.ends_with("/env") && is_name(name) => vec![name, script],
+        argument => vec![program, argument, script],
     };
     if words[0].ends_with("sh") && (line.ends_with("\r\n") || !line.starts_with('#')) {
-        return Err(Reason::InvalidScript.error(
-            format!(
-                "`{}` has Windows line endings or a byte order mark, which a shell cannot run",
-                script.display()
-            ),
-            "Save it as UTF-8 with LF line endings.",
-        ));
+        let message = format!(
+            "`{script}` has Windows line endings or a byte order mark, which a shell cannot run"
+        );
+        return Err(Reason::InvalidScript.error(message, "Save it as UTF-8 with LF line endings."));
     }
-    let script = script.to_string_lossy();
-    Ok(Some(
-        words
-            .into_iter()
-            .chain([&*script])
-            .map(str::to_owned)
-            .collect(),
-    ))
+    Ok(Some(words.into_iter().map(str::to_owned).collect()))
 }
 
 fn no_shebang(script: &Path) -> Error {

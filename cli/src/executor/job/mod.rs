@@ -10,8 +10,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use skillpkg_formats::package::card;
-use skillpkg_formats::package::card::{Card, Execution, Values};
+use skillpkg_formats::package::card::{self, Card, Execution, Values};
 use skillpkg_formats::protocol::execution::{Action, Outcome, PROTOCOL, Process, Request};
 use skillpkg_formats::{Error, ErrorKind, Reason, Result};
 
@@ -26,6 +25,10 @@ use crate::base::{Context, interrupt};
 
 /// Linux's limit for one variable, with its name.
 const VARIABLE_BYTES: usize = 128 * 1024;
+const LOCALE: &str = match cfg!(target_os = "macos") {
+    true => "en_US.UTF-8",
+    false => "C.UTF-8",
+};
 
 pub struct Runner {
     executor: Executor,
@@ -43,22 +46,15 @@ pub enum Caller<'a> {
     Model,
 }
 
-/// What a run printed, whether or not it succeeded.
-#[derive(Default)]
-pub struct Transcript {
-    pub exit_code: Option<i32>,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-    pub warnings: Vec<String>,
-}
-
 /// One run of one skill.
 pub struct Job<'a> {
     runner: &'a Runner,
     skill: &'a Runnable,
     caller: Caller<'a>,
     cancel: &'a Cancel,
-    pub transcript: Transcript,
+    /// What it printed, whether or not it succeeded.
+    pub outcome: Outcome,
+    pub warnings: Vec<String>,
 }
 
 impl Runner {
@@ -80,7 +76,8 @@ impl Runner {
             skill,
             caller,
             cancel,
-            transcript: Transcript::default(),
+            outcome: Outcome::default(),
+            warnings: Vec::new(),
         }
     }
 }
@@ -96,11 +93,8 @@ impl Job<'_> {
             variables.retain(|name, _| card.env.contains(name));
         }
         let _deferral = interrupt::defer();
-        let outcome = match &card.execution {
-            Execution::Http(template) => {
-                let call = template.fill(&inputs, &variables)?;
-                self.execute(Action::Http(call))
-            }
+        match &card.execution {
+            Execution::Http(call) => self.execute(Action::Http(call.fill(&inputs, &variables)?)),
             Execution::Script(text) => {
                 let workspace = Workspace::new()?;
                 let script = workspace.write_script(text)?;
@@ -111,16 +105,16 @@ impl Job<'_> {
                 self.run_card_script(card, &script, inputs, variables, Workspace::new()?)
             }
         }?;
-        let stdout = std::str::from_utf8(&self.transcript.stdout);
-        let reported = stdout.ok().and_then(card::reported_failure);
-        self.judge(outcome, reported)?;
+        let stdout = std::str::from_utf8(&self.outcome.stdout);
+        self.judge(stdout.ok().and_then(card::reported_failure))?;
         if card.outputs.is_empty() {
             return Ok(Values::new());
         }
-        card.read_outputs(std::str::from_utf8(&self.transcript.stdout).map_err(|_| {
+        let stdout = str::from_utf8(&self.outcome.stdout).map_err(|_| {
             let message = format!("the output of `{}` is not UTF-8 text", card.name);
             Reason::InvalidOutput.error(message, "The card must encode it.")
-        })?)
+        });
+        card.read_outputs(stdout?)
     }
 
     /// Runs one of the skill's files with arguments, and with our own standard input if that is piped.
@@ -131,22 +125,15 @@ impl Job<'_> {
         let mut workspace = Workspace::new()?;
         let renamed = self.open_paths(&mut workspace, &[])?;
         let arguments = arguments.iter().map(|argument| {
-            match argument
-                .split_once('=')
-                .filter(|(flag, _)| flag.starts_with('-'))
-            {
-                Some((flag, value)) if renamed.contains_key(value) => {
-                    format!("{flag}={}", renamed[value])
-                }
-                _ => renamed.get(argument).unwrap_or(argument).clone(),
-            }
+            let (flag, value) = split_argument(argument);
+            flag.to_owned() + renamed.get(value).map_or(value, String::as_str)
         });
         let variables = self.runner.grants.variables.clone();
         let mut process = self.process(command, &script, variables, &workspace)?;
         process.command.extend(arguments);
         process.stdin = !std::io::stdin().is_terminal();
-        let outcome = self.execute_in(&workspace, process)?;
-        self.judge(outcome, None)
+        self.execute_in(&workspace, process)?;
+        self.judge(None)
     }
 
     fn run_card_script(
@@ -156,7 +143,7 @@ impl Job<'_> {
         mut inputs: Values,
         mut variables: BTreeMap<String, String>,
         mut workspace: Workspace,
-    ) -> Result<Outcome> {
+    ) -> Result<()> {
         let command = interpreter::by_shebang(script)?;
         let mut texts: Vec<&mut String> = inputs.values_mut().flat_map(texts_in).collect();
         let values: Vec<&str> = texts.iter().map(|text| text.as_str()).collect();
@@ -171,9 +158,8 @@ impl Job<'_> {
             if variable.len() + text.len() + 2 > VARIABLE_BYTES {
                 let message = format!("the input `{name}` is over the limit of 128 KiB");
                 let remedy = "Pass large data as the path of a file, if the card takes one.";
-                return Err(Reason::LimitExceeded
-                    .error(message, remedy)
-                    .of_kind(ErrorKind::Usage));
+                let error = Reason::LimitExceeded.error(message, remedy);
+                return Err(error.of_kind(ErrorKind::Usage));
             }
             // A shell cannot read a variable with `-` in its name.
             variables.insert(variable.replace('-', "_"), text.clone());
@@ -201,7 +187,7 @@ impl Job<'_> {
             Caller::Case | Caller::Model => Ok(BTreeMap::new()),
         };
         workspace.reach_granted(grants)?;
-        self.transcript.warnings.append(&mut workspace.warnings);
+        self.warnings.append(&mut workspace.warnings);
         renamed
     }
 
@@ -215,15 +201,10 @@ impl Job<'_> {
         let grants = &self.runner.grants;
         let toolchain = Toolchain::find(&mut command, grants)?;
         let scratch = workspace.scratch.to_string_lossy();
-        let locale = if cfg!(target_os = "macos") {
-            "en_US.UTF-8"
-        } else {
-            "C.UTF-8"
-        };
         let fixed = [
             ("HOME", &*scratch),
             ("TMPDIR", &*scratch),
-            ("LANG", locale),
+            ("LANG", LOCALE),
             ("SKILL_DIR", &*self.skill.folder.to_string_lossy()),
             ("PYTHONDONTWRITEBYTECODE", "1"),
         ]
@@ -242,13 +223,10 @@ impl Job<'_> {
         read.sort();
         read.dedup();
         let cwd = grants.cwd.as_ref().or(workspace.cwd.as_ref());
+        let environment = fixed.into_iter().chain(toolchain.variables);
         Ok(Process {
             command,
-            environment: (fixed
-                .into_iter()
-                .chain(toolchain.variables)
-                .chain(variables))
-            .collect(),
+            environment: environment.chain(variables).collect(),
             cwd: cwd.unwrap_or(&workspace.scratch).clone(),
             read,
             write,
@@ -258,15 +236,15 @@ impl Job<'_> {
         })
     }
 
-    fn execute_in(&mut self, workspace: &Workspace, process: Process) -> Result<Outcome> {
-        let outcome = self.execute(Action::Process(process));
+    fn execute_in(&mut self, workspace: &Workspace, process: Process) -> Result<()> {
+        let executed = self.execute(Action::Process(process));
         if let Caller::User(typed) = self.caller {
-            (self.transcript.warnings).extend(workspace.check_for_lost(typed));
+            self.warnings.extend(workspace.check_for_lost(typed));
         }
-        outcome
+        executed
     }
 
-    fn execute(&mut self, action: Action) -> Result<Outcome> {
+    fn execute(&mut self, action: Action) -> Result<()> {
         let grants = &self.runner.grants;
         let request = Request {
             version: PROTOCOL,
@@ -276,26 +254,21 @@ impl Job<'_> {
             limits: grants.limits,
             sandbox: grants.sandbox,
         };
-        let mut outcome = self.runner.executor.execute(&request, self.cancel)?;
-        self.transcript.exit_code = outcome.exit_code;
-        self.transcript.stdout = std::mem::take(&mut outcome.stdout);
-        self.transcript.stderr = std::mem::take(&mut outcome.stderr);
-        Ok(outcome)
+        self.outcome = self.runner.executor.execute(&request, self.cancel)?;
+        Ok(())
     }
 
     /// `reported` is the failure that the card printed, if any.
-    fn judge(&mut self, outcome: Outcome, reported: Option<Error>) -> Result<()> {
-        let name = &self.skill.name;
-        if let Some(error) = outcome.error {
-            return Err(error);
-        }
+    fn judge(&mut self, reported: Option<Error>) -> Result<()> {
+        let (name, outcome) = (&self.skill.name, &mut self.outcome);
+        Error::unless_empty(outcome.error.take())?;
         if !outcome.denied_hosts.is_empty() {
             let refusal = self.runner.grants.refuse(name, &outcome.denied_hosts);
             if outcome.exit_code != Some(0) && reported.is_none() {
                 return Err(refusal);
             }
             let warning = format!("{}\n{}", refusal.message, refusal.suggestion);
-            self.transcript.warnings.push(warning);
+            self.warnings.push(warning);
         }
         match (reported, outcome.exit_code) {
             (Some(error), _) => Err(error),
@@ -310,7 +283,7 @@ impl Job<'_> {
             let message = format!("the request of `{name}` got HTTP status {code}");
             return Reason::HttpError.error(message, "Check the inputs, and the server.");
         }
-        let stderr = String::from_utf8_lossy(&self.transcript.stderr);
+        let stderr = String::from_utf8_lossy(&self.outcome.stderr);
         let says = |signs: &[&str]| signs.iter().any(|sign| stderr.contains(sign));
         let remedy = if says(&["ermission denied", "ead-only file system", "not permitted"]) {
             "The sandbox may have refused it something: see `--allow-read`, `--allow-write`, \
@@ -325,6 +298,12 @@ impl Job<'_> {
         let message = format!("`{name}` failed with exit code {code}");
         Reason::ScriptFailed.error(message, remedy)
     }
+}
+
+/// Parts a script's argument into any `--flag=`, and the value that may be a path.
+pub fn split_argument(argument: &str) -> (&str, &str) {
+    let equals = argument.find('=').filter(|_| argument.starts_with('-'));
+    argument.split_at(equals.map_or(0, |at| at + 1))
 }
 
 /// A string input, or the strings of an array.

@@ -87,19 +87,15 @@ impl Toolchain {
         let names = INTERPRETERS.iter().copied().chain(wanted);
         if is_system(folder, grants) {
             // A link there may lead to an installation elsewhere, as in `/opt`.
-            for link in names
-                .map(|name| folder.join(name))
-                .filter(|name| name.is_symlink())
-            {
+            let programs = names.map(|name| folder.join(name));
+            for link in programs.filter(|program| program.is_symlink()) {
                 self.open_interpreter(&link, grants);
             }
             return true;
         }
         // A version manager's shims run its own scripts, which read its settings.
         if let Some(manager) = folder.parent().filter(|_| folder.ends_with("shims"))
-            && ["versions", "installs"]
-                .iter()
-                .any(|n| manager.join(n).is_dir())
+            && (manager.join("versions").is_dir() || manager.join("installs").is_dir())
             && let Ok(manager) = manager.canonicalize()
             && !grants.would_expose(&manager)
         {

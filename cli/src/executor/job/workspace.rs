@@ -54,13 +54,12 @@ impl Workspace {
             let Some(real) = real.filter(|real| real.is_file() || real.is_dir()) else {
                 continue;
             };
-            let is_relative = Path::new(word).is_relative();
-            if is_relative && !self.admit(word, &real, base, grants)? {
+            let path = Path::new(word);
+            let is_relative = path.is_relative();
+            if is_relative && !self.reach(word, &real, base, grants)? {
                 renamed.insert(word.to_owned(), real.to_string_lossy().into_owned());
             }
-            let climbs = Path::new(word)
-                .components()
-                .any(|c| c == Component::ParentDir);
+            let climbs = path.components().any(|part| part == Component::ParentDir);
             let refusal = if grants.opens(&real) || real.parent().is_none() {
                 continue;
             } else if grants.home.starts_with(&real) {
@@ -82,7 +81,7 @@ impl Workspace {
     pub fn reach_granted(&mut self, grants: &Grants) -> Result<()> {
         for word in (grants.typed_paths.iter()).filter(|word| Path::new(word).is_relative()) {
             if let Ok(real) = grants.here.join(word).canonicalize() {
-                self.admit(word, &real, &grants.here, grants)?;
+                self.reach(word, &real, &grants.here, grants)?;
             }
         }
         Ok(())
@@ -101,7 +100,7 @@ impl Workspace {
     }
 
     /// Makes a relative path lead to `real` inside too, unless `--cwd` rules that out.
-    fn admit(&mut self, word: &str, real: &Path, base: &Path, grants: &Grants) -> Result<bool> {
+    fn reach(&mut self, word: &str, real: &Path, base: &Path, grants: &Grants) -> Result<bool> {
         if let Some(cwd) = &grants.cwd {
             return Ok(cwd == base);
         }

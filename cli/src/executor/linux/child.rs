@@ -16,7 +16,9 @@ use rustix::fs::{self, OFlags, RawDir};
 use rustix::io;
 use rustix::mount::{MountFlags, mount, mount_bind_recursive};
 use rustix::net::{self, AddressFamily, SocketType};
-use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus};
+use rustix::process::{
+    self, Pid, Resource, Rlimit, Signal, WaitIdOptions, WaitOptions, WaitStatus,
+};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 use skillpkg_formats::protocol::execution::{Limits, Process, Request};
 
@@ -166,10 +168,8 @@ fn furnish_namespaces(plan: &Plan, ruleset: BorrowedFd) -> io::Result<OwnedFd> {
 
     let listener = net::socket(AddressFamily::INET, SocketType::STREAM, None)?;
     raw::bring_up_loopback(listener.as_fd())?;
-    net::bind(
-        &listener,
-        &SocketAddrV4::new(Ipv4Addr::LOCALHOST, PROXY_PORT),
-    )?;
+    let address = SocketAddrV4::new(Ipv4Addr::LOCALHOST, PROXY_PORT);
+    net::bind(&listener, &address)?;
     net::listen(&listener, 128)?;
     Ok(listener)
 }
@@ -261,15 +261,9 @@ fn kill_children() -> io::Result<bool> {
     let mut entries = RawDir::new(open(c"/proc", OFlags::DIRECTORY)?, &mut buffer);
     let mut found = false;
     while let Some(entry) = entries.next() {
-        let number = entry?
-            .file_name()
-            .to_str()
-            .ok()
-            .and_then(|n| n.parse().ok());
+        let number = entry?.file_name().to_str().unwrap_or_default().parse().ok();
         // Only a child can be waited for, and its number stays its own until it is reaped.
-        let peek = process::WaitIdOptions::EXITED
-            | process::WaitIdOptions::NOHANG
-            | process::WaitIdOptions::NOWAIT;
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         if let Some(pid) = number.and_then(Pid::from_raw)
             && process::waitid(process::WaitId::Pid(pid), peek).is_ok()
         {

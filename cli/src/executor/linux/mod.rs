@@ -42,12 +42,9 @@ pub fn execute(request: &Request, process: &Process, cancel: &Cancel) -> Result<
         true => Mode::Namespaces,
         false => Mode::Unconfined,
     };
-    let start = |mode| -> Result<_> {
-        Ok(Supervised::start(
-            &Plan::new(request, process, mode)?,
-            process,
-            &request.hosts,
-        ))
+    let start = |mode| {
+        let plan = Plan::new(request, process, mode);
+        plan.map(|plan| Supervised::start(&plan, process, &request.hosts))
     };
     let mut started = start(mode)?;
     if let (Err(cause), Mode::Namespaces) = (&started, mode) {

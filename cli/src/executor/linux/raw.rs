@@ -140,29 +140,21 @@ pub fn restore_signals() {
 
 /// Read-only applies to the mounts below too. Writable does not: some may be read-only for good.
 pub fn set_read_only(mount: &CStr, read_only: bool) -> Result<()> {
+    let (attr_set, attr_clr, flags) = match read_only {
+        true => (libc::MOUNT_ATTR_RDONLY, 0, libc::AT_RECURSIVE),
+        false => (0, libc::MOUNT_ATTR_RDONLY, 0),
+    };
     let attributes = libc::mount_attr {
-        attr_set: if read_only {
-            libc::MOUNT_ATTR_RDONLY
-        } else {
-            0
-        },
-        attr_clr: if read_only {
-            0
-        } else {
-            libc::MOUNT_ATTR_RDONLY
-        },
+        attr_set,
+        attr_clr,
         propagation: libc::MS_PRIVATE as _,
         userns_fd: 0,
     };
-    let flags = if read_only { libc::AT_RECURSIVE } else { 0 };
-    let (call, path, size) = (
-        libc::SYS_mount_setattr,
-        mount.as_ptr(),
-        size_of_val(&attributes),
-    );
+    let (call, path) = (libc::SYS_mount_setattr, mount.as_ptr());
+    let size = size_of_val(&attributes);
     // SAFETY: the kernel reads the path and `size` bytes of attributes, both alive.
-    checked(unsafe { libc::syscall(call, libc::AT_FDCWD, path, flags, &attributes, size) })
-        .map(drop)
+    let result = unsafe { libc::syscall(call, libc::AT_FDCWD, path, flags, &attributes, size) };
+    checked(result).map(drop)
 }
 
 pub fn bring_up_loopback(socket: BorrowedFd) -> Result<()> {
@@ -171,12 +163,8 @@ pub fn bring_up_loopback(socket: BorrowedFd) -> Result<()> {
         let mut request: libc::ifreq = zeroed();
         request.ifr_name[..2].copy_from_slice(&[b'l' as c_char, b'o' as c_char]);
         request.ifr_ifru.ifru_flags = libc::IFF_UP as i16;
-        checked(libc::ioctl(
-            socket.as_raw_fd(),
-            libc::SIOCSIFFLAGS as _,
-            &request,
-        ))
-        .map(drop)
+        let result = libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request);
+        checked(result).map(drop)
     }
 }
 

@@ -9,9 +9,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{AddressFamily, Shutdown, SocketFlags, SocketType, shutdown, socketpair};
 use rustix::process::{Pid, WaitOptions, waitpid};
-use skillpkg_formats::HostRule;
-use skillpkg_formats::Result;
 use skillpkg_formats::protocol::execution::{Limits, Process};
+use skillpkg_formats::{HostRule, Result};
 
 use super::attributes;
 use super::child::{self, Plan};
@@ -46,11 +45,8 @@ impl<'a> Supervised<'a> {
         let (stderr, their_stderr) = io::pipe()?;
         let (family, kind) = (AddressFamily::UNIX, SocketType::SEQPACKET);
         let (control, their_control) = socketpair(family, kind, SocketFlags::CLOEXEC, None)?;
-        let streams = [
-            their_stdin.as_fd(),
-            their_stdout.as_fd(),
-            their_stderr.as_fd(),
-        ];
+        let streams: [OwnedFd; 3] = [their_stdin.into(), their_stdout.into(), their_stderr.into()];
+        let streams = streams.each_ref().map(AsFd::as_fd);
         let supervisor = child::spawn(plan, streams, their_control.as_fd())?;
         drop(their_control);
         let listener = match report::receive(&control) {
@@ -153,9 +149,7 @@ impl Drop for Supervised<'_> {
 /// What has happened on each descriptor, within one tick.
 fn ready<const N: usize>(descriptors: [Option<BorrowedFd>; N]) -> [PollFlags; N] {
     let open = descriptors.into_iter().flatten();
-    let mut watched: Vec<_> = open
-        .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
-        .collect();
+    let mut watched = Vec::from_iter(open.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
     let _ = poll(&mut watched, Timespec::try_from(watch::TICK).ok().as_ref());
     let mut events = watched.iter().map(PollFd::revents);
     descriptors.map(|fd| fd.and_then(|_| events.next()).unwrap_or(PollFlags::empty()))

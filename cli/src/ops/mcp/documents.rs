@@ -96,10 +96,8 @@ impl Documents {
         };
         let mut text = load().map_err(failed)?.body().trim().to_owned();
         if document.files.len() > 1 {
-            text += &format!(
-                "\n\nThis skill's files are the resources under {}",
-                uri(name, "")
-            );
+            text += "\n\nThis skill's files are the resources under ";
+            text += &uri(name, "");
         }
         let result = GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]);
         Ok(result.with_description(&document.description))
@@ -110,9 +108,7 @@ impl Documents {
         for (name, document) in &self.skills {
             for path in document.files.keys() {
                 let mut resource = Resource::new(uri(name, path), format!("{name}/{path}"));
-                if path == SKILL_MD {
-                    resource = resource.with_description(&document.description);
-                }
+                resource.description = (path == SKILL_MD).then(|| document.description.clone());
                 resource.mime_type = media_type(path).map(str::to_owned);
                 resources.push(resource);
             }

@@ -4,7 +4,6 @@ mod documents;
 mod served;
 mod server;
 mod skills;
-
 mod tools;
 
 use std::sync::Arc;

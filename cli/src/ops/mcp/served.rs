@@ -29,10 +29,8 @@ impl Place {
 /// An install replaces the whole folder, and an edit that matters to a list is to a file at its top.
 fn stamps(path: &Path) -> Vec<Stamp> {
     let inside = path.read_dir().into_iter().flatten().flatten();
-    let metadata = inside
-        .map(|entry| entry.metadata())
-        .chain([path.metadata()]);
-    metadata.flatten().map(|data| Stamp::of(&data)).collect()
+    let metadata = inside.flat_map(|e| e.metadata()).chain(path.metadata());
+    metadata.map(|data| Stamp::of(&data)).collect()
 }
 
 pub struct Served {
@@ -54,7 +52,7 @@ impl Served {
         }
     }
 
-    /// The skill with its files, for one request. Policy is checked again, and a sealed skill's licence, which blocks.
+    /// The skill with its files, for one request. Blocks, to check policy and any licence again.
     pub fn open(&self) -> Result<Runnable> {
         let (entry, context) = (&self.place.entry, &self.context.reloaded()?);
         if !self.is_sealed {

@@ -51,8 +51,8 @@ impl ServedSkills {
 
     /// The listing as it is now.
     pub fn current(&self) -> Result<Arc<Lists>> {
-        self.reload(&self.context.reloaded()?)
-            .map(|()| self.known())
+        self.reload(&self.context.reloaded()?)?;
+        Ok(self.known())
     }
 
     /// A listing that is right about one skill, without looking at all the others.
@@ -82,11 +82,8 @@ impl ServedSkills {
         };
         let entries = catalog::entries(context)?;
         let now: Vec<_> = entries.into_iter().map(keep_or_load).collect();
-        if now
-            .iter()
-            .map(Arc::as_ptr)
-            .ne(loaded.iter().map(Arc::as_ptr))
-        {
+        let is_kept = |(new, old)| Arc::ptr_eq(new, old);
+        if now.len() != loaded.len() || !now.iter().zip(&*loaded).all(is_kept) {
             self.listing.send_replace(Arc::new(Lists {
                 tools: Tools::new(now.iter().flat_map(|one| &one.skills)),
                 documents: Documents::new(now.iter().flat_map(|one| &one.document)),

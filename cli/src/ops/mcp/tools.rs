@@ -25,28 +25,21 @@ pub struct Tools {
 
 impl Tools {
     pub fn new<'a>(skills: impl Iterator<Item = &'a Arc<Served>>) -> Self {
-        let mut tools = Self::default();
-        skills.for_each(|served| tools.add(served));
-        tools
-    }
-
-    fn add(&mut self, served: &Arc<Served>) {
-        let skill = &served.listed;
-        if skill.card.is_none() {
-            return;
+        let mut cards = BTreeMap::new();
+        for served in skills.filter(|served| served.listed.card.is_some()) {
+            // A tool's name is ASCII; its title keeps the skill's own.
+            let spell = |c: char| match c {
+                'a'..='z' | 'A'..='Z' | '0'..='9' | '-' | '_' => c.to_string(),
+                _ => format!("u{:x}", u32::from(c)),
+            };
+            let mut base: String = served.listed.name.chars().map(spell).collect();
+            base.truncate(LONGEST_NAME);
+            let numbered = (2..).map(|n| format!("{base}-{n}"));
+            let mut names = [base.clone()].into_iter().chain(numbered);
+            let name = names.find(|name| !cards.contains_key(name));
+            cards.extend(name.map(|name| (name, served.clone())));
         }
-        // A tool's name is ASCII; its title keeps the skill's own.
-        let spell = |c: char| match c {
-            'a'..='z' | 'A'..='Z' | '0'..='9' | '-' | '_' => c.to_string(),
-            _ => format!("u{:x}", u32::from(c)),
-        };
-        let mut base: String = skill.name.chars().map(spell).collect();
-        base.truncate(LONGEST_NAME);
-        let mut names = [base.clone()]
-            .into_iter()
-            .chain((2..).map(|n| format!("{base}-{n}")));
-        let name = names.find(|name| !self.cards.contains_key(name));
-        self.cards.extend(name.map(|name| (name, served.clone())));
+        Self { cards }
     }
 
     pub fn list(&self) -> Vec<Tool> {
@@ -89,17 +82,17 @@ fn run(runner: &Runner, skill: &Runnable, arguments: Values, cancel: &Cancel) ->
     };
     let mut result = match result {
         Ok(outputs) if outputs.is_empty() => {
-            let stdout = String::from_utf8_lossy(&job.transcript.stdout);
+            let stdout = String::from_utf8_lossy(&job.outcome.stdout);
             CallToolResult::success(vec![ContentBlock::text(stdout)])
         }
         Ok(outputs) => CallToolResult::structured(outputs.into()),
         Err(error) => {
             let mut failure = json!(error);
-            failure["stdout"] = tail(&job.transcript.stdout).into();
-            failure["stderr"] = tail(&job.transcript.stderr).into();
+            failure["stdout"] = tail(&job.outcome.stdout).into();
+            failure["stderr"] = tail(&job.outcome.stderr).into();
             CallToolResult::error(vec![ContentBlock::text(failure.to_string())])
         }
     };
-    (result.content).extend(job.transcript.warnings.into_iter().map(ContentBlock::text));
+    (result.content).extend(job.warnings.into_iter().map(ContentBlock::text));
     result
 }

@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 
 use serde_json::Value;
-use skillpkg_formats::package::card;
-use skillpkg_formats::package::card::{Card, Input, Type, Values};
+use skillpkg_formats::package::card::{self, Card, Input, Type, Values};
 use skillpkg_formats::{Error, IoContext, Reason, Result, limits, text};
 
 const STDIN: &str = "standard input";
@@ -43,29 +42,19 @@ impl Inputs {
     }
 
     fn read_flags(&mut self, card: &Card, words: &[String]) -> Result<()> {
-        let help = format!(
-            "Usage: {}; `--help` lists its inputs.",
-            card.usage(&card.name)
-        );
+        let usage = card.usage(&card.name);
+        let help = format!("Usage: {usage}; `--help` lists its inputs.");
+        let is_flag =
+            |word: &str| split_flag(word).is_some_and(|(name, _)| card.input(name).is_some());
         let mut words = words.iter().filter(|word| *word != "--").peekable();
         while let Some(word) = words.next() {
-            let flag = word.strip_prefix("--");
-            let flag = flag
+            let (name, attached) = split_flag(word)
                 .ok_or_else(|| Reason::Usage.error(format!("`{word}` follows no flag"), &help))?;
-            let (name, attached) = flag
-                .split_once('=')
-                .map_or((flag, None), |(n, v)| (n, Some(v)));
             let Some(input) = card.input(name) else {
                 // The card's own check names this, with the inputs that there are.
                 self.values.insert(name.to_owned(), Value::Null);
                 words.next_if(|next| attached.is_none() && !next.starts_with("--"));
                 continue;
-            };
-            let is_flag = |word: &str| {
-                let name = word
-                    .strip_prefix("--")
-                    .and_then(|flag| flag.split('=').next());
-                name.is_some_and(|name| card.input(name).is_some())
             };
             let value = attached.or_else(|| words.next_if(|w| !is_flag(w)).map(String::as_str));
             let value = match (value, input.kind) {
@@ -73,10 +62,9 @@ impl Inputs {
                 (Some(text), kind) => {
                     let may_be_path = matches!(kind, Type::String | Type::Array);
                     self.typed.extend(may_be_path.then(|| text.to_owned()));
-                    if kind == Type::Array {
-                        [text].into()
-                    } else {
-                        text.into()
+                    match kind {
+                        Type::Array => [text].into(),
+                        _ => text.into(),
                     }
                 }
                 (None, Type::Boolean) => true.into(),
@@ -96,9 +84,8 @@ impl Inputs {
 
     /// A pipe supplies what is required and not given: several inputs as a JSON object, or one bare.
     fn complete_from_pipe(&mut self, card: &Card) -> Result<()> {
-        let is_missing = |input: &&Input| {
-            input.required && input.default.is_none() && !self.values.contains_key(&input.name)
-        };
+        let is_missing =
+            |input: &&Input| input.must_be_given() && !self.values.contains_key(&input.name);
         let missing: Vec<&Input> = card.inputs.iter().filter(is_missing).collect();
         let has_mistake = self.values.keys().any(|name| card.input(name).is_none());
         if missing.is_empty() || has_mistake || self.has_read_stdin || !stdin_is_redirected() {
@@ -129,6 +116,12 @@ impl Inputs {
     }
 }
 
+/// The name in `--name` or `--name=VALUE`, and that value.
+fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
+    let mut parts = word.strip_prefix("--")?.splitn(2, '=');
+    Some((parts.next()?, parts.next()))
+}
+
 /// A terminal, or the socket of a program that started us, may never end.
 fn stdin_is_redirected() -> bool {
     cfg_select! {
@@ -142,11 +135,8 @@ fn stdin_is_redirected() -> bool {
 }
 
 fn read_text(source: impl Read, name: &str) -> Result<String> {
-    let mut bytes = Vec::new();
-    (source
-        .take(limits::DOCUMENT_BYTES + 1)
-        .read_to_end(&mut bytes))
-    .cannot("read", name)?;
+    let (mut source, mut bytes) = (source.take(limits::DOCUMENT_BYTES + 1), Vec::new());
+    source.read_to_end(&mut bytes).cannot("read", name)?;
     if bytes.len() as u64 > limits::DOCUMENT_BYTES {
         let remedy = "Pass large data as the path of a file, if the card takes one.";
         return Err(limits::exceeded(name, "16 MiB").suggest(remedy));
@@ -157,16 +147,11 @@ fn read_text(source: impl Read, name: &str) -> Result<String> {
 /// Loses its last line break, as in `$(…)`. An array is JSON, or else one item for each line.
 fn piped_value(input: &Input, text: &str) -> Result<Value> {
     check_earlier_run(text)?;
-    Ok(match input.kind {
-        Type::Array => {
-            serde_json::from_str(text).map_or_else(|_| text.lines().collect(), Value::Array)
-        }
-        _ => (text
-            .strip_suffix("\r\n")
-            .or(text.strip_suffix('\n'))
-            .unwrap_or(text))
-        .into(),
-    })
+    if input.kind == Type::Array {
+        return Ok(serde_json::from_str(text).map_or_else(|_| text.lines().collect(), Value::Array));
+    }
+    let line = text.strip_suffix("\r\n").or(text.strip_suffix('\n'));
+    Ok(line.unwrap_or(text).into())
 }
 
 /// An object of values, or the `--json` result of another run, which stands for its outputs.

@@ -5,15 +5,15 @@ mod read;
 mod register;
 mod run;
 
-pub use read::*;
-pub use register::*;
-pub use run::*;
+pub use read::read;
+pub use register::Register;
+pub use run::{Finished, Ran, Run};
 use skillpkg_formats::Result;
 
 use crate::base::{Context, interrupt};
-use crate::executor::cases::TestReport;
+use crate::executor::cases::{self, TestReport};
+use crate::executor::catalog;
 use crate::executor::job::{Options, Runner};
-use crate::executor::{cases, catalog};
 
 /// Each word is a path, or else a skill's name or source.
 pub fn test(context: &Context, words: &[String], options: &Options) -> Result<TestReport> {

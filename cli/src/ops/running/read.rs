@@ -6,8 +6,7 @@ use skillpkg_formats::package::{Folder, SKILL_MD, SkillFiles, read_document};
 use skillpkg_formats::{Reason, Result};
 
 use crate::base::{Context, words};
-use crate::executor::catalog;
-use crate::executor::catalog::Runnable;
+use crate::executor::catalog::{self, Runnable};
 
 /// Gives the skill's name, and the file's content. A sealed skill's files are gone again by then.
 pub fn read(context: &Context, name: &str, file: &str) -> Result<(String, Vec<u8>)> {
@@ -30,19 +29,11 @@ fn content(skill: &Runnable, file: &str) -> Result<Vec<u8>> {
     if let Some(card) = skill.card.as_ref().filter(|_| file == SKILL_MD) {
         return Ok(card.skill_md(&skill.name).into());
     }
-    let files = skill
-        .owns_folder
-        .then(|| SkillFiles::select(Arc::new(folder), ""));
-    let files = files.transpose()?.map(|all| all.files).unwrap_or_default();
-    let others = files
-        .iter()
-        .map(|file| &*file.path)
-        .filter(|path| *path != SKILL_MD);
-    Err(Reason::NotFound.error(
-        format!("`{}` has no file `{file}`", skill.name),
-        format!(
-            "It has {}.",
-            words::list([SKILL_MD].into_iter().chain(others), 50)
-        ),
-    ))
+    let mut paths = vec![SKILL_MD.to_owned()];
+    if skill.owns_folder {
+        let files = SkillFiles::select(Arc::new(folder), "")?.files.into_iter();
+        paths.extend(files.map(|file| file.path).filter(|path| path != SKILL_MD));
+    }
+    let message = format!("`{}` has no file `{file}`", skill.name);
+    Err(Reason::NotFound.error(message, format!("It has {}.", words::list(paths, 50))))
 }

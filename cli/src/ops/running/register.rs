@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use skillpkg_formats::{FolderName, Reason, Result};
 
 use crate::base::Context;
-use crate::executor::catalog;
-use crate::executor::catalog::Registered;
+use crate::executor::catalog::{self, Registered};
 
 #[derive(clap::Args)]
 pub struct Register {
@@ -35,14 +34,11 @@ impl Register {
                     "Install a skill that has only a `SKILL.md`, with `skillpkg install`.",
                 ));
             };
-            card.script_path()
-                .map(|path| skill.file(&path))
-                .transpose()?;
-            let name = self
-                .name
-                .clone()
-                .or_else(|| FolderName::from_skill_name(&card.name));
-            let name = name.ok_or_else(|| {
+            if let Some(script) = card.script_path() {
+                skill.file(&script)?;
+            }
+            let own_name = FolderName::from_skill_name(&card.name);
+            let name = self.name.clone().or(own_name).ok_or_else(|| {
                 let message = format!("the name `{}` has no letter or digit", card.name);
                 Reason::InvalidName.error(message, "Pass `--as NAME`.")
             })?;

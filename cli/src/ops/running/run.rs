@@ -1,15 +1,14 @@
 //! `run`.
 
-use skillpkg_formats::package::card;
-use skillpkg_formats::package::card::Card;
+use skillpkg_formats::package::card::{Card, Values};
+use skillpkg_formats::protocol::execution::Outcome;
 use skillpkg_formats::{Error, Reason, Result};
 
 use super::inputs::Inputs;
-use crate::base::interrupt::Cancel;
-use crate::base::{Context, interrupt, words};
-use crate::executor::catalog;
-use crate::executor::catalog::Runnable;
-use crate::executor::job::{Caller, Options, Runner, Transcript};
+use crate::base::interrupt::{self, Cancel, Deferral};
+use crate::base::{Context, words};
+use crate::executor::catalog::{self, Runnable};
+use crate::executor::job::{Caller, Options, Runner, split_argument};
 
 #[derive(clap::Args)]
 #[command(
@@ -33,7 +32,7 @@ pub struct Run {
 
 /// What is to run, with all that it needs from the caller.
 enum Call<'a> {
-    Card(&'a Card, Inputs),
+    Card(&'a Card, Values),
     Script(&'a str, &'a [String]),
 }
 
@@ -46,9 +45,12 @@ pub enum Ran {
 pub struct Finished {
     pub skill: String,
     pub is_script: bool,
-    /// A card's outputs, if it declares any.
-    pub result: Result<Option<card::Values>>,
-    pub transcript: Transcript,
+    /// A card's outputs. Empty if it declares none, and for a script.
+    pub result: Result<Values>,
+    pub outcome: Outcome,
+    pub warnings: Vec<String>,
+    /// Ctrl-C takes effect only once any copy of the skill is gone, and its output has been shown.
+    _deferral: Deferral,
 }
 
 impl Run {
@@ -56,40 +58,53 @@ impl Run {
         let (word, rest) = self.words.split_first().expect("clap requires one");
         let runner = Runner::new(context, &self.options)?;
         let skills = catalog::find(context, word)?;
-        let call = match (rest, &skills[..]) {
-            ([script, after @ ..], [skill, ..])
-                if !script.starts_with('-') && (skill.card.is_none() || skill.has(script)) =>
-            {
-                if self.wants_help() || self.input_json.is_some() {
-                    return Err(misplaced_arguments(word, script));
-                }
-                Call::Script(script, script_arguments(word, script, after)?)
+        let skill = &skills[0];
+        let is_script =
+            |word: &str| !word.starts_with('-') && (skill.card.is_none() || skill.has(word));
+        let (call, typed) = match (rest, &skill.card) {
+            ([script, after @ ..], _) if is_script(script) => {
+                let arguments = self.script_arguments(word, script, after)?;
+                let values = arguments.iter().map(|a| split_argument(a).1.to_owned());
+                (Call::Script(script, arguments), values.collect())
             }
-            (
-                _,
-                [
-                    Runnable {
-                        card: Some(card), ..
-                    },
-                ],
-            ) => {
-                if self.wants_help() {
-                    return Ok(Ran::Help(card.clone().into()));
-                }
+            _ if skills.len() > 1 => return Err(several(word, &skills)),
+            (_, None) => return Err(no_card(word, skill)),
+            (_, Some(card)) if self.wants_help() => return Ok(Ran::Help(card.clone().into())),
+            (_, Some(card)) => {
                 self.check_collisions(word, card)?;
-                Call::Card(
-                    card,
-                    Inputs::gather(card, rest, self.input_json.as_deref())?,
-                )
+                let inputs = Inputs::gather(card, rest, self.input_json.as_deref())?;
+                (Call::Card(card, inputs.values), inputs.typed)
             }
-            (_, [skill]) => return Err(no_card(word, skill)),
-            _ => return Err(several(word, &skills)),
         };
-        // A temporary copy of the skill must be gone before Ctrl-C takes effect.
-        let _deferral = interrupt::defer();
-        let finished = execute(&runner, &skills[0], call);
-        drop(skills);
-        Ok(Ran::Job(finished.into()))
+        let (cancel, deferral) = (Cancel::default(), interrupt::defer());
+        let mut job = runner.job(skill, Caller::User(&typed), &cancel);
+        Ok(Ran::Job(Box::new(Finished {
+            skill: skill.name.clone(),
+            is_script: matches!(call, Call::Script(..)),
+            result: match call {
+                Call::Card(card, values) => job.run_card(card, values),
+                Call::Script(path, words) => job.run_script(path, words).map(|()| Values::new()),
+            },
+            outcome: job.outcome,
+            warnings: job.warnings,
+            _deferral: deferral,
+        })))
+    }
+
+    fn script_arguments<'a>(
+        &self,
+        word: &str,
+        script: &str,
+        after: &'a [String],
+    ) -> Result<&'a [String]> {
+        let is_separated = after.first().is_none_or(|first| first == "--");
+        if !is_separated || self.wants_help() || self.input_json.is_some() {
+            return Err(Reason::Usage.error(
+                "a script's arguments go after `--`, so that none is taken for skillpkg's",
+                format!("Write `skillpkg run {word} {script} -- ARGUMENTS`."),
+            ));
+        }
+        Ok(after.get(1..).unwrap_or_default())
     }
 
     fn wants_help(&self) -> bool {
@@ -108,80 +123,21 @@ impl Run {
     }
 }
 
-fn execute(runner: &Runner, skill: &Runnable, call: Call) -> Finished {
-    let (cancel, is_script) = (Cancel::default(), matches!(call, Call::Script(..)));
-    let (result, transcript) = match call {
-        Call::Card(card, inputs) => {
-            let mut job = runner.job(skill, Caller::User(&inputs.typed), &cancel);
-            let outputs = job.run_card(card, inputs.values);
-            (
-                outputs.map(|o| Some(o).filter(|o| !o.is_empty())),
-                job.transcript,
-            )
-        }
-        Call::Script(script, arguments) => {
-            let value_of = |argument: &String| match argument.split_once('=') {
-                Some((flag, value)) if flag.starts_with('-') => value.to_owned(),
-                _ => argument.clone(),
-            };
-            let typed: Vec<String> = arguments.iter().map(value_of).collect();
-            let mut job = runner.job(skill, Caller::User(&typed), &cancel);
-            let result = job.run_script(script, arguments);
-            (result.map(|()| None), job.transcript)
-        }
-    };
-    Finished {
-        skill: skill.name.clone(),
-        is_script,
-        result,
-        transcript,
-    }
-}
-
-fn script_arguments<'a>(word: &str, script: &str, after: &'a [String]) -> Result<&'a [String]> {
-    match after.split_first() {
-        None => Ok(after),
-        Some((separator, arguments)) if separator == "--" => Ok(arguments),
-        Some(_) => Err(misplaced_arguments(word, script)),
-    }
-}
-
-fn misplaced_arguments(word: &str, script: &str) -> Error {
-    Reason::Usage.error(
-        "a script's arguments go after `--`, so that none is taken for skillpkg's",
-        format!("Write `skillpkg run {word} {script} -- ARGUMENTS`."),
-    )
-}
-
 fn no_card(word: &str, skill: &Runnable) -> Error {
-    let entries = skill
-        .folder
-        .join("scripts")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten();
-    let files = entries.filter(|entry| entry.path().is_file());
-    let mut scripts: Vec<_> = files
-        .map(|e| format!("scripts/{}", e.file_name().display()))
-        .collect();
+    let entries = skill.folder.join("scripts").read_dir().into_iter();
+    let files = entries.flatten().flatten().filter(|e| e.path().is_file());
+    let mut scripts = Vec::from_iter(files.map(|e| format!("scripts/{}", e.file_name().display())));
     scripts.sort();
     let mut remedy = format!("Run one of its scripts: `skillpkg run {word} SCRIPT -- ARGUMENTS`.");
     if !scripts.is_empty() {
         remedy += &format!(" It has {}.", words::list(scripts, 10));
     }
-    Reason::Usage.error(
-        format!("`{word}` has no card, so it takes no inputs"),
-        remedy,
-    )
+    let message = format!("`{word}` has no card, so it takes no inputs");
+    Reason::Usage.error(message, remedy)
 }
 
 fn several(word: &str, skills: &[Runnable]) -> Error {
-    let names = skills
-        .iter()
-        .map(|s| s.card_file.as_ref().unwrap_or(&s.name));
-    Reason::Usage.error(
-        format!("`{word}` holds several cards: {}", words::list(names, 10)),
-        "Name the file of one.",
-    )
+    let files = skills.iter().flat_map(|skill| &skill.card_file);
+    let message = format!("`{word}` holds several cards: {}", words::list(files, 10));
+    Reason::Usage.error(message, "Name the file of one.")
 }
