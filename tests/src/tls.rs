@@ -16,6 +16,11 @@ pub struct TlsProxy {
 
 impl TlsProxy {
     pub fn start(upstream: &str) -> Self {
+        Self::start_with(upstream, "")
+    }
+
+    /// With more of nginx's settings. Its own `cert.pem` and `key.pem` lie beside the CA's certificate.
+    pub fn start_with(upstream: &str, settings: &str) -> Self {
         let operator = User::new();
         let certify = |options: &str| {
             let request = format!(
@@ -43,7 +48,7 @@ impl TlsProxy {
             .concat();
         let config = format!(
             "user root; daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {temporary} server {{
-                listen {address} ssl; http2 on; ssl_certificate cert.pem; ssl_certificate_key key.pem; client_max_body_size 0;
+                listen {address} ssl; http2 on; ssl_certificate cert.pem; ssl_certificate_key key.pem; client_max_body_size 0; {settings}
                 location / {{ proxy_pass {upstream}; proxy_buffering off; proxy_request_buffering off; proxy_http_version 1.1; }} }} }}"
         );
         operator.write("nginx.conf", config);

@@ -97,6 +97,32 @@ impl User {
         child.wait_with_output().unwrap().into()
     }
 
+    /// Runs git in the project.
+    pub fn git(&self, arguments: &[&str]) -> Outcome {
+        let mut git = self.program("git");
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]);
+        git.args(arguments).output().unwrap().into()
+    }
+
+    /// Commits all of the project, in a repository that is made if need be.
+    pub fn commit(&self) {
+        self.git(&["init", "--quiet", "--initial-branch=trunk"])
+            .succeeds();
+        self.git(&["add", "--all"]).succeeds();
+        self.git(&["commit", "--allow-empty", "--message=Change"])
+            .succeeds();
+    }
+
+    /// A teammate with a git clone of this user's project.
+    pub fn teammate(&self) -> Self {
+        let mut teammate = Self::new();
+        teammate.env = self.env.clone();
+        teammate
+            .git(&["clone", self.project.to_str().unwrap(), "."])
+            .succeeds();
+        teammate
+    }
+
     /// Writes a file in the project.
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
         write(&self.project.join(path), content);

@@ -9,6 +9,7 @@ mod hosting;
 mod installing;
 mod layers;
 mod licensing;
+mod projects;
 mod publishing;
 mod running;
 mod snapshots;

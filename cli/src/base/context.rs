@@ -1,10 +1,11 @@
 //! What every command starts with.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use skillpkg_formats::Result;
 
-use super::net::{Net, PlainHttp};
+use super::net::Net;
 use super::{Cache, Config, Home, Ui};
 
 #[derive(clap::Args, Clone, Default)]
@@ -25,6 +26,12 @@ pub struct Flags {
     /// The registry for names that no scope maps elsewhere [env: SKILLPKG_REGISTRY]
     #[arg(long, global = true, value_name = "URL")]
     pub registry: Option<String>,
+    /// Work on the project in this folder, or start one there
+    #[arg(long, global = true, value_name = "DIR")]
+    pub project: Option<PathBuf>,
+    /// Run install, update, outdated, list, verify, audit or prune in every project of the repository
+    #[arg(long, global = true, conflicts_with = "project")]
+    pub workspace: bool,
 }
 
 /// Clones share everything, and may move to other threads.
@@ -41,7 +48,7 @@ pub struct Context {
 impl Context {
     pub fn new(flags: Arc<Flags>, ui: &'static Ui, home: Arc<Home>, config: Config) -> Self {
         Self {
-            net: Net::new(flags.offline, PlainHttp::new(&config.allow_http)).into(),
+            net: Net::new(flags.offline, &config, &home).into(),
             cache: Cache::new(&home).into(),
             config: config.into(),
             flags,
@@ -52,10 +59,13 @@ impl Context {
 
     /// With the config as it is now, for a command that runs for long.
     pub fn reloaded(&self) -> Result<Self> {
-        Ok(Self {
-            config: Config::load(&self.home)?.into(),
-            ..self.clone()
-        })
+        let config = Config::load(&self.home)?;
+        Ok(Self::new(
+            self.flags.clone(),
+            self.ui,
+            self.home.clone(),
+            config,
+        ))
     }
 }
 

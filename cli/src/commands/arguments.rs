@@ -21,6 +21,8 @@ pub fn parse_arguments(mut definition: clap::Command) -> Result<Cli, clap::Error
     let options: Vec<_> = run_definition
         .iter()
         .flat_map(|c| c.get_arguments())
+        // Cards have inputs of these names, so they count as ours only before the name.
+        .filter(|option| !matches!(option.get_long(), Some("project" | "workspace")))
         .collect();
 
     let (mut ours, mut theirs, mut moved) = (Vec::new(), Vec::new(), Vec::new());

@@ -8,6 +8,7 @@ mod help;
 mod publishing;
 mod running;
 mod using;
+mod workspace;
 
 use std::process::ExitCode;
 
@@ -46,9 +47,13 @@ enum Command {
     Remove(ops::using::RemoveRequest),
     /// Move skills to the newest revisions that their ranges allow
     #[command(alias = "upgrade")]
-    Update(using::changes::Update),
+    Update(ops::using::UpdateRequest),
     /// Show which skills have a newer revision
-    Outdated(using::checks::Chosen),
+    Outdated(using::checks::OutdatedArguments),
+    /// Hide skills from your agents on this machine, keeping your edits
+    Disable(using::changes::Disable),
+    /// Bring disabled skills back
+    Enable(using::changes::Enable),
     /// Show the installed skills, their edits, what shadows what, and what they cost
     #[command(alias = "ls")]
     List(using::list::List),
@@ -58,8 +63,8 @@ enum Command {
     Info(using::info::Arguments),
     /// Show a skill's local edits, or the changes between two of its versions
     Diff(ops::using::DiffRequest),
-    /// Check every installed file, and every signature, against the lock
-    Verify(using::checks::Chosen),
+    /// Check every installed file and signature against the lock, and the lock against the manifest and policy
+    Verify(using::checks::VerifyArguments),
     /// Check the locked skills against their registries' advisories
     Audit(using::checks::Audit),
     /// List, set or drop the owner chains that this machine has pinned, or approve a skill
@@ -76,7 +81,7 @@ enum Command {
 
     /// Run a flash card, or one of a skill's scripts, in the sandbox
     Run(ops::running::Run),
-    /// Print an installed skill's instructions, or another of its files
+    /// Print a skill's instructions, or another of its files, without installing it
     Read(running::Read),
     /// Make a local card runnable by its name
     Register(ops::running::Register),
@@ -162,10 +167,11 @@ pub fn main() -> ExitCode {
             (Err(_), Command::Doctor(_)) => Config::default(),
             (config, _) => config?,
         };
-        run(
-            &Context::new(flags.into(), ui, home.into(), config),
-            command,
-        )
+        let context = Context::new(flags.into(), ui, home.into(), config);
+        match context.flags.workspace {
+            true => workspace::run(&context, &command),
+            false => run(&context, command),
+        }
     }))
 }
 
@@ -176,6 +182,8 @@ fn run(context: &Context, command: Command) -> Result<()> {
         Remove(request) => using::changes::remove(context, request),
         Update(request) => using::changes::update(context, request),
         Outdated(request) => using::checks::outdated(context, request),
+        Disable(request) => using::changes::disable(context, request),
+        Enable(request) => using::changes::enable(context, request),
         List(request) => using::list::run(context, request),
         Search(request) => using::search::run(context, &request),
         Info(request) => using::info::run(context, request),

@@ -65,7 +65,7 @@ async fn exchange(call: &HttpRequest, redirects: Policy, limits: &Limits) -> Res
     let failure = |cause| net::failure(&call.url, cause);
     let client = reqwest::Client::builder()
         .user_agent(concat!("skillpkg/", env!("CARGO_PKG_VERSION")))
-        .tls_backend_preconfigured(net::tls::config())
+        .tls_backend_preconfigured(net::tls::config(None).expect("it has no certificate"))
         .referer(false)
         .redirect(redirects);
     let method = call.method.parse().expect("a card's method is checked");

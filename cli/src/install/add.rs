@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 use skillpkg_formats::package::{Dependency, Source};
+use skillpkg_formats::package::{Follows, GitSource, Places, Wildcard};
 use skillpkg_formats::project::{Spec, Target};
 use skillpkg_formats::{Error, FolderName, PackageName, Range, Reason, Result, SkillId};
 
@@ -11,6 +12,7 @@ use super::words;
 use crate::base::disk;
 use crate::client::{DEFAULT, Purpose};
 use crate::project::Project;
+use crate::project::roots;
 use crate::source::{Offer, Offers, Sources, best_release};
 
 pub struct Addition<'a> {
@@ -20,6 +22,8 @@ pub struct Addition<'a> {
     /// From `--as`.
     pub rename: Option<&'a FolderName>,
     pub with_linked: bool,
+    /// The only agents and folders that are to get them. `None` leaves that as it is, and none at all means every agent.
+    pub places: Option<Places>,
     /// A name may move to another source.
     pub replaces: bool,
 }
@@ -30,26 +34,71 @@ pub fn add(
     project: &mut Project,
     addition: &Addition,
 ) -> Result<(BTreeSet<SkillId>, Vec<Error>)> {
-    let names = addition.specs.iter().filter_map(Spec::package);
-    sources.releases.load(names, Purpose::Solving)?;
-    // Each entry, and whether it is signed.
-    let (mut entries, mut skipped): (Vec<(SkillId, Source, bool)>, _) = (Vec::new(), Vec::new());
+    let (mut offered, mut packages, mut listed) = (Vec::new(), Vec::new(), Vec::new());
     for spec in addition.specs {
-        if let Target::Registry { name, range } = &spec.target {
-            let range = range_to_record(sources, project, name, range.as_ref())?;
-            entries.push((name.into(), Source::Registry(range), true));
-            continue;
+        match &spec.target {
+            // With `-a`, an installed skill's name means that skill, wherever it is from.
+            Target::Registry { name, range: None }
+                if addition.places.is_some()
+                    && addition.skills.is_empty()
+                    && let Some(entry) = project.entry_for(&name.into())
+                    && entry.source.tree().is_some() =>
+            {
+                listed.push((name.into(), entry))
+            }
+            Target::Registry { name, range } => packages.push((name, range)),
+            target => offered.push((sources.trees.offers(target)?, spec)),
         }
-        let offers = sources.trees.offers(&spec.target)?;
-        let names: Vec<String> = addition
-            .skills
-            .iter()
-            .cloned()
-            .chain(spec.skill.clone())
-            .collect();
-        let (mut chosen, broken) = choose(sources, &offers, &names)?;
-        skipped.extend(broken);
+    }
+    for (id, entry) in listed {
+        let places = places_for(project, addition, Some(&entry))?;
+        if places != entry.places {
+            project.set_dependency(&id, Some(Dependency { places, ..entry }));
+        }
+    }
+    // In `-s a b`, the second name arrives as a spec.
+    let mut skills = addition.skills.to_vec();
+    for (name, _) in packages.extract_if(.., |(name, range)| {
+        let has_it = |(offers, _): &(Offers, _)| offers.named(name.as_str()).is_ok();
+        !addition.skills.is_empty() && range.is_none() && offered.iter().any(has_it)
+    }) {
+        skills.push(name.to_string());
+    }
+    sources
+        .releases
+        .load(packages.iter().map(|(name, _)| *name), Purpose::Solving)?;
+
+    // Each entry, and whether it is signed.
+    let mut entries: Vec<(SkillId, Source, bool)> = Vec::new();
+    let (mut named, mut skipped) = (BTreeSet::new(), Vec::new());
+    for (name, range) in packages {
+        let range =
+            range_to_record(sources, project, name, range.as_ref()).map_err(|mut error| {
+                let near = offered
+                    .iter()
+                    .map(|(offers, _)| offers.nearest(name.as_str()));
+                error
+                    .suggestion
+                    .insert_str(0, &near.max().unwrap_or_default());
+                error
+            })?;
+        entries.push((name.into(), Source::Registry(range), true));
+    }
+    for (offers, spec) in &offered {
+        let names = Vec::from_iter(skills.iter().cloned().chain(spec.skill.clone()));
+        let wildcard = names.iter().filter_map(|name| Wildcard::parse(name)).max();
+        name_unlisted(sources, offers, wildcard, &names);
+        let (mut chosen, broken) = choose(sources, offers, &names)?;
         follow_links(sources, project, &mut chosen, addition.with_linked)?;
+        let git = offers.source.as_ref().and_then(|source| source.git());
+        match wildcard.zip(git).filter(|_| addition.rename.is_none()) {
+            Some((wildcard, git)) => {
+                let followed = offers.all(wildcard).0;
+                chosen.retain(|offer| followed.iter().all(|it| it.source != offer.source));
+                named.extend(follow(project, addition, git, wildcard, &followed)?);
+            }
+            None => skipped.extend(broken),
+        }
         for offer in chosen {
             offer
                 .chain
@@ -65,30 +114,171 @@ pub fn add(
         ));
     }
 
-    let mut named = BTreeSet::new();
     for (id, source, is_signed) in entries {
         // An unsigned skill's id is its folder. A signed one keeps its name, which the signature covers.
         let (id, rename) = match addition.rename {
             Some(folder) if !is_signed => (folder.into(), None),
             rename => (id, rename.cloned()),
         };
-        let existing = project.manifest.dependencies.get(&id);
-        if let Some(existing) = existing.filter(|existing| !existing.source.is_same_place(&source))
+        let existing = project.entry_for(&id);
+        if let Some(old) = existing
+            .as_ref()
+            .filter(|old| !old.source.is_same_place(&source))
         {
-            let was_signed = project
-                .lock
-                .as_ref()
-                .and_then(|lock| lock.skills.get(&id))
-                .is_some_and(|skill| skill.signer().is_some());
-            if named.contains(&id) || !(addition.replaces || (was_signed && is_signed)) {
-                return Err(taken(&id, &existing.source, &source));
+            let was_signed =
+                (project.locked()).any(|(own, skill)| *own == id && skill.signer().is_some());
+            let may_replace = addition.replaces
+                || (was_signed && is_signed)
+                || has_moved(sources, &old.source, &source);
+            if named.contains(&id) || !may_replace || old.follows.is_some() {
+                return Err(taken(&id, &old.source, &source));
             }
+            project.exclude(&id);
         }
-        let rename = rename.or_else(|| existing?.rename.clone());
-        project.set_dependency(&id, Some(Dependency { source, rename }));
+        let entry = Dependency {
+            rename: rename.or_else(|| existing.as_ref()?.rename.clone()),
+            places: places_for(project, addition, existing.as_ref())?,
+            ..source.into()
+        };
+        // A followed repository's skill needs no entry of its own.
+        if existing.as_ref() != Some(&entry) || project.manifest.dependencies.contains_key(&id) {
+            project.set_dependency(&id, Some(entry));
+        }
         named.insert(id);
     }
     Ok((named, skipped))
+}
+
+/// Adds one entry for every skill of a repository, now and later. Gives its key, and their ids.
+fn follow(
+    project: &mut Project,
+    addition: &Addition,
+    git: &GitSource,
+    skills: Wildcard,
+    offers: &[&Offer],
+) -> Result<Vec<SkillId>> {
+    let source = Source::from(git.at(&git.path));
+    let entries = &project.manifest.dependencies;
+    let existing = entries
+        .iter()
+        .find(|(_, entry)| entry.follows.is_some() && entry.source.is_same_place(&source));
+    let is_free = |key: &SkillId| {
+        !entries.contains_key(key)
+            && project.find(key.as_str()).is_none()
+            && offers.iter().all(|offer| offer.id != *key)
+    };
+    let key = existing.map_or_else(
+        || keys_for(git).find(is_free).expect("numbers do not run out"),
+        |(key, _)| key.clone(),
+    );
+    let existing = existing.map(|(_, entry)| entry.clone());
+    let exclude =
+        (existing.iter().flat_map(|entry| &entry.follows)).flat_map(|it| it.exclude.clone());
+    let entry = Dependency {
+        places: places_for(project, addition, existing.as_ref())?,
+        follows: Some(Follows {
+            skills,
+            exclude: exclude.collect(),
+        }),
+        ..source.into()
+    };
+    for Offer { id, source, .. } in offers.iter().filter(|offer| !entry.excludes(&offer.id)) {
+        match project.entry_for(id) {
+            Some(old) if !old.source.git().is_some_and(|own| git.holds(own)) => {
+                if !addition.replaces || old.follows.is_some() {
+                    return Err(taken(id, &old.source, &source.clone().into()));
+                }
+                project.exclude(id);
+                project.set_dependency(id, None);
+            }
+            // An entry that says no more than the new one.
+            Some(old) if old.rename.is_none() && old.places == entry.places => {
+                project.set_dependency(id, None)
+            }
+            _ => {}
+        }
+    }
+    project.set_dependency(&key, Some(entry));
+    Ok(offers
+        .iter()
+        .map(|offer| offer.id.clone())
+        .chain([key])
+        .collect())
+}
+
+/// `owner-repo`, and then the same with numbers.
+fn keys_for(git: &GitSource) -> impl Iterator<Item = SkillId> {
+    let mut parts = git.repository().rsplit(['/', ':']);
+    let (repository, owner) = (
+        parts.next().unwrap_or_default(),
+        parts.next().unwrap_or_default(),
+    );
+    let name = FolderName::from_skill_name(&format!("{owner}-{repository}"));
+    let name: String = name
+        .as_ref()
+        .map_or("skills", FolderName::as_str)
+        .chars()
+        .take(56)
+        .collect();
+    let numbered = (2..).map({
+        let name = name.clone();
+        move |number| format!("{}-{number}", name.trim_end_matches('-'))
+    });
+    [name]
+        .into_iter()
+        .chain(numbered)
+        .filter_map(|key| key.parse().ok())
+}
+
+/// `-a` adds agents to a skill that is installed already, and takes it from none.
+fn places_for(
+    project: &Project,
+    addition: &Addition,
+    existing: Option<&Dependency>,
+) -> Result<Places> {
+    Ok(
+        match (
+            addition.places.clone(),
+            existing.map(|entry| entry.places.clone()),
+        ) {
+            (None, kept) => kept.unwrap_or_default(),
+            (Some(typed), Some(mut kept)) if !typed.is_empty() => {
+                if kept.is_empty() {
+                    if roots::choose_for(project, &typed)?
+                        .is_subset(&roots::choose(project, false)?)
+                    {
+                        return Ok(kept);
+                    }
+                    kept = roots::for_every_skill(project);
+                }
+                kept.extend(typed);
+                kept
+            }
+            (Some(typed), _) => typed,
+        },
+    )
+}
+
+/// Whether a skill is no longer where the manifest has it, in the repository that `new` is in too.
+fn has_moved(sources: &Sources, old: &Source, new: &Source) -> bool {
+    old.git().zip(new.git()).is_some_and(|(old, new)| {
+        let is_there = |offers: Offers| offers.skills.iter().any(|offer| offer.path.is_empty());
+        old.repository() == new.repository()
+            && !sources
+                .trees
+                .offers_in(&new.at(&old.path))
+                .is_ok_and(is_there)
+    })
+}
+
+/// Says what else a source has, to someone who has not picked skills by name.
+fn name_unlisted(sources: &Sources, offers: &Offers, wildcard: Option<Wildcard>, names: &[String]) {
+    if wildcard.is_some() || names.is_empty() {
+        offers
+            .unlisted(wildcard.unwrap_or(Wildcard::Listed))
+            .iter()
+            .for_each(|note| sources.context.ui.note(note));
+    }
 }
 
 /// The typed range, else the manifest's. A name with neither may take any release for now,

@@ -7,27 +7,21 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use skillpkg_formats::project::Lock;
-use skillpkg_formats::{Error, IoContext, Reason, Result};
+use skillpkg_formats::{Error, IoContext, Result};
 
 use super::slot::{Action, Slot};
 use super::stage::Stage;
+use super::swap::Swap;
 use super::{Record, carry};
-use crate::base::disk;
 use crate::base::disk::Stamp;
 use crate::project::{Installed, Project, RecordedFile, RecordedFiles};
 
 /// The swaps that were made, which can be undone for as long as the stage lasts.
 pub struct Applied {
-    swaps: Vec<Swap>,
+    /// Each with its slot's index.
+    swaps: Vec<(usize, Swap)>,
     /// For each slot, what the record says of it if it went well.
     entries: Vec<Option<Arc<Installed>>>,
-}
-
-struct Swap {
-    slot: usize,
-    /// Where the copy that was installed now is.
-    old: Option<PathBuf>,
-    backup: Option<PathBuf>,
 }
 
 /// Fails early, before the lock is written, if a skills folder cannot be written.
@@ -53,8 +47,7 @@ pub fn apply(slots: &mut [Slot], project: &Project, lock: &Lock, stage: &mut Sta
             (&slot.action, &slot.found, &slot.staged)
             && found.folder.is_dir()
             && !found.is_link
-            && let Err(error) =
-                carry::copy_shape(&found.folder, staged).cannot("read", &found.folder)
+            && let Err(error) = carry::copy_shape(found, staged).cannot("read", &found.folder)
         {
             slot.action = Action::Blocked(error);
         }
@@ -67,8 +60,8 @@ pub fn apply(slots: &mut [Slot], project: &Project, lock: &Lock, stage: &mut Sta
         .enumerate()
         .filter(|(_, slot)| slot.swaps())
     {
-        match swap(index, slot, project, stage) {
-            Ok(swap) => swaps.push(swap),
+        match Swap::make(slot, project, stage) {
+            Ok(swap) => swaps.push((index, swap)),
             Err(error) => slot.action = Action::Blocked(error),
         }
     }
@@ -78,22 +71,11 @@ pub fn apply(slots: &mut [Slot], project: &Project, lock: &Lock, stage: &mut Sta
 impl Applied {
     /// Puts the old copies back, as far as it can, and says whether it did for all.
     pub fn undo(&mut self, slots: &mut [Slot], stage: &mut Stage, why: &Error) -> bool {
-        while let Some(swap) = self.swaps.last() {
-            let slot = &mut slots[swap.slot];
-            let path = slot.path();
-            let is_undone = match (&swap.old, &slot.staged) {
-                (Some(old), Some(_)) => disk::exchange(old, &path).is_ok(),
-                (Some(old), None) => fs::rename(old, &path).is_ok(),
-                (None, Some(_)) => (stage.place_for(&slot.root))
-                    .is_ok_and(|place| fs::rename(&path, place).is_ok()),
-                (None, None) => true,
-            };
-            if !is_undone {
+        while let Some((index, swap)) = self.swaps.last() {
+            let slot = &mut slots[*index];
+            if !swap.undo(slot, stage) {
                 return false;
             }
-            swap.backup
-                .as_ref()
-                .inspect(|backup| drop(fs::remove_dir_all(backup)));
             slot.action = Action::Blocked(why.clone());
             self.swaps.pop();
         }
@@ -103,19 +85,14 @@ impl Applied {
     pub fn backups(&self) -> Vec<PathBuf> {
         self.swaps
             .iter()
-            .filter_map(|swap| swap.backup.clone())
+            .filter_map(|(_, swap)| swap.backup.clone())
             .collect()
     }
 
     /// Makes the swaps final. Gives the new record, and what could not be carried over.
     pub fn finish(self, slots: &[Slot]) -> (Record, Vec<Error>) {
-        let merged = self
-            .swaps
-            .iter()
-            .filter(|swap| has_others(&slots[swap.slot]));
-        let move_others =
-            |swap: &Swap| carry::move_others(swap.old.as_ref()?, &slots[swap.slot].path()).err();
-        let failures = merged.filter_map(move_others).collect();
+        let finish = |(index, swap): &(usize, Swap)| swap.finish(&slots[*index]).err();
+        let failures = self.swaps.iter().filter_map(finish).collect();
         let mut record = Record::of(BTreeMap::new());
         for (slot, entry) in slots.iter().zip(self.entries) {
             if let Some(installed) = slot.obstacle().map_or(entry, |_| slot.recorded.cloned()) {
@@ -125,11 +102,6 @@ impl Applied {
         }
         (record, failures)
     }
-}
-
-fn has_others(slot: &Slot) -> bool {
-    matches!(slot.action, Action::SwapMerged(_))
-        && (slot.found.as_ref()).is_some_and(|found| !found.is_link && !found.others.is_empty())
 }
 
 /// What the record will say of a slot once it is done.
@@ -147,6 +119,8 @@ fn entry(slot: &Slot, lock: &Lock) -> Option<Arc<Installed>> {
         chain,
         dev: slot.is_dev,
         in_place: slot.is_in_place,
+        restricted: slot.is_restricted,
+        disabled: false,
         unproven: false,
     }))
 }
@@ -166,58 +140,4 @@ fn stamp(slot: &Slot) -> RecordedFiles {
         (path.clone(), RecordedFile::new(file, stamp))
     });
     files.collect()
-}
-
-fn swap(index: usize, slot: &Slot, project: &Project, stage: &mut Stage) -> Result<Swap> {
-    let (path, mut swap) = (
-        slot.path(),
-        Swap {
-            slot: index,
-            old: None,
-            backup: None,
-        },
-    );
-    let Some(found) = &slot.found else {
-        if let Some(staged) = &slot.staged {
-            fs::rename(staged, &path).cannot("install", &path)?;
-        }
-        return Ok(swap);
-    };
-    // What a link leads to is not lost with it, and may just have been swapped itself.
-    if !found.is_link && !found.is_current()? {
-        let message = format!("`{}` was edited while this command ran", path.display());
-        return Err(Reason::LocalEdits.error(message, "It was left alone. Run the command again."));
-    }
-    if matches!(slot.action, Action::SwapWithBackup) {
-        swap.backup = Some(back_up(slot, project)?);
-    }
-    swap.old = Some(match &slot.staged {
-        Some(staged) if has_others(slot) => {
-            let kept = stage.kept_place_for(&slot.root, slot.folder)?;
-            (fs::rename(staged, &kept).and_then(|()| disk::exchange(&kept, &path)))
-                .cannot("replace", &path)?
-        }
-        Some(staged) => disk::exchange(staged, &path).cannot("replace", &path)?,
-        None => {
-            let place = stage.place_for(&slot.root)?;
-            fs::rename(&path, &place).cannot("remove", &path)?;
-            place
-        }
-    });
-    Ok(swap)
-}
-
-fn back_up(slot: &Slot, project: &Project) -> Result<PathBuf> {
-    let folder = project.create_state()?.join("backups");
-    if folder.is_symlink() {
-        let message = format!("`{}` is a link", folder.display());
-        return Err(Reason::UnsafeLink.error(message, "Delete the link."));
-    }
-    let mut names = (1..).map(|number| folder.join(format!("{}-{number}", slot.folder)));
-    let backup =
-        (names.find(|name| name.symlink_metadata().is_err())).expect("numbers do not run out");
-    disk::copy_durably(&slot.path(), &backup)
-        .inspect_err(|_| drop(fs::remove_dir_all(&backup)))
-        .cannot("back up", slot.path())?;
-    Ok(backup)
 }

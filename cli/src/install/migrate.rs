@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use skillpkg_formats::package::{Dependency, Places};
 use skillpkg_formats::package::{GitRef, GitSource, SkillFiles, Source, TreeSource};
 use skillpkg_formats::project::{LockedSkill, Origin, Target};
 use skillpkg_formats::tools::foreign_lock;
@@ -13,8 +14,8 @@ use skillpkg_formats::{Error, FolderName, Reason, Result, SkillId, version};
 use super::roots;
 use crate::base::{disk, variable};
 use crate::client::Commit;
+use crate::project::Project;
 use crate::project::agents::AGENTS;
-use crate::project::{Places, Project};
 use crate::source::{Sources, parse_spec};
 
 #[derive(Default)]
@@ -75,10 +76,30 @@ pub fn migrate(sources: &Sources, project: &mut Project) -> Result<Migration> {
         }
         migration.lockfiles.push(file);
     }
+    let places = BTreeMap::from_iter(
+        migration
+            .skills
+            .iter()
+            .map(|(id, skill)| (id, places_in_use(project, skill))),
+    );
+    let mut all = Places::default();
+    places
+        .values()
+        .for_each(|places| all.extend(places.clone()));
+    // These come from the table of agents, not from the user, so they grant nothing.
     if !migration.skills.is_empty() {
-        let places = places_in_use(project, &migration.skills);
-        // These come from the table of agents, not from the user, so they grant nothing.
-        roots::record(project, &places, false)?;
+        roots::record(project, all);
+    }
+    let count = |places: &Places| places.agents.len() + places.dirs.len();
+    let all = project.manifest.install.places();
+    for (id, places) in places
+        .into_iter()
+        .filter(|(_, own)| count(own) < count(&all))
+    {
+        let entry = project
+            .entry_for(id)
+            .map(|entry| Dependency { places, ..entry });
+        project.set_dependency(id, entry);
     }
     Ok(migration)
 }
@@ -155,8 +176,8 @@ fn locate(
     Ok((source, locked))
 }
 
-/// The skills folders in which the other tool put these skills.
-fn places_in_use(project: &Project, skills: &BTreeMap<SkillId, LockedSkill>) -> Places {
+/// The skills folders in which the other tool put a skill.
+fn places_in_use(project: &Project, skill: &LockedSkill) -> Places {
     let scope = project.scope();
     let (mut places, mut seen) = (Places::default(), BTreeSet::new());
     for agent in AGENTS.iter() {
@@ -168,15 +189,12 @@ fn places_in_use(project: &Project, skills: &BTreeMap<SkillId, LockedSkill>) -> 
         else {
             continue;
         };
-        let shown = project.show(&root);
+        let shown = project.stored(&root);
         // A visible folder, such as `skills`, is likelier the project's own work than an install.
         let holds = |folder: PathBuf| {
             folder.is_symlink() || (folder.is_dir() && (project.global || shown.starts_with('.')))
         };
-        if skills
-            .values()
-            .any(|skill| holds(root.join(skill.folder.as_str())))
-        {
+        if holds(root.join(skill.folder.as_str())) {
             let is_its_alone = AGENTS
                 .iter()
                 .filter(|other| other.folders(scope).first() == Some(&root))
@@ -184,7 +202,7 @@ fn places_in_use(project: &Project, skills: &BTreeMap<SkillId, LockedSkill>) -> 
                 == 1;
             match is_its_alone && agent.folders(scope).len() == 1 {
                 true => places.agents.push(agent.id.to_owned()),
-                false => places.dirs.push(root.to_string_lossy().into_owned()),
+                false => places.dirs.push(project.stored(&disk::real_path(&root))),
             }
         }
     }

@@ -5,14 +5,18 @@ mod adopt;
 mod apply;
 mod carry;
 mod claims;
+mod commit;
 mod decision;
+pub mod disable;
 mod merge;
 mod migrate;
 mod plan;
 mod report;
 mod review;
+mod show;
 mod slot;
 mod stage;
+mod swap;
 mod unlicensed;
 mod wanted;
 
@@ -22,16 +26,20 @@ use std::time::Instant;
 
 pub use add::{Addition, add};
 pub use migrate::{Migration, migrate};
-pub use report::{Described, Outcome, Report, Verb, show_changes};
+pub use report::{Described, Outcome, Report, Verb};
+pub use show::show_changes;
 use skillpkg_formats::project::{Lock, LockedSkill};
 use skillpkg_formats::{Error, Result, SkillId, TreeDigest};
+pub use wanted::check_lock;
 
 use self::plan::Planner;
 use self::review::Review;
 use self::slot::Slot;
 use self::stage::Stage;
 use crate::base::words;
+use crate::project::Layout;
 use crate::project::{Project, Record, Saved, SkillsFolder, roots};
+use crate::resolve::Resolution;
 use crate::source::{Sources, check_origin};
 
 #[derive(clap::Args, Clone, Default)]
@@ -85,16 +93,20 @@ impl Intent {
 
 pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent) -> Result<Report> {
     let (started, record) = (Instant::now(), Record::load(project)?);
-    let mut roots = roots::choose(project, !intent.has_places)?;
-    // An agent that one shell does not detect may still be in use, so only `prune` gives up a folder.
-    let is_kept = |root: &&SkillsFolder| intent.kind != Kind::Prune && root.exists();
-    roots.extend(record.roots.keys().filter(is_kept).cloned());
+    let mut shared = roots::choose(project, !intent.has_places)?;
+    // Only `prune` gives up a folder.
+    shared.extend(Layout::kept_folders(&record).filter(|_| intent.kind != Kind::Prune));
+    let mut roots = BTreeSet::from_iter(shared.iter().chain(record.roots.keys()).cloned());
+    for places in Vec::from_iter(roots::every_place(project)) {
+        roots.extend(roots::choose_for(project, &places)?);
+    }
     let mut previous = project.lock.clone().unwrap_or_default();
     previous.skills.extend(intent.inherited.clone());
 
     let mut run = Run {
         sources,
-        stage: Stage::new(sources.context.ui, project.state(), &roots)?,
+        stage: Stage::new(sources.context.ui, project.state(), &roots),
+        shared,
         record,
         roots,
         previous,
@@ -103,22 +115,45 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
     };
     let mut errors = Vec::new();
     loop {
-        let lock = wanted::lock(sources, project, &run.previous, &intent)?;
+        let Resolution {
+            lock,
+            failures,
+            warnings,
+            ..
+        } = wanted::lock(sources, project, &run.previous, &intent, &run.held_back)?;
+        let mut leaving = run.record.disabled();
+        leaving
+            .retain(|id| !lock.skills.contains_key(id) && !project.working_copies.contains_key(id));
+        if !leaving.is_empty() {
+            disable::enable(project, &mut run.record, &leaving)?;
+        }
         let (stuck, reasons) = match run.attempt(project, &lock, &intent)? {
             ControlFlow::Continue(stuck) => stuck,
             ControlFlow::Break(mut report) => {
-                report.failures.splice(..0, errors);
+                report
+                    .failures
+                    .splice(..0, errors.into_iter().chain(failures));
+                report.warnings.extend(warnings);
                 (report.lock, report.elapsed) = (lock, words::elapsed(started));
                 return Ok(report);
             }
         };
         errors.extend(reasons);
-        if intent.kind != Kind::Update || !stuck.is_subset(&intent.unlocked) {
+        let has_arrived = |id: &SkillId| {
+            lock.followed.contains_key(id)
+                && !run.previous.skills.contains_key(id)
+                && !run.held_back.contains(id)
+        };
+        if intent.kind != Kind::Update
+            || !stuck
+                .iter()
+                .all(|id| intent.unlocked.contains(id) || has_arrived(id))
+        {
             return Err(Error::combine(errors).expect("each stuck skill has a reason"));
         }
         for id in &stuck {
             intent.unlocked.remove(id);
-            project.revert_dependency(id);
+            project.revert_dependency(lock.entry_of(id));
         }
         run.held_back.extend(stuck);
     }
@@ -129,7 +164,9 @@ struct Run<'a> {
     sources: &'a Sources,
     stage: Stage<'a>,
     record: Record,
+    /// Every skills folder that is involved, and those that get every skill.
     roots: BTreeSet<SkillsFolder>,
+    shared: BTreeSet<SkillsFolder>,
     previous: Lock,
 
     held_back: BTreeSet<SkillId>,
@@ -154,7 +191,12 @@ impl Run<'_> {
             (lock.skills.iter().chain(&*wanted))
                 .try_for_each(|named| check_origin(sources, project, named))?;
         }
+        let layout =
+            |entries, lock, skills| Layout::of(project, self.shared.clone(), entries, lock, skills);
+        let saved_entries = project.dependencies_as_saved();
         let planner = Planner {
+            layout: &layout(&project.manifest.dependencies, lock, &wanted)?,
+            previous_layout: &layout(&saved_entries, previous, &previous.skills)?,
             sources,
             project,
             intent,
@@ -174,6 +216,7 @@ impl Run<'_> {
             previous,
             lock,
             kind: intent.kind,
+            disabled: &record.disabled(),
         };
         let mut report = Report {
             dry_run: project.is_dry_run,
@@ -197,20 +240,45 @@ impl Run<'_> {
             return Ok(ControlFlow::Continue((failed, reasons)));
         }
         let backups = applied.backups().into_iter();
-        report.backups = Some(backups.map(|path| project.show(&path)).collect());
+        report.backups = Some(backups.clone().map(|path| project.stored(&path)).collect());
+        report.warnings.extend(
+            backups.map(|path| format!("your files were backed up to `{}`", project.show(&path))),
+        );
         report.saved = if project.global {
             Vec::new()
         } else {
             saved.names()
         };
-        let (new_record, failures) = applied.finish(&slots);
+        let (mut new_record, failures) = applied.finish(&slots);
+        for (root, skills) in &record.roots {
+            for (folder, entry) in skills.iter().filter(|(_, entry)| entry.disabled) {
+                new_record
+                    .roots
+                    .entry(root.clone())
+                    .or_default()
+                    .insert(folder.clone(), entry.clone());
+            }
+        }
         let has_new_stamps =
             |slot: &Slot| slot.found.as_ref().is_some_and(|found| found.was_hashed);
         let is_unsealed = !record.is_sealed && !record.roots.is_empty();
         if new_record.roots != record.roots || is_unsealed || slots.iter().any(has_new_stamps) {
-            let stored = (new_record.save(project))
-                .and_then(|()| sources.context.cache.add_project(&project.root));
-            report.failures.extend(stored.err());
+            // A record that only says how files look saves time, and a read-only project does without.
+            let is_needed = slots.iter().any(|slot| slot.swaps());
+            report
+                .failures
+                .extend(new_record.save(project).err().filter(|_| is_needed));
+            let _ = sources.context.cache.add_project(&project.root);
+        }
+        report
+            .failures
+            .extend(commit::hide_from_git(project, record, &new_record).err());
+        commit::explain(project, &slots, &mut report);
+        if let disabled @ [_, ..] = &Vec::from_iter(record.disabled())[..] {
+            let (names, flag) = (words::list(disabled, 10), project.scope_flag());
+            report.notes.push(format!(
+                "disabled here, until `skillpkg enable{flag} NAME`: {names}"
+            ));
         }
         report.add_results(project, &slots);
         report.add_problems(project, &slots, &self.held_back, intent);

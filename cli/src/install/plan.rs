@@ -13,7 +13,10 @@ use super::decision::{Comparison, Decision, Facts};
 use super::slot::{Action, Slot};
 use super::stage::Stage;
 use super::{Intent, Record, adopt, decision, merge, unlicensed, words};
+use crate::project::Installed;
 use crate::project::{Change, Edit, Project, SkillsFolder, Snapshot};
+use crate::project::{Layout, git};
+use crate::source::each_on_its_own;
 use crate::source::{Sources, as_installed, fill};
 
 pub struct Planner<'a, 's> {
@@ -21,7 +24,11 @@ pub struct Planner<'a, 's> {
     pub project: &'a Project,
     pub intent: &'a Intent,
     pub record: &'s Record,
+    /// Every skills folder that is involved.
     pub roots: &'s BTreeSet<SkillsFolder>,
+    pub layout: &'s Layout,
+    /// That of the manifest and the lock as this command found them.
+    pub previous_layout: &'s Layout,
     pub lock: &'s Lock,
 }
 
@@ -35,17 +42,33 @@ impl<'s> Planner<'_, 's> {
         let mut slots = self.slots(wanted, previous);
         let settled = slots
             .par_iter_mut()
-            .map(|slot| self.survey(slot))
-            .collect::<Result<Vec<bool>>>()?;
+            .map(|slot| {
+                self.survey(slot).unwrap_or_else(|error| {
+                    slot.action = Action::Blocked(error);
+                    true
+                })
+            })
+            .collect::<Vec<bool>>();
         let mut open: Vec<&mut Slot> = slots
             .iter_mut()
             .zip(settled)
             .filter(|(_, settled)| !settled)
             .map(|(slot, _)| slot)
             .collect();
-        unlicensed::hold_back(self.sources, self.project, &mut open, wanted)?;
+        unlicensed::hold_back(self.sources, self.project, self.lock, &mut open, wanted)?;
         self.stage(&mut open, stage)?;
+        open.retain(|slot| slot.obstacle().is_none());
         for slot in &mut open {
+            if let Some(closer) = slot
+                .found
+                .as_ref()
+                .map(|found| found.including(&slot.tree))
+                .transpose()?
+                .flatten()
+            {
+                slot.found = Some(closer);
+                self.doubt_run_time_files(slot)?;
+            }
             slot.was_pulled = self.was_pulled(slot)?;
             slot.action = self.decide(slot)?;
         }
@@ -79,25 +102,43 @@ impl<'s> Planner<'_, 's> {
                 .collect::<BTreeMap<_, _>>()
         };
         let (wanted, previous) = (by_folder(wanted), by_folder(previous));
-        let current = self.roots.iter().flat_map(|root| {
-            wanted
-                .keys()
-                .chain(previous.keys())
-                .map(move |folder| (root, *folder))
-        });
+        let placed = |skills: &BTreeMap<&'s FolderName, Named<'s>>, layout: &'s Layout| {
+            let each = skills
+                .iter()
+                .map(|(folder, (id, _))| layout.folders_of(id).iter().map(|root| (root, *folder)));
+            Vec::from_iter(each.flatten())
+        };
+        let current = [
+            placed(&wanted, self.layout),
+            placed(&previous, self.previous_layout),
+        ]
+        .concat();
         let recorded = self
             .record
             .roots
             .iter()
             .flat_map(|(root, skills)| skills.keys().map(move |folder| (root, folder)));
-        let places: BTreeSet<(&SkillsFolder, &FolderName)> = current.chain(recorded).collect();
+        let mut places = BTreeSet::from_iter(current.into_iter().chain(recorded));
+        let entries = self.record.roots.values().flatten();
+        let disabled = BTreeSet::from_iter(
+            entries
+                .filter(|(_, entry)| entry.disabled)
+                .map(|(folder, _)| folder),
+        );
+        let disabled_ids = self.record.disabled();
+        places.retain(|(_, folder)| {
+            !disabled.contains(folder)
+                && wanted
+                    .get(folder)
+                    .is_none_or(|(id, _)| !disabled_ids.contains(*id))
+        });
         let slots = places.into_iter().map(|(root, folder)| Slot {
             root: root.clone(),
             folder,
             wanted: wanted
                 .get(folder)
                 .copied()
-                .filter(|_| self.roots.contains(root)),
+                .filter(|(id, _)| self.layout.folders_of(id).contains(root)),
             previous: previous.get(folder).copied(),
             recorded: self
                 .record
@@ -111,6 +152,7 @@ impl<'s> Planner<'_, 's> {
             is_dev: (wanted.get(folder))
                 .is_some_and(|(id, _)| self.project.working_copies.contains_key(id)),
             is_in_place: false,
+            is_restricted: !self.layout.shared.contains(root),
             is_verified: false,
             was_pulled: false,
         });
@@ -133,6 +175,7 @@ impl<'s> Planner<'_, 's> {
             slot.recorded
                 .map(|installed| (&installed.files, self.record.written)),
         )?;
+        self.doubt_run_time_files(slot)?;
         let (Some(found), Some((id, wanted))) = (
             slot.found
                 .as_ref()
@@ -167,6 +210,56 @@ impl<'s> Planner<'_, 's> {
         Ok(true)
     }
 
+    /// Code in `node_modules` that came with a copied project would run under a verified skill's name.
+    fn doubt_run_time_files(&self, slot: &mut Slot) -> Result<()> {
+        let has_some = slot
+            .found
+            .as_ref()
+            .is_some_and(|found| !found.run_time.is_empty());
+        if let Some(named) = slot
+            .wanted
+            .filter(|_| has_some && !slot.was_installed_here())
+            && adopt::must_be_verified(self.sources, named)?
+            && let Some(found) = &mut slot.found
+        {
+            let is_settings = |path: &PathBuf| {
+                path.file_name()
+                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
+                    && found.folder.join(path).is_file()
+            };
+            let doubted = Vec::from_iter(found.run_time.extract_if(.., |path| !is_settings(path)));
+            found.others.extend(doubted);
+        }
+        Ok(())
+    }
+
+    /// Whether a committed folder differs from the wanted skill only in what git does not carry: the files
+    /// that it ignores, and exec bits.
+    fn lost_in_git(&self, slot: &Slot, found: &Snapshot, edits: &[Edit]) -> bool {
+        let is_same_version =
+            |(entry, (_, wanted)): (&Installed, Named)| entry.skill.is_same_content(wanted);
+        if slot.wanted.is_none() || slot.proven().zip(slot.wanted).is_some_and(is_same_version) {
+            return false;
+        }
+        let digest = |tree: &Tree, path: &str| tree.files.get(path).map(|file| file.digest);
+        let (old, mut lost) = (
+            slot.proven().map(Installed::tree).unwrap_or_default(),
+            Vec::new(),
+        );
+        for Edit { path, change } in edits {
+            let here = digest(&found.tree, path);
+            if *change != Change::Deleted && here.is_none() {
+                return false;
+            } else if here.is_none() || here == digest(&old, path) {
+                lost.push(format!("{}/{path}", slot.folder));
+            } else if here != digest(&slot.tree, path) {
+                return false;
+            }
+        }
+        let is_committed = || !git::tracked(&slot.root, &[slot.folder.to_string()]).is_empty();
+        is_committed() && (lost.is_empty() || git::ignored(&slot.root, &lost).len() == lost.len())
+    }
+
     /// Unpacks each wanted skill once, into a place for each of its slots.
     fn stage(&self, slots: &mut [&mut Slot], stage: &mut Stage) -> Result<()> {
         let mut places: BTreeMap<&SkillId, (Named, Vec<PathBuf>)> = BTreeMap::new();
@@ -182,12 +275,19 @@ impl<'s> Planner<'_, 's> {
             }
         }
         let (ids, places): (Vec<_>, Vec<_>) = places.into_iter().unzip();
-        let trees: BTreeMap<_, _> = ids.into_iter().zip(fill(self.sources, &places)?).collect();
+        let filled = each_on_its_own(
+            self.sources,
+            &places,
+            |(named, _)| *named,
+            |some| fill(self.sources, some),
+        )?;
+        let trees = BTreeMap::from_iter(ids.into_iter().zip(filled));
         for slot in slots.iter_mut() {
-            slot.tree = slot
-                .wanted
-                .map(|(id, _)| trees[id].clone())
-                .unwrap_or_default();
+            match slot.wanted.map(|(id, _)| trees[id].clone()) {
+                Some(Ok(tree)) => slot.tree = tree,
+                Some(Err(error)) => (slot.staged, slot.action) = (None, Action::Blocked(error)),
+                None => {}
+            }
         }
         Ok(())
     }
@@ -244,8 +344,9 @@ impl<'s> Planner<'_, 's> {
         let (options, mut from_wanted) = (&self.intent.options, found.edits(&slot.tree));
         let mut facts = Facts {
             is_wanted: slot.wanted.is_some(),
-            is_as_wanted: slot.wanted.is_some() && from_wanted.is_empty(),
-            may_adopt: slot.may_adopt(found),
+            is_as_wanted: slot.wanted.is_some()
+                && (from_wanted.is_empty() || self.lost_in_git(slot, found, &from_wanted)),
+            may_adopt: slot.may_adopt(found) && from_wanted.is_empty(),
             is_as_locked: (slot.previous).is_some_and(|(_, locked)| found.is_exactly(locked.tree)),
             is_dropped: self.project.drops(slot.id()),
             is_proven: slot.proven().is_some(),

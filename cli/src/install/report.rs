@@ -1,17 +1,16 @@
 //! What an install tells the user.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
 
 use serde::Serialize;
 use serde_json::json;
 use skillpkg_formats::package::Capabilities;
+use skillpkg_formats::package::capabilities::Capability;
 use skillpkg_formats::project::{Delivery, Lock, LockedSkill};
 use skillpkg_formats::{Digest, Error, Reason, SkillId, TreeDigest, Version};
 
 use super::slot::{Action, Slot};
 use super::{Intent, Kind, words};
-use crate::base::{Tone, Ui};
 use crate::project::Project;
 
 /// What `--json` says of a locked skill.
@@ -82,6 +81,41 @@ pub struct Outcome {
     /// The skills folders that were changed.
     #[serde(skip)]
     pub roots: BTreeSet<String>,
+    /// Those that it left, while it stays in others.
+    #[serde(skip)]
+    pub left: BTreeSet<String>,
+    /// The kinds of capability that only an agent which does not get it would act on.
+    #[serde(skip)]
+    pub unused: Vec<Capability>,
+    /// What its description adds to each conversation, if it is new.
+    #[serde(skip)]
+    pub tokens: usize,
+    /// The id and subject of each upstream commit that changed it, if they were asked for and can be had.
+    #[serde(skip)]
+    pub commits: Option<Vec<(String, String)>>,
+    /// A followed repository has gained it.
+    #[serde(skip)]
+    pub has_arrived: bool,
+}
+
+impl Outcome {
+    pub(super) fn new(skill: Described, action: Verb) -> Self {
+        Self {
+            skill,
+            action,
+            paths: Vec::new(),
+            from: None,
+            capabilities: None,
+            revision: String::new(),
+            notice: Notice::Listed,
+            roots: BTreeSet::new(),
+            left: BTreeSet::new(),
+            unused: Vec::new(),
+            tokens: 0,
+            commits: None,
+            has_arrived: false,
+        }
+    }
 }
 
 /// How much attention a skill's capabilities get.
@@ -121,58 +155,6 @@ pub struct Report {
     pub failures: Vec<Error>,
 }
 
-pub fn show_changes(ui: &Ui, outcomes: &[Outcome]) {
-    for run in outcomes.chunk_by(|a, b| a.notice == b.notice) {
-        let lines = Vec::from_iter(run.iter().filter_map(change));
-        let texts = lines.join(&(Tone::Plain, "\n".to_owned()));
-        let parts = Vec::from_iter(
-            texts
-                .iter()
-                .map(|(tone, text)| (*tone, text as &dyn Display)),
-        );
-        match run[0].notice > Notice::Listed {
-            _ if parts.is_empty() => {}
-            // What is new is shown even under `--quiet`.
-            true => ui.message(&parts),
-            false => ui.status_in(&parts),
-        }
-    }
-}
-
-fn change(outcome: &Outcome) -> Option<[(Tone, String); 4]> {
-    let Outcome {
-        skill, revision, ..
-    } = outcome;
-    let signature = || match &skill.signer {
-        Some(key) => format!("signed by {}", words::short_key(key)),
-        None => "unsigned".to_owned(),
-    };
-    let (tone, mark, change) = match (outcome.action, &outcome.from) {
-        (Verb::Skipped, _) => return None,
-        (Verb::Unchanged, _) if outcome.notice == Notice::Listed => return None,
-        (Verb::Removed, _) => (Tone::Bad, " - ", format!(" {revision}")),
-        (_, Some(from)) => (
-            Tone::Warning,
-            " ~ ",
-            format!(" {from} -> {revision} ({})", signature()),
-        ),
-        (_, None) => (Tone::Good, " + ", format!(" {revision} ({})", signature())),
-    };
-    let lead = if outcome.notice > Notice::Listed {
-        "new "
-    } else {
-        ""
-    };
-    let lines = outcome.capabilities.iter().flat_map(Capabilities::lines);
-    let details = lines.map(|line| format!("\n     {lead}{line}")).collect();
-    Some([
-        (tone, mark.to_owned()),
-        (Tone::Strong, skill.name.to_string()),
-        (Tone::Plain, change),
-        (Tone::Dim, details),
-    ])
-}
-
 impl Report {
     /// Has `--json` show beside `error` that every planned change was skipped.
     pub(super) fn abandon(&mut self, error: Error) -> Error {
@@ -193,6 +175,13 @@ impl Report {
             };
             if slot.obstacle().is_some() {
                 self.skills[at].action = Verb::Skipped;
+            } else if slot.swaps()
+                && slot.wanted.is_none()
+                && self.skills[at].action != Verb::Removed
+            {
+                self.skills[at]
+                    .left
+                    .extend(slot.found.as_ref().map(|_| project.show(&slot.root)));
             } else if slot.swaps() {
                 self.skills[at].roots.insert(project.show(&slot.root));
             }

@@ -1,10 +1,14 @@
 //! Works out what an install changes and what the skills can do, and applies policy, before anything is written.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
+use skillpkg_formats::package::Skill;
+use skillpkg_formats::package::capabilities::Capability;
 use skillpkg_formats::package::{Capabilities, SkillFiles};
 use skillpkg_formats::project::{Delivery, Lock, LockedSkill};
+use skillpkg_formats::text;
 use skillpkg_formats::{Result, SkillId, TreeDigest};
 
 use super::report::Notice;
@@ -12,6 +16,8 @@ use super::slot::{Action, Slot};
 use super::{Described, Kind, Outcome, Verb, show_changes, words};
 use crate::base::Ui;
 use crate::project::Project;
+use crate::project::agents::Agent;
+use crate::project::roots;
 use crate::source;
 use crate::source::Sources;
 
@@ -21,6 +27,7 @@ pub struct Review<'a> {
     pub previous: &'a Lock,
     pub lock: &'a Lock,
     pub kind: Kind,
+    pub disabled: &'a BTreeSet<SkillId>,
 }
 
 impl Review<'_> {
@@ -30,12 +37,33 @@ impl Review<'_> {
         }
         let by_skill = by_skill(slots);
         self.check_ages(&by_skill)?;
-        let outcomes = by_skill
-            .par_iter()
-            .map(|(id, slots)| self.outcome(id, slots));
+        let agents = OnceLock::new();
+        let outcomes = by_skill.par_iter().map(|(id, slots)| {
+            let mut outcome = self.outcome(id, slots)?;
+            let is_unused = |kind: &Capability| {
+                kind.agent().is_some_and(|agent| {
+                    let in_use = agents
+                        .get_or_init(|| roots::agents_in_use(self.project).unwrap_or_default());
+                    let reads = |agent: &&Agent| {
+                        slots
+                            .iter()
+                            .any(|slot| agent.reads(&slot.root, self.project.scope()))
+                    };
+                    !in_use.get(agent).is_some_and(reads)
+                })
+            };
+            outcome.unused = (outcome.capabilities.iter().flat_map(Capabilities::kinds))
+                .filter(is_unused)
+                .collect();
+            Ok(outcome)
+        });
         let mut outcomes = outcomes.collect::<Result<Vec<_>>>()?;
         let has_installs = slots.iter().any(|slot| slot.proven().is_some());
         self.compare(&mut outcomes, &by_skill, has_installs);
+        for id in self.disabled {
+            outcomes.extend(self.outcome_while_disabled(id)?);
+        }
+        outcomes.sort_by(|a, b| a.skill.name.cmp(&b.skill.name));
         Ok(outcomes)
     }
 
@@ -81,6 +109,14 @@ impl Review<'_> {
         let (_, skill) = wanted.or(slots[0].current()).expect("a slot has a skill");
         let mut earlier = slots.iter().filter_map(|slot| Some(slot.current()?.1));
         let before = earlier.find(|before| !before.is_same_content(skill));
+        // The same files may have a new version, commit or place.
+        let is_relabelled = |old: &&LockedSkill| {
+            wanted.is_some()
+                && self.lock.skills.get(id) == Some(skill)
+                && old.is_same_content(skill)
+                && (old.version(), old.commit()) != (skill.version(), skill.commit())
+        };
+        let relabelled = self.previous.skills.get(id).filter(is_relabelled);
         let staged = slots
             .iter()
             .filter(|slot| slot.swaps())
@@ -94,6 +130,7 @@ impl Review<'_> {
         ) {
             _ if slots.iter().any(|slot| slot.obstacle().is_some()) => Verb::Skipped,
             (None, ..) => Verb::Removed,
+            (_, false, _) if relabelled.is_some() => Verb::Updated,
             (_, false, _) => Verb::Unchanged,
             (_, _, Some(_)) => Verb::Updated,
             (_, _, None) => Verb::Installed,
@@ -112,38 +149,79 @@ impl Review<'_> {
         let shown = slots
             .iter()
             .filter(|slot| slot.wanted.is_some() == wanted.is_some());
+        let loaded = staged
+            .or_else(pulled)
+            .map(|files| self.load(id, skill, &files))
+            .transpose();
+        let (capabilities, tokens) = loaded
+            .map_err(|error| error.about(format!("`{id}`")))?
+            .unzip();
+        let before = before.or(relabelled.filter(|_| action == Verb::Updated));
         Ok(Outcome {
-            skill: Described::of(id, skill).unless_verified(is_verified),
-            action,
-            paths: shown.map(|slot| self.project.show(&slot.path())).collect(),
+            paths: shown
+                .map(|slot| self.project.stored(&slot.path()))
+                .collect(),
             from: before.map(|before| before.revisions_to(skill).0),
-            capabilities: staged
-                .or_else(pulled)
-                .map(|files| {
-                    self.capabilities(id, skill, &files)
-                        .map_err(|error| error.about(format!("`{id}`")))
-                })
-                .transpose()?,
+            capabilities,
             revision: before
                 .map_or_else(|| skill.revision(), |before| before.revisions_to(skill).1),
-            notice: Notice::Listed,
-            roots: BTreeSet::new(),
+
+            tokens: tokens
+                .filter(|_| slots.iter().all(|slot| slot.found.is_none()))
+                .unwrap_or_default(),
+            has_arrived: self.kind == Kind::Update
+                && self.lock.followed.contains_key(id)
+                && !self.previous.skills.contains_key(id),
+            ..Outcome::new(
+                Described::of(id, skill).unless_verified(is_verified),
+                action,
+            )
         })
     }
 
-    /// A sealed skill's stub says nothing of what the skill does, so its real files are read.
-    fn capabilities(
+    /// A disabled skill's folder waits, but the lock moves for the whole team, so that is reviewed as usual.
+    fn outcome_while_disabled(&self, id: &SkillId) -> Result<Option<Outcome>> {
+        let both = self.previous.skills.get(id).zip(self.lock.skills.get(id));
+        let Some((old, new)) = both.filter(|(old, new)| old.tree != new.tree) else {
+            return Ok(None);
+        };
+        let files =
+            |skill| source::files_of(self.sources, &[(id, skill)]).map(|mut all| all.remove(0));
+        let (now, before) = (
+            files(new)?,
+            files(old).and_then(|files| Capabilities::of(&files)),
+        );
+        self.sources.policies.check_rules(id, new.tree, &now)?;
+        let added = Capabilities::of(&now)?.added_since(&before.unwrap_or_default());
+        let (from, revision) = old.revisions_to(new);
+        Ok(Some(Outcome {
+            from: Some(from),
+            revision,
+            notice: if added.is_empty() {
+                Notice::Listed
+            } else {
+                Notice::NeedsConsent
+            },
+            capabilities: Some(added),
+            ..Outcome::new(Described::of(id, new), Verb::Updated)
+        }))
+    }
+
+    /// What it can do, and what its description costs. A sealed skill's stub says nothing of the first, so its real files are read.
+    fn load(
         &self,
         id: &SkillId,
         skill: &LockedSkill,
         staged: &SkillFiles,
-    ) -> Result<Capabilities> {
-        match skill.delivery() {
-            Delivery::Sealed => {
-                Capabilities::of(&source::files_of(self.sources, &[(id, skill)])?[0])
-            }
-            _ => Capabilities::of(staged),
-        }
+    ) -> Result<(Capabilities, usize)> {
+        let unsealed = (skill.delivery() == Delivery::Sealed)
+            .then(|| source::files_of(self.sources, &[(id, skill)]))
+            .transpose()?;
+        let files = unsealed.as_ref().map_or(staged, |files| &files[0]);
+        let loaded = Skill::load(files)?;
+        let tokens =
+            text::estimated_tokens(&loaded.name) + text::estimated_tokens(&loaded.description);
+        Ok((Capabilities::of_loaded(&loaded, files)?, tokens))
     }
 
     /// Narrows a changed skill's capabilities to those that it adds, and decides which need consent.
@@ -155,6 +233,10 @@ impl Review<'_> {
         let has_update = self.lock.skills.keys().any(is_moved);
         let mut changed = Vec::new();
         for (outcome, (id, slots)) in outcomes.iter_mut().zip(slots) {
+            if outcome.has_arrived && outcome.action == Verb::Installed {
+                outcome.notice = Notice::NeedsConsent;
+                continue;
+            }
             if outcome
                 .capabilities
                 .as_ref()
@@ -185,10 +267,7 @@ impl Review<'_> {
                 None if locked.is_some() && has_installs && entries.is_empty() => {
                     outcome.notice = Notice::Asked
                 }
-                None if locked.is_none()
-                    && has_update
-                    && !self.project.manifest.dependencies.contains_key(*id) =>
-                {
+                None if locked.is_none() && has_update && !self.project.asks_for(self.lock, id) => {
                     outcome.notice = Notice::NeedsConsent;
                 }
                 None => {}
@@ -238,12 +317,25 @@ pub fn ask_consent(
     } else {
         Notice::NeedsConsent
     };
-    let asked = (outcomes.iter())
-        .filter(|outcome| outcome.notice >= least && consented.insert(outcome.skill.tree));
-    let names = words::list(asked.map(|outcome| format!("`{}`", outcome.skill.name)), 10);
-    if !names.is_empty() {
+    let asked = outcomes
+        .iter()
+        .filter(|it| it.notice >= least && consented.insert(it.skill.tree));
+    let (new, grown): (Vec<_>, Vec<_>) = asked.partition(|outcome| outcome.has_arrived);
+    let names =
+        |some: &[&Outcome]| words::list(some.iter().map(|it| format!("`{}`", it.skill.name)), 10);
+    let parts = [
+        (!new.is_empty()).then(|| format!("brings the new {}", names(&new))),
+        (!grown.is_empty()).then(|| format!("adds to what {} can do", names(&grown))),
+    ];
+    let parts = Vec::from_iter(parts.into_iter().flatten());
+    if !parts.is_empty() {
         show_changes(ui, outcomes);
-        ui.consent(&format!("this update adds to what {names} can do"))?;
+        ui.consent(&format!("this update {}", parts.join(", and "))).map_err(|mut error| {
+            if !new.is_empty() {
+                error.suggestion += " To go without a new skill, add it to its source's `exclude` in the manifest.";
+            }
+            error
+        })?;
     }
-    Ok(!names.is_empty())
+    Ok(!parts.is_empty())
 }

@@ -27,6 +27,8 @@ pub struct Slot<'a> {
     pub is_dev: bool,
     /// The folder is the wanted skill's own source.
     pub is_in_place: bool,
+    /// Its skills folder gets only the skills that name it.
+    pub is_restricted: bool,
     /// The wanted skill has been checked against its signature or source.
     pub is_verified: bool,
     /// A pull or a branch switch has moved the folder along with the lock, past what the record says.
@@ -88,6 +90,23 @@ impl Slot<'_> {
         !(found.is_link || (found.has_ignored_folder && is_signed && self.proven().is_none()))
     }
 
+    /// Whether the wanted skill is the one that is there, at whichever revision.
+    pub fn stays_the_same_skill(&self) -> bool {
+        self.wanted
+            .zip(self.current())
+            .is_some_and(|((id, new), (old_id, old))| {
+                let is_same_source = match (new.git(), old.git(), new.source().zip(old.source())) {
+                    (Some(new), Some(old), _) => new.repository() == old.repository(),
+                    (.., Some((new, old))) if new.is_same_place(old) => true,
+                    _ => new.release().is_some() && old.release().is_some(),
+                };
+                id == old_id
+                    && (is_same_source
+                        || self.is_dev
+                        || self.recorded.is_some_and(|entry| entry.dev))
+            })
+    }
+
     pub fn id(&self) -> &SkillId {
         self.wanted
             .or(self.current())
@@ -119,6 +138,7 @@ impl Slot<'_> {
                     self.is_in_place,
                     false,
                 )
+                && recorded.restricted == self.is_restricted
                 && recorded.files.len() == self.tree.files.len()
         };
         matches!(self.action, Action::Keep(_))

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -12,6 +13,8 @@ use crate::base::{Ui, disk};
 use crate::project::{SkillsFolder, Snapshot};
 
 const KEPT: &str = "kept";
+/// Added to a kept place's name for the copy that was installed, where the two cannot be exchanged.
+pub const OLD: &str = "old";
 
 /// Deleted on drop, with the old copies that were swapped into it.
 pub struct Stage<'a> {
@@ -21,24 +24,35 @@ pub struct Stage<'a> {
     areas: BTreeMap<PathBuf, PathBuf>,
     /// The folders that had to be made above the areas, which go too if they end up empty.
     created: BTreeSet<PathBuf>,
+    /// Sets this command's places apart from what an earlier one could not delete.
+    name: String,
     used: usize,
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(ui: &'a Ui, state: PathBuf, roots: &BTreeSet<SkillsFolder>) -> Result<Self> {
+    pub fn new(ui: &'a Ui, state: PathBuf, roots: &BTreeSet<SkillsFolder>) -> Self {
         // A killed command may have left any of them.
-        let beside_roots = roots.iter().map(|root| area_beside(root, &state));
-        for area in beside_roots.chain([state.join("stage")]) {
-            finish_moves(&area, roots)?;
-            let _ = fs::remove_dir_all(area);
+        let areas = roots.iter().flat_map(|root| areas_for(root, &state));
+        for area in BTreeSet::from_iter(areas)
+            .iter()
+            .filter(|area| area.exists())
+        {
+            for copy in kept_copies(area) {
+                if let Err(error) = finish_swap(&copy, roots) {
+                    let copy = copy.display();
+                    ui.warn(format!("an interrupted update left files of yours in `{copy}` ({error}); move out what you need, and delete it"));
+                }
+            }
+            let _ = clear(area);
         }
-        Ok(Self {
+        Self {
             ui,
             state,
             areas: BTreeMap::new(),
             created: BTreeSet::new(),
+            name: format!("{:x}", jiff::Timestamp::now().as_microsecond()),
             used: 0,
-        })
+        }
     }
 
     /// A path that does not exist yet, on the file system of the skills folder `root`.
@@ -47,10 +61,11 @@ impl<'a> Stage<'a> {
             self.open_area(root)?;
         }
         self.used += 1;
-        Ok(self.areas[&**root].join(self.used.to_string()))
+
+        Ok(self.areas[&**root].join(format!("{}-{}", self.name, self.used)))
     }
 
-    /// Like [`Self::place_for`], for a folder that will hold the user's files. It is never simply deleted.
+    /// Like [`Self::place_for`], for a folder that will hold the user's files. Its user deletes it.
     pub fn kept_place_for(&mut self, root: &SkillsFolder, folder: &FolderName) -> Result<PathBuf> {
         let place = self.place_for(root)?.with_added_extension(KEPT);
         let place = place.join(short_hash(root));
@@ -59,14 +74,23 @@ impl<'a> Stage<'a> {
     }
 
     fn open_area(&mut self, root: &Path) -> Result<()> {
-        let area = match disk::same_file_system(&self.state, root) {
-            true => self.state.join("stage"),
-            false => area_beside(root, &self.state),
+        let [in_state, beside, inside] = areas_for(root, &self.state);
+        let is_near = |area: &PathBuf| disk::same_file_system(area, root);
+        let can_be_made = |area: &PathBuf| {
+            !root.exists()
+                || area
+                    .parent()
+                    .is_some_and(|above| tempfile::tempfile_in(above).is_ok())
         };
+        let area = (Some(in_state).filter(is_near))
+            .or_else(|| Some(beside).filter(is_near).filter(can_be_made))
+            .unwrap_or(inside);
         let is_new = self.areas.values().all(|other| *other != area);
         self.areas.insert(root.to_owned(), area.clone());
         if is_new {
-            let _ = fs::remove_dir_all(&area);
+            if area.is_symlink() {
+                fs::remove_file(&area).cannot("remove", &area)?;
+            }
             self.created.extend(
                 area.ancestors()
                     .skip(1)
@@ -76,16 +100,22 @@ impl<'a> Stage<'a> {
             // Licensed text is unpacked here, where neither git nor another user may find it.
             fs::create_dir_all(&area)
                 .and_then(|()| disk::make_private(&area))
-                .and_then(|()| fs::write(area.join(".gitignore"), "*\n"))
                 .cannot("create", &area)?;
+            disk::replace(&area.join(".gitignore"), "*\n", disk::WriteMode::NoSync)?;
         }
         Ok(())
     }
 }
 
+/// Where to stage for a skills folder, best first. The last is for one that is a mount of its own.
 /// Projects that share a skills folder do not share a lock, so each has its own area.
-fn area_beside(root: &Path, state: &Path) -> PathBuf {
-    root.with_file_name(format!(".skillpkg-{}", short_hash(state)))
+fn areas_for(root: &Path, state: &Path) -> [PathBuf; 3] {
+    let name = format!(".skillpkg-{}", short_hash(state));
+    [
+        state.join("stage"),
+        root.with_file_name(&name),
+        root.join(&name),
+    ]
 }
 
 fn short_hash(path: &Path) -> String {
@@ -101,62 +131,75 @@ fn folders_in(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The copies in an area that still hold something of the user's, as `N.kept/ROOT/FOLDER`.
-fn unfinished(area: &Path) -> impl Iterator<Item = PathBuf> {
+/// The copies in an area that may hold something of the user's, as `N.kept/ROOT/FOLDER`, an old one first.
+fn kept_copies(area: &Path) -> Vec<PathBuf> {
     let kept = folders_in(area)
         .into_iter()
         .filter(|place| place.extension() == Some(KEPT.as_ref()));
-    let copies = kept
-        .flat_map(|place| folders_in(&place))
-        .flat_map(|root| folders_in(&root));
-    copies.filter(|copy| {
-        !Snapshot::take(copy, None).is_ok_and(|found| found.unwrap_or_default().others.is_empty())
-    })
+    let mut copies = Vec::from_iter(
+        kept.flat_map(|place| folders_in(&place))
+            .flat_map(|root| folders_in(&root)),
+    );
+    copies.sort_by_key(|copy| copy.extension() != Some(OLD.as_ref()));
+    copies
 }
 
-/// Gives a skill back what a killed command had not yet moved into its new copy.
-fn finish_moves(area: &Path, roots: &BTreeSet<SkillsFolder>) -> Result<()> {
-    for copy in unfinished(area) {
-        let root = roots.iter().find(|root| {
-            copy.parent()
-                .is_some_and(|above| above.ends_with(short_hash(root)))
-        });
-        let folder = copy.file_name().and_then(|name| {
-            name.to_str()?
-                .trim_end_matches(".old")
-                .parse::<FolderName>()
-                .ok()
-        });
-        let moved = root
-            .zip(folder)
-            .map(|(root, folder)| carry::move_others(&copy, &root.join(folder.as_str())));
-        if !matches!(moved, Some(Ok(()))) {
-            return Err(Reason::LocalEdits.error(
-                format!(
-                    "an interrupted update left files of yours in `{}`",
-                    copy.display()
-                ),
-                "Move what you need out of that folder, and delete it.",
-            ));
+/// Gives a skill back what a killed command had taken out of its folder, and deletes the rest of the copy.
+fn finish_swap(copy: &Path, roots: &BTreeSet<SkillsFolder>) -> Result<()> {
+    let is_its_root = |root: &&SkillsFolder| {
+        copy.parent()
+            .is_some_and(|above| above.ends_with(short_hash(root)))
+    };
+    let folder = copy
+        .file_stem()
+        .and_then(|name| name.to_str()?.parse::<FolderName>().ok());
+    let place = roots
+        .iter()
+        .find(is_its_root)
+        .zip(folder)
+        .map(|(root, folder)| root.join(folder.as_str()));
+    let (is_old, new) = (
+        copy.extension() == Some(OLD.as_ref()),
+        copy.with_extension(""),
+    );
+    let found = Snapshot::take(copy, None)?.unwrap_or_default();
+    match place.filter(|place| !place.is_symlink()) {
+        // The old copy was being moved out, and the new one is still beside it.
+        Some(place) if is_old && new.exists() => {
+            disk::move_missing(copy, &place).cannot("move back", copy)?
         }
+        // A copy that was cut short, whose original is whole.
+        _ if !is_old && copy.extension().is_some() => {}
+        Some(place) => carry::move_across(&found, &place, true)?,
+        None if found.others.is_empty() && found.run_time.is_empty() && !is_old => {}
+        None => return Err(Reason::LocalEdits.error("its skills folder is not in use", "")),
     }
+    let _ = disk::remove_all(copy);
     Ok(())
+}
+
+/// Deletes an area, but for the copies that may hold something of the user's.
+fn clear(area: &Path) -> io::Result<()> {
+    let kept = kept_copies(area);
+    let is_ours = |path: &PathBuf| !kept.iter().any(|copy| copy.starts_with(path));
+    // Deleting mostly waits on the disk. The ignore file goes last, with the area itself.
+    let folders = Vec::from_iter(folders_in(area).into_iter().filter(is_ours));
+    let removed: Vec<_> = folders
+        .par_iter()
+        .map(|folder| disk::remove_all(folder))
+        .collect();
+    removed.into_iter().collect::<io::Result<()>>()?;
+    if kept.is_empty() {
+        disk::remove_all(area)
+    } else {
+        Ok(())
+    }
 }
 
 impl Drop for Stage<'_> {
     fn drop(&mut self) {
-        for area in (self.areas.values()).filter(|area| unfinished(area).next().is_none()) {
-            // Deleting mostly waits on the disk. The ignore file goes last, with the area itself.
-            let left = fs::read_dir(area)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path());
-            let folders = Vec::from_iter(left.filter(|path| !path.ends_with(".gitignore")));
-            folders
-                .par_iter()
-                .for_each(|folder| drop(fs::remove_dir_all(folder)));
-            if let Err(cause) = fs::remove_dir_all(area)
+        for area in BTreeSet::from_iter(self.areas.values()) {
+            if let Err(cause) = clear(area)
                 && area.exists()
             {
                 self.ui.warn(format!(

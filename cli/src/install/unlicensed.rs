@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use skillpkg_formats::project::Lock;
 use skillpkg_formats::project::LockedSkill;
 use skillpkg_formats::{Reason, Result, SkillId};
 
@@ -14,6 +15,7 @@ use crate::source::Sources;
 pub fn hold_back(
     sources: &Sources,
     project: &Project,
+    lock: &Lock,
     open: &mut Vec<&mut Slot>,
     wanted: &BTreeMap<SkillId, LockedSkill>,
 ) -> Result<()> {
@@ -24,13 +26,7 @@ pub fn hold_back(
     let (mut refusals, mut unopened) = (BTreeMap::new(), BTreeSet::new());
     for (id, skill) in licensed.collect::<BTreeMap<_, _>>() {
         match source::check_license(sources, id, skill) {
-            Err(error)
-                if error.reason.is_license_refusal()
-                    || matches!(
-                        error.reason,
-                        Reason::LicenseUnconfirmed | Reason::LicenseRelayed
-                    ) =>
-            {
+            Err(error) if error.reason == Reason::LicenseRelayed => {
                 drop(refusals.insert(id, error))
             }
             Err(error) if error.reason == Reason::SeatNeeded => {
@@ -40,6 +36,7 @@ pub fn hold_back(
                     .warn(format!("{error}, so what it can do is not shown"));
                 unopened.insert(id);
             }
+            Err(error) if error.is_of_one_source() => drop(refusals.insert(id, error)),
             other => other?,
         }
     }
@@ -52,6 +49,7 @@ pub fn hold_back(
         .manifest
         .dependencies
         .keys()
+        .flat_map(|key| lock.skills_of(key))
         .chain(project.working_copies.keys())
         .collect();
     while let Some(id) = pending.pop() {

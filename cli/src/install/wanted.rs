@@ -4,12 +4,15 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use skillpkg_formats::Error;
+use skillpkg_formats::package::manifest;
 use skillpkg_formats::package::{Dependency, Source, TreeSource};
 use skillpkg_formats::project::{Lock, LockedSkill, lock};
 use skillpkg_formats::{Reason, Result, SkillId};
 
 use super::{Intent, Kind, words};
 use crate::project::Project;
+use crate::resolve::Resolution;
 use crate::resolve::{self, Request};
 use crate::source::Sources;
 
@@ -19,36 +22,60 @@ pub fn lock(
     project: &Project,
     previous: &Lock,
     intent: &Intent,
-) -> Result<Lock> {
+    held_back: &BTreeSet<SkillId>,
+) -> Result<Resolution> {
     let request = Request {
-        dependencies: &project.manifest.dependencies,
-        previous,
         unlocked: &intent.unlocked,
         is_update: intent.kind == Kind::Update,
+        held_back,
+        ..Request::of(project, previous)
     };
-    let mut lock = resolve::resolve(sources, &request)?;
+    let mut resolution = resolve::resolve(sources, &request)?;
     if intent.kind == Kind::Locked {
-        require_unchanged(project, previous, &lock)?;
-        lock.namespaces.clone_from(&previous.namespaces);
+        require_unchanged(project, previous, &resolution.lock)?;
+        resolution.lock.namespaces.clone_from(&previous.namespaces);
     }
-    Ok(lock)
+    Ok(resolution)
 }
 
-fn require_unchanged(project: &Project, previous: &Lock, needed: &Lock) -> Result<()> {
+/// Fails if the manifest calls for another lock than the project has.
+pub fn check_lock(sources: &Sources, project: &Project) -> Result<()> {
+    let previous = project.require_lock()?;
+    let disagree = format!("`{}` does not agree with `{}`", manifest::FILE, lock::FILE);
+    let resolution = resolve::resolve(sources, &Request::of(project, previous))
+        .map_err(|error| error.about(&disagree))?;
+    match words::list(changes(project, previous, &resolution.lock), 20) {
+        changed if changed.is_empty() => Error::unless_empty(resolution.failures),
+        changed => Err(Reason::LockOutOfDate.error(
+            format!("{disagree} on: {changed}"),
+            "Run `skillpkg install`, and commit the lock.",
+        )),
+    }
+}
+
+/// The skills and namespaces for which the lock would change.
+fn changes(project: &Project, previous: &Lock, needed: &Lock) -> BTreeSet<String> {
     let ids: BTreeSet<&SkillId> = previous.skills.keys().chain(needed.skills.keys()).collect();
     let changed = ids
         .into_iter()
-        .filter(|id| previous.skills.get(*id) != needed.skills.get(*id))
+        .filter(|id| {
+            previous.skills.get(*id) != needed.skills.get(*id)
+                || previous.entry_of(id) != needed.entry_of(id)
+        })
         .map(ToString::to_string);
     let unpinned = needed
         .namespaces
         .keys()
         .filter(|namespace| !previous.namespaces.contains_key(*namespace));
     let retyped = project.changed_dependencies().map(ToString::to_string);
-    let changed: BTreeSet<String> = changed
+    changed
         .chain(retyped)
         .chain(unpinned.map(ToString::to_string))
-        .collect();
+        .collect()
+}
+
+fn require_unchanged(project: &Project, previous: &Lock, needed: &Lock) -> Result<()> {
+    let changed = changes(project, previous, needed);
     if changed.is_empty() {
         return Ok(());
     }
@@ -80,14 +107,13 @@ pub fn with_working_copies<'l>(
     let mut wanted = lock.skills.clone();
     let request = Request {
         dependencies: &dependencies,
-        previous: lock,
-        unlocked: &BTreeSet::new(),
-        is_update: false,
+        ..Request::of(project, lock)
     };
     let resolved = resolve::resolve(sources, &request).map_err(|error| {
         error.about("a working copy from `install --dev`, which `skillpkg remove --dev` drops")
     })?;
-    for (id, mut skill) in resolved.skills {
+    Error::unless_empty(resolved.failures)?;
+    for (id, mut skill) in resolved.lock.skills {
         if dependencies.contains_key(&id) {
             skill.folder = wanted
                 .get(&id)

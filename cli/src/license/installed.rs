@@ -9,16 +9,15 @@ use skillpkg_formats::project::LockedSkill;
 use skillpkg_formats::{IoContext, Result, SkillId, path};
 
 use crate::base::disk;
+use crate::project::LICENSED_RULES;
 
 const GITIGNORE: &str = ".gitignore";
-const IGNORE_ALL: &str =
-    "# A licensed skill, installed by skillpkg. It is not yours to commit or publish.\n*\n";
 const SEALED_KEY: &str = "skillpkg-sealed";
 
 /// The `.gitignore` that keeps all of the skill in `folder` out of git, after any rules of its own.
 pub fn ignore_file(folder: &Path) -> Result<(&'static str, Vec<u8>)> {
     let own = disk::read_if_present(&folder.join(GITIGNORE))?;
-    let parts: Vec<_> = own.into_iter().chain([IGNORE_ALL.into()]).collect();
+    let parts: Vec<_> = own.into_iter().chain([LICENSED_RULES.into()]).collect();
     Ok((GITIGNORE, parts.join(&b'\n')))
 }
 
@@ -37,7 +36,7 @@ pub fn is_licensed_copy(source: &dyn FileSource, place: &str) -> bool {
     let rules = source
         .follow(&path::join(place, GITIGNORE))
         .and_then(|(file, _)| read_document(source, &file).ok());
-    rules.is_some_and(|rules| rules.ends_with(IGNORE_ALL.as_bytes()))
+    rules.is_some_and(|rules| rules.ends_with(LICENSED_RULES.as_bytes()))
 }
 
 /// The `SKILL.md` that stands in for a sealed skill.

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
+use skillpkg_formats::package::Places;
 use skillpkg_formats::package::SKILL_MD;
 use skillpkg_formats::package::manifest::join_paths;
 use skillpkg_formats::{IoContext, Result, SkillId};
 
 use super::{Context, check_unprotected};
+use crate::base::words;
 use crate::base::{Stored, real_path};
 
 /// What the user chose for each project. It is kept in their home, where no clone can forge it.
@@ -30,6 +32,12 @@ pub struct Choices {
     pub read: BTreeSet<PathBuf>,
     /// The working copies of `install --dev`.
     pub dev: BTreeMap<SkillId, PathBuf>,
+    /// The only agents that get some of them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub dev_places: BTreeMap<SkillId, Places>,
+    /// The agents that `remove -a` gave up, although this machine has them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub without: BTreeSet<String>,
 }
 
 impl Stored for ProjectChoices {
@@ -78,6 +86,15 @@ impl PathGrants {
         })
     }
 
+    /// The project's folder or, under `-g`, where the user stands.
+    pub fn project_folder(&self) -> PathBuf {
+        if self.unlimited {
+            ".".into()
+        } else {
+            self.root.clone()
+        }
+    }
+
     /// Where a path from the manifest or the lock leads.
     pub fn resolve(&self, stored: &str) -> PathBuf {
         real_path(&self.root.join(self.context.home.expand(stored)))
@@ -85,13 +102,10 @@ impl PathGrants {
 
     /// A path as the manifest stores it: relative to the project, with `/`.
     pub fn stored_path(&self, path: &Path) -> String {
-        let mut bases = self.root.ancestors().enumerate();
-        let shared = bases.find_map(|(up, base)| Some((up, path.strip_prefix(base).ok()?)));
-        let stored = match shared.filter(|_| !self.unlimited) {
-            Some((up, rest)) => PathBuf::from_iter(std::iter::repeat_n("..", up)).join(rest),
-            None => path.to_owned(),
-        };
-        join_paths("", &stored.to_string_lossy())
+        match self.unlimited {
+            true => join_paths("", &path.to_string_lossy()),
+            false => words::relative(path, &self.root),
+        }
     }
 
     /// Grants a source that the user typed, and gives its stored path. A `SKILL.md` stands for its folder.
@@ -134,7 +148,12 @@ impl PathGrants {
     }
 
     fn is_granted(&self, path: &Path, to_write: bool) -> bool {
-        let (Choices { reach, read, dev }, now) = (&self.saved, self.granted_now());
+        let (
+            Choices {
+                reach, read, dev, ..
+            },
+            now,
+        ) = (&self.saved, self.granted_now());
         let readable = read
             .iter()
             .chain(dev.values())

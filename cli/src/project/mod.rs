@@ -1,29 +1,40 @@
 //! The project that a command works on, or the user's own under `-g`.
 
 pub mod agents;
+pub mod conflicts;
+pub mod git;
 mod grants;
 mod inventory;
+mod layout;
 mod protected;
 mod record;
 pub mod roots;
+mod run_time;
 mod snapshot;
+mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use grants::{PathGrants, ProjectChoices, SkillsFolder};
-pub use inventory::{Inventory, Present, Shadow};
+pub use inventory::{Inventory, Managed, Present, Shadow};
+pub use layout::Layout;
 pub use record::{Installed, Record, RecordedFile, RecordedFiles};
-pub use roots::Places;
+pub use run_time::{LICENSED_RULES, can_be_regenerated};
+use skillpkg_formats::FolderName;
+use skillpkg_formats::package::Places;
 use skillpkg_formats::package::manifest::InstallTable;
 use skillpkg_formats::package::{Dependency, Manifest, Source, manifest};
 use skillpkg_formats::project::{Lock, LockedSkill, ManifestEditor, Named, lock};
+use skillpkg_formats::text;
 use skillpkg_formats::{IoContext, Range, Reason, Result, SkillId};
 pub use snapshot::{Change, Edit, Snapshot};
+pub use workspace::{locate, workspace};
 
 use self::agents::Scope;
 use self::protected::{STATE, check_unprotected};
+use crate::base::short_hash;
 use crate::base::{Context, WriteMode, disk, words};
 
 const IGNORE_ALL: &str = "*\n";
@@ -33,6 +44,12 @@ pub struct Project {
     pub grants: Arc<PathGrants>,
     /// The folders of `install --dev`.
     pub working_copies: BTreeMap<SkillId, PathBuf>,
+    /// The only agents that get some of them.
+    pub working_places: BTreeMap<SkillId, Places>,
+    /// The agents that are not to be detected.
+    pub without_agents: BTreeSet<String>,
+    /// Where the user stands.
+    here: PathBuf,
     /// The folder of the manifest and the lock.
     pub root: PathBuf,
     pub global: bool,
@@ -73,6 +90,12 @@ impl Project {
 
     /// Waits until no other command is changing the project.
     pub fn open_exclusively(context: &Context, global: bool, is_dry_run: bool) -> Result<Self> {
+        if global && context.flags.project.is_some() {
+            let suggestion = "Leave out `-g`, or `--project` and `--workspace`.";
+            return Err(
+                Reason::Usage.error("`-g` means your own skills, and no project's", suggestion)
+            );
+        }
         let root = locate(context, global)?;
         let guard = disk::lock_folder(&root, || {
             context
@@ -97,8 +120,11 @@ impl Project {
 
     /// The surrounding project's manifest alone, for its registries and policy.
     pub fn manifest_here(context: &Context) -> Result<Manifest> {
-        let bytes = disk::read_if_present(&locate(context, false)?.join(manifest::FILE))?;
-        Ok(ManifestEditor::open(&bytes.unwrap_or_default())?.0)
+        let root = locate(context, false)?;
+        let bytes = disk::read_if_present(&root.join(manifest::FILE))?;
+        let mut manifest = ManifestEditor::open(&bytes.unwrap_or_default())?.0;
+        manifest.outer_policies = workspace::policies_above(context, &root)?;
+        Ok(manifest)
     }
 
     fn load(
@@ -126,7 +152,10 @@ impl Project {
             }
         }
         let bytes = disk::read_if_present(&root.join(manifest::FILE))?;
-        let (manifest, editor) = ManifestEditor::open(bytes.as_deref().unwrap_or_default())?;
+        let (mut manifest, editor) = ManifestEditor::open(bytes.as_deref().unwrap_or_default())?;
+        if !global {
+            manifest.outer_policies = workspace::policies_above(context, &root)?;
+        }
         let lock = disk::read_if_present(&root.join(lock::FILE))?
             .map(|bytes| Lock::parse(&bytes))
             .transpose()?;
@@ -134,6 +163,11 @@ impl Project {
         Ok(Self {
             context: context.clone(),
             working_copies: grants.saved.dev.clone(),
+            working_places: grants.saved.dev_places.clone(),
+            without_agents: grants.saved.without.clone(),
+            here: std::env::current_dir()
+                .and_then(|here| here.canonicalize())
+                .unwrap_or_default(),
             grants: grants.into(),
             is_dry_run: false,
             root,
@@ -194,22 +228,140 @@ impl Project {
             } else {
                 ("in this project", "add `-g` for your own")
             };
+            let known = self
+                .locked()
+                .map(|(id, _)| id)
+                .chain(self.manifest.dependencies.keys());
+            let near = text::did_you_mean(name, known.map(SkillId::as_str));
             Reason::NotInstalled.error(
                 format!("`{name}` is not installed {place}"),
-                format!("See what is with `skillpkg list`; {other}."),
+                format!("{near}See what is with `skillpkg list`; {other}."),
             )
         })
     }
 
-    /// The locked skills that `names` means, or all of them if it is empty.
+    /// The locked skills that `names` means, or all of them if it is empty. A followed repository's
+    /// name means its skills, and itself.
     pub fn chosen(&self, names: &[String]) -> Result<BTreeSet<SkillId>> {
-        match names {
-            [] => Ok(self.locked().map(|(id, _)| id.clone()).collect()),
-            _ => names
-                .iter()
-                .map(|name| Ok(self.require(name)?.0.clone()))
-                .collect(),
+        let followed = self.lock.iter().flat_map(|lock| &lock.followed);
+        let mut chosen = BTreeSet::new();
+        if names.is_empty() {
+            chosen.extend(
+                self.locked()
+                    .map(|(id, _)| id)
+                    .chain(followed.clone().map(|(_, key)| key)),
+            );
         }
+        for name in names {
+            match self.followed(name) {
+                Some(key) => {
+                    chosen.insert(key);
+                    chosen.extend(
+                        followed
+                            .clone()
+                            .filter(|(_, of)| *of == key)
+                            .map(|(id, _)| id),
+                    );
+                }
+                None => chosen.extend([self.require(name)?.0]),
+            }
+        }
+        Ok(chosen.into_iter().cloned().collect())
+    }
+
+    /// The key of the entry that follows a repository, by that key or by the end of its URL, such as `owner/repo`.
+    pub fn followed(&self, name: &str) -> Option<&SkillId> {
+        let name = name
+            .trim_end_matches('/')
+            .trim_end_matches(".git")
+            .to_lowercase();
+        let is_named = |(key, entry): &(&SkillId, &Dependency)| {
+            let url = entry
+                .source
+                .git()
+                .map_or(String::new(), |git| git.repository().to_lowercase());
+            let has_end = |before: &str| before.is_empty() || before.ends_with(['/', ':']);
+            entry.follows.is_some()
+                && (key.as_str() == name
+                    || (name.contains('/') && url.strip_suffix(&name).is_some_and(has_end)))
+        };
+        Some(self.manifest.dependencies.iter().find(is_named)?.0)
+    }
+
+    /// The manifest's entry of that name. For a followed repository's skill, the entry that would mean the same.
+    pub fn entry_for(&self, id: &SkillId) -> Option<Dependency> {
+        let entries = &self.manifest.dependencies;
+        entries.get(id).cloned().or_else(|| {
+            let lock = self.lock.as_ref()?;
+            let places = entries.get(lock.followed.get(id)?)?.places.clone();
+            Some(Dependency {
+                places,
+                ..lock.skills[id].source()?.clone().into()
+            })
+        })
+    }
+
+    /// Stops any followed repository from bringing this locked skill again.
+    pub fn exclude(&mut self, id: &SkillId) {
+        let own = (self.lock.as_ref()).and_then(|lock| lock.skills.get(id)?.git().cloned());
+        let holds = |entry: &Dependency| {
+            entry
+                .source
+                .git()
+                .zip(own.as_ref())
+                .is_some_and(|(all, own)| all.holds(own))
+        };
+        let entries = self.manifest.dependencies.iter();
+        let followed = entries.filter(|(_, entry)| entry.follows.is_some() && holds(entry));
+        for (key, mut entry) in
+            Vec::from_iter(followed.map(|(key, entry)| (key.clone(), entry.clone())))
+        {
+            if let Some(follows) = &mut entry.follows {
+                follows.exclude.insert(id.clone());
+            }
+            self.set_dependency(&key, Some(entry));
+        }
+    }
+
+    /// Whether the manifest asks for this skill of `lock`, by its name or by following its repository.
+    pub fn asks_for(&self, lock: &Lock, id: &SkillId) -> bool {
+        self.manifest.dependencies.contains_key(lock.entry_of(id))
+    }
+
+    /// What a command in a hint needs to mean this project.
+    pub fn scope_flag(&self) -> String {
+        match (self.global, &self.context.flags.project) {
+            (true, _) => " -g".to_owned(),
+            (false, Some(_)) => format!(" --project {}", words::quoted(&self.show(&self.root))),
+            (false, None) => String::new(),
+        }
+    }
+
+    /// Where a disabled skill's copy waits, out of every agent's sight.
+    pub fn disabled_place(&self, root: &Path, folder: &FolderName) -> PathBuf {
+        let root = &short_hash(&self.stored(root))[..8];
+        self.state()
+            .join("disabled")
+            .join(root)
+            .join(folder.as_str())
+    }
+
+    /// The manifest's entries as this command found them.
+    pub fn dependencies_as_saved(&self) -> BTreeMap<SkillId, Dependency> {
+        let mut entries = self.manifest.dependencies.clone();
+        for (id, original) in &self.replaced {
+            entries.remove(id);
+            entries.extend(original.clone().map(|entry| (id.clone(), entry)));
+        }
+        entries
+    }
+
+    /// Remembers for this machine which agents are not to be detected.
+    pub fn save_given_up_agents(&self) -> Result<()> {
+        if self.without_agents == self.grants.saved.without {
+            return Ok(());
+        }
+        (self.grants).update(|choices| choices.without.clone_from(&self.without_agents))
     }
 
     pub fn state(&self) -> PathBuf {
@@ -227,10 +379,15 @@ impl Project {
         Ok(self.state())
     }
 
-    /// Whether this command has taken `id` out of the manifest.
+    /// Whether this command has taken `id` out of the manifest, or away from some agents.
     pub fn drops(&self, id: &SkillId) -> bool {
-        matches!(self.replaced.get(id), Some(Some(_)))
-            && !self.manifest.dependencies.contains_key(id)
+        let key = self.lock.as_ref().map_or(id, |lock| lock.entry_of(id));
+        let is_changed = |key| {
+            self.replaced
+                .get(key)
+                .is_some_and(|old| old.as_ref() != self.manifest.dependencies.get(key))
+        };
+        is_changed(key) || is_changed(id)
     }
 
     /// The dependencies that this command has changed.
@@ -319,8 +476,17 @@ impl Project {
         })
     }
 
-    /// A path as messages show it: from the project, or from `~`.
+    /// A path as messages show it: one in the project from where the user stands, and any other from `~`.
     pub fn show(&self, path: &Path) -> String {
+        let is_near = self.here.starts_with(&self.root) || self.context.flags.project.is_some();
+        match !self.global && is_near && path.starts_with(&self.root) {
+            true => words::relative(path, &self.here),
+            false => self.stored(path),
+        }
+    }
+
+    /// A path as the manifest and `--json` have it: from the project, or from `~`.
+    pub fn stored(&self, path: &Path) -> String {
         let shown = match (
             path.strip_prefix(&self.root),
             path.strip_prefix(&self.context.home.user),
@@ -331,35 +497,4 @@ impl Project {
         };
         words::slashed(shown)
     }
-}
-
-/// The nearest folder with a manifest, up to the git repository's root; else that root; else here.
-pub fn locate(context: &Context, global: bool) -> Result<PathBuf> {
-    if global {
-        return Ok(context.home.data.join("global"));
-    }
-    let here = std::env::current_dir()
-        .and_then(|here| here.canonicalize())
-        .cannot("open", ".")?;
-    // An installed skill, as in `.agents/skills/x`, may bring a manifest of its own, but never a lock.
-    let is_installed_skill = |folder: &Path| {
-        let mut above = folder
-            .iter()
-            .rev()
-            .skip(1)
-            .map(|name| name.to_string_lossy());
-        let (parent, grandparent) = (
-            above.next().unwrap_or_default(),
-            above.next().unwrap_or_default(),
-        );
-        let in_agent_folder =
-            parent == ".skills" || (parent == "skills" && grandparent.starts_with('.'));
-        in_agent_folder && !folder.join(lock::FILE).exists()
-    };
-    let is_root = |folder: &&Path| {
-        let has_manifest = folder.join(manifest::FILE).exists() && !is_installed_skill(folder);
-        // A repository of dotfiles does not make the whole home folder one project.
-        has_manifest || (folder.join(".git").exists() && *folder != context.home.user)
-    };
-    Ok(here.ancestors().find(is_root).unwrap_or(&here).to_owned())
 }

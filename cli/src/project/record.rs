@@ -4,6 +4,7 @@
 //! file was made here. So the record is sealed with one, and without that is only a list of claims.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ops::Not;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +26,7 @@ const SEAL: &str = ",\"seal\":\"";
 
 type Skills = BTreeMap<FolderName, Arc<Installed>>;
 
+#[derive(Clone)]
 pub struct Record<Root = SkillsFolder> {
     /// By skills folder, with links resolved, and then by the skill's own folder.
     pub roots: BTreeMap<Root, Skills>,
@@ -50,6 +52,12 @@ pub struct Installed {
     /// The folder is the skill's own source, and no copy.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub in_place: bool,
+    /// Its skills folder gets only the skills that name it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub restricted: bool,
+    /// `disable` has moved the folder to [`Project::disabled_place`].
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub disabled: bool,
     /// Nothing shows that this machine wrote the entry.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub unproven: bool,
@@ -166,7 +174,14 @@ impl Record {
         record.roots.retain(|root, skills| {
             for (folder, entry) in skills.iter_mut() {
                 let entry = Arc::make_mut(entry);
-                entry.unproven = !entry.has_true_stamps(&root.join(folder.as_str()));
+                let aside = project.disabled_place(root, folder);
+                entry.disabled &= aside.exists();
+                let place = if entry.disabled {
+                    aside
+                } else {
+                    root.join(folder.as_str())
+                };
+                entry.unproven = !entry.has_true_stamps(&place);
                 (entry.verified, entry.dev, entry.in_place) = (false, false, false);
             }
             plausible.contains(&**root) || skills.values().any(|entry| !entry.unproven)
@@ -198,6 +213,14 @@ impl Record {
                 .as_bytes(),
         );
         disk::replace(&state.join(FILE), bytes, WriteMode::NoSync)
+    }
+
+    pub fn disabled(&self) -> BTreeSet<SkillId> {
+        let entries = self.roots.values().flat_map(|skills| skills.values());
+        entries
+            .filter(|entry| entry.disabled)
+            .map(|entry| entry.id.clone())
+            .collect()
     }
 
     /// Each installed copy, with its folder.

@@ -1,5 +1,6 @@
 //! What is in an installed folder now, and how that differs from what was put there.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,9 @@ use skillpkg_formats::{Digest, Error, IoContext, Result, TreeDigest, limits, pat
 
 use super::RecordedFile;
 use super::disk::Stamp;
+use super::git;
 use super::record::RecordedFiles;
+use super::run_time::RunTimeRules;
 use crate::base::words;
 
 #[derive(Default)]
@@ -23,8 +26,12 @@ pub struct Snapshot {
     pub is_link: bool,
     pub tree: Tree,
     pub stamps: BTreeMap<String, Stamp>,
-    /// Links, special files and tools' folders, none of which we write or look into.
+    /// Edits that we do not look into: links, special and unreadable files, `.git`, and large added files.
     pub others: Vec<PathBuf>,
+    /// What the skill made as it ran, such as `node_modules`. These are no edits.
+    pub run_time: Vec<PathBuf>,
+    /// The paths in either list that were not read, since no known version of the skill has them.
+    unread: Vec<String>,
     /// It has a folder such as `__pycache__`, which is no edit but may hold code.
     pub has_ignored_folder: bool,
     /// Whether any file had to be read.
@@ -55,9 +62,45 @@ impl fmt::Display for Edit {
 /// What the record knows of a folder, and when it was written.
 pub type Known<'a> = Option<(&'a RecordedFiles, i64)>;
 
+/// The files that a skill is known to have.
+struct Expected<'a> {
+    known: Known<'a>,
+    tree: Option<&'a Tree>,
+    rules: OnceCell<RunTimeRules>,
+}
+
+impl Expected<'_> {
+    fn has(&self, path: &str) -> bool {
+        self.known.is_some_and(|(files, _)| has_path(files, path))
+            || self.tree.is_some_and(|tree| has_path(&tree.files, path))
+    }
+
+    fn is_blank(&self) -> bool {
+        self.known.is_none() && self.tree.is_none()
+    }
+}
+
+/// Whether `path` is one of the files, or a folder above one.
+fn has_path<T>(files: &BTreeMap<String, T>, path: &str) -> bool {
+    files.contains_key(path)
+        || files
+            .range(format!("{path}/")..format!("{path}0"))
+            .next()
+            .is_some()
+}
+
 impl Snapshot {
     /// `None` if nothing is there. Files whose stamps are as `known` are not read.
     pub fn take(folder: &Path, known: Known) -> Result<Option<Self>> {
+        Self::take_expecting(folder, known, None)
+    }
+
+    /// The same, with every file of `expected` read, whatever the skill's ignore files say of it.
+    pub fn take_expecting(
+        folder: &Path,
+        known: Known,
+        expected: Option<&Tree>,
+    ) -> Result<Option<Self>> {
         let metadata = match folder.symlink_metadata() {
             Err(error)
                 if matches!(
@@ -76,7 +119,16 @@ impl Snapshot {
         };
         // A link may lead anywhere, so it is followed only to a skill.
         if metadata.is_dir() || folder.join("SKILL.md").is_file() {
-            snapshot.read("", known)?;
+            let rules = OnceCell::new();
+            snapshot.read(
+                "",
+                &Expected {
+                    known,
+                    tree: expected,
+                    rules,
+                },
+            )?;
+            snapshot.count_committed_as_edits();
         } else if !snapshot.is_link || folder.exists() {
             snapshot.others.push(".".into());
         }
@@ -93,33 +145,99 @@ impl Snapshot {
         })
     }
 
-    pub fn is_of_a_tool(name: &str) -> bool {
-        matches!(name, ".git" | "node_modules" | ".venv")
-    }
-
-    fn read(&mut self, inside: &str, known: Known) -> Result<()> {
+    fn read(&mut self, inside: &str, expected: &Expected) -> Result<()> {
         let folder = self.folder.join(inside);
         for entry in fs::read_dir(&folder).cannot("list", &folder)? {
             let entry = entry.cannot("list", &folder)?;
             let name = entry.file_name();
-            let path = path::join(inside, &name.to_string_lossy());
-            let kind = entry.file_type().cannot("list", &folder)?;
-            match name.to_str() {
-                Some(name) if is_litter(name) => self.has_ignored_folder |= !kind.is_file(),
-                _ if name.to_str().is_none_or(Self::is_of_a_tool) => {
-                    self.others.push(Path::new(inside).join(&name))
-                }
-                _ if kind.is_dir() => self.read(&path, known)?,
-                _ if kind.is_file() => {
-                    let metadata = entry
-                        .metadata()
-                        .map_err(|cause| Error::io("read", &entry.path(), cause))?;
-                    self.add(path, &metadata, known)?;
-                }
-                _ => self.others.push(path.into()),
+            let Some(name) = name.to_str().filter(|name| *name != ".git") else {
+                self.others.push(Path::new(inside).join(&name));
+                continue;
+            };
+            let (path, kind) = (
+                path::join(inside, name),
+                entry.file_type().cannot("list", &folder)?,
+            );
+            let is_expected = expected.has(&path);
+            let rules = || {
+                expected
+                    .rules
+                    .get_or_init(|| RunTimeRules::of(&self.folder))
+            };
+            let outcome = if is_litter(name) {
+                self.has_ignored_folder |= !kind.is_file();
+                continue;
+            } else if !is_expected && rules().cover(&path, kind.is_dir()) {
+                self.run_time.push(path.clone().into());
+                self.unread.push(path);
+                continue;
+            } else if kind.is_dir() {
+                self.read(&path, expected)
+            } else if kind.is_file() {
+                let metadata = entry
+                    .metadata()
+                    .map_err(|cause| Error::io("read", &entry.path(), cause));
+                metadata.and_then(|metadata| {
+                    if is_expected || expected.is_blank() || metadata.len() <= limits::MIB {
+                        return self.add(path.clone(), &metadata, expected.known);
+                    }
+                    self.others.push(path.clone().into());
+                    self.unread.push(path.clone());
+                    Ok(())
+                })
+            } else {
+                self.others.push(path.into());
+                continue;
+            };
+            let is_denied = |cause: &io::Error| cause.kind() == io::ErrorKind::PermissionDenied;
+            match outcome {
+                Err(error) if error.cause().is_some_and(is_denied) => self.others.push(path.into()),
+                other => other?,
             }
         }
         Ok(())
+    }
+
+    /// What git tracks came with a clone or a pull, and not from running the skill.
+    fn count_committed_as_edits(&mut self) {
+        let (Some(root), Some(name), false) = (
+            self.folder.parent(),
+            self.folder.file_name(),
+            self.run_time.is_empty(),
+        ) else {
+            return;
+        };
+        let tracked = git::tracked(root, &[name.to_string_lossy().into_owned()]);
+        let is_tracked = |path: &mut PathBuf| {
+            let path = words::slashed(Path::new(name).join(path));
+            tracked.contains(&path)
+                || tracked
+                    .range(format!("{path}/")..format!("{path}0"))
+                    .next()
+                    .is_some()
+        };
+        self.others.extend(self.run_time.extract_if(.., is_tracked));
+    }
+
+    /// A second look, if this one passed over a file that `tree` has.
+    pub fn including(&self, tree: &Tree) -> Result<Option<Self>> {
+        if !self.unread.iter().any(|path| has_path(&tree.files, path)) {
+            return Ok(None);
+        }
+        let found = self.again(&self.folder, Some(tree))?;
+        Ok(found.map(|found| Self {
+            was_hashed: true,
+            ..found
+        }))
+    }
+
+    /// The same folder as it is now, at `folder`. Only files that have changed are read.
+    pub fn again(&self, folder: &Path, expected: Option<&Tree>) -> Result<Option<Self>> {
+        Self::take_expecting(
+            folder,
+            Some((&self.stamped(&self.tree), i64::MAX)),
+            expected,
+        )
     }
 
     fn add(&mut self, path: String, metadata: &fs::Metadata, known: Known) -> Result<()> {
@@ -173,21 +291,26 @@ impl Snapshot {
         files.collect()
     }
 
-    /// Whether nothing has been touched since this was taken.
-    pub fn is_current(&self) -> Result<bool> {
-        let now = Self::take(&self.folder, Some((&self.stamped(&self.tree), i64::MAX)))?;
-        let others = |snapshot: &Self| BTreeSet::from_iter(snapshot.others.clone());
-        Ok(now.is_some_and(|now| now.tree == self.tree && others(&now) == others(self)))
+    /// Whether `later` shows no edit since this was taken.
+    pub fn is_same_as(&self, later: &Self) -> bool {
+        let known = BTreeSet::from_iter(&self.others);
+        later.tree == self.tree && later.others.iter().all(|path| known.contains(path))
     }
 
     /// How it differs from `written`. A difference in line ends alone is none.
     pub fn edits(&self, written: &Tree) -> Vec<Edit> {
+        if let Ok(Some(closer)) = self.including(written) {
+            return closer.edits(written);
+        }
         let edit = |path: &String, change| Edit {
             path: path.clone(),
             change,
         };
-        let added = |path| edit(&words::slashed(path), Change::Added);
-        let mut edits = Vec::from_iter(self.others.iter().map(added));
+        let other = |path| match words::slashed(path) {
+            path if has_path(&written.files, &path) => edit(&path, Change::Modified),
+            path => edit(&path, Change::Added),
+        };
+        let mut edits = Vec::from_iter(self.others.iter().map(other));
         for (path, file) in &self.tree.files {
             match written.files.get(path) {
                 None => edits.push(edit(path, Change::Added)),
@@ -201,9 +324,28 @@ impl Snapshot {
             .files
             .keys()
             .filter(|path| !self.tree.files.contains_key(*path));
+        let others = BTreeSet::from_iter(self.others.iter().map(PathBuf::as_path));
+        let gone = gone.filter(|path| !Path::new(path).ancestors().any(|it| others.contains(it)));
         edits.extend(gone.map(|path| edit(path, Change::Deleted)));
         edits.sort_by(|a, b| a.path.cmp(&b.path));
         edits
+    }
+
+    /// Its tree, with LF for each CRLF in its text files.
+    pub fn with_unix_line_ends(&self) -> Tree {
+        let mut tree = self.tree.clone();
+        for (path, file) in tree
+            .files
+            .iter_mut()
+            .filter(|(_, file)| file.size <= limits::DOCUMENT_BYTES)
+        {
+            if let Ok(text) =
+                fs::read_to_string(self.folder.join(path)).map(|text| text.replace("\r\n", "\n"))
+            {
+                (file.size, file.digest) = (text.len() as u64, Digest::of(text));
+            }
+        }
+        tree
     }
 
     fn is_same(&self, path: &str, file: &TreeFile, original: &TreeFile) -> bool {

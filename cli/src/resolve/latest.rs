@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use skillpkg_formats::PackageName;
 use skillpkg_formats::package::{Dependency, GitRef, GitSource, Source, TreeSource};
-use skillpkg_formats::project::Lock;
-use skillpkg_formats::{Error, Range, Reason, Result, SkillId, Version, version};
+use skillpkg_formats::{Error, Range, Result, SkillId, Version, version};
 
+use super::Resolution;
 use super::{Request, resolve};
 use crate::client::Purpose;
 use crate::project::Project;
@@ -16,12 +17,13 @@ pub fn after_update(
     sources: &Sources,
     project: &Project,
     unlocked: &BTreeSet<SkillId>,
-) -> Result<Lock> {
+) -> Result<Resolution> {
+    let previous = project.lock.clone().unwrap_or_default();
     let request = Request {
-        dependencies: &project.manifest.dependencies,
-        previous: &project.lock.clone().unwrap_or_default(),
         unlocked,
         is_update: true,
+        is_preview: true,
+        ..Request::of(project, &previous)
     };
     resolve(sources, &request)
 }
@@ -34,15 +36,28 @@ pub fn latest_versions<'s>(
     let packages = skills
         .clone()
         .filter(|(_, source)| source.range().is_some());
-    let names = packages.map(|(id, _)| id.package());
-    (sources.releases).load(&names.collect::<Result<Vec<_>>>()?, Purpose::Solving)?;
+    // A source that fails here also fails the resolution, which reports it.
+    let mut by_registry: BTreeMap<&str, Vec<PackageName>> = BTreeMap::new();
+    for (id, _) in packages {
+        let name = id.package()?;
+        by_registry
+            .entry(sources.releases.registry_of(&name).key())
+            .or_default()
+            .push(name);
+    }
+    let mut unreachable = BTreeSet::new();
+    for names in by_registry.values() {
+        if tolerate(sources.releases.load(names, Purpose::Solving))?.is_none() {
+            unreachable.extend(names.iter().map(SkillId::from));
+        }
+    }
     let (mut latest, mut tags) = (BTreeMap::new(), BTreeMap::new());
-    for (id, source) in skills {
+    for (id, source) in skills.filter(|(id, _)| !unreachable.contains(*id)) {
         let highest = match source {
             Source::Registry(range) => {
-                let best = |range| match best_release(sources, &id.package()?, range) {
-                    Err(error) if error.reason == Reason::NoMatchingVersion => Ok(None),
-                    listed => Ok::<_, Error>(Some(listed?.hints().version.clone())),
+                let best = |range| {
+                    let listed = tolerate(best_release(sources, &id.package()?, range))?;
+                    Ok::<_, Error>(listed.map(|listed| listed.hints().version.clone()))
                 };
                 // Whoever has chosen a prerelease hears of the ones that follow it.
                 let prerelease = best(Some(range))?.filter(|version| !version.pre.is_empty());
@@ -65,7 +80,10 @@ pub fn latest_versions<'s>(
             Source::Tree(source) => {
                 let address = source.address().to_string();
                 if !tags.contains_key(&address) {
-                    tags.insert(address.clone(), sources.trees.versions(source)?);
+                    tags.insert(
+                        address.clone(),
+                        tolerate(sources.trees.versions(source))?.unwrap_or_default(),
+                    );
                 }
                 (tags[&address]
                     .iter()
@@ -76,6 +94,13 @@ pub fn latest_versions<'s>(
         latest.extend(highest.map(|highest| (id.clone(), highest)));
     }
     Ok(latest)
+}
+
+fn tolerate<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is_of_one_source() => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 fn is_versioned(reference: &GitRef) -> bool {
@@ -94,22 +119,19 @@ pub fn widen_to_latest(
     project: &mut Project,
     chosen: &BTreeSet<SkillId>,
 ) -> Result<()> {
-    let entries = project
-        .manifest
-        .dependencies
-        .iter()
-        .filter(|(id, _)| chosen.contains(*id));
+    let lock = project.lock.clone().unwrap_or_default();
+    let keys = BTreeSet::from_iter(chosen.iter().map(|id| lock.entry_of(id)));
+    let entries = (project.manifest.dependencies.iter()).filter(|(id, _)| keys.contains(id));
     let latest = latest_versions(
         sources,
-        entries
-            .clone()
-            .map(|(id, dependency)| (id, &dependency.source)),
+        entries.clone().map(|(id, entry)| (id, &entry.source)),
     )?;
     let widen = |(id, dependency): (&SkillId, &Dependency)| {
         let (tag, latest) = latest.get(id)?;
-        let locked = project
-            .find(id.as_str())
-            .and_then(|(_, skill)| skill.version());
+        let locked = lock
+            .skills_of(id)
+            .filter_map(|id| lock.skills[id].version())
+            .max();
         let mut widened = dependency.clone();
         match &mut widened.source {
             Source::Registry(range)

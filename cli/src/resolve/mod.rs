@@ -1,6 +1,8 @@
 //! Turns a manifest's dependencies into a lock, changing as little of the old lock as it can.
 
 mod explain;
+mod follow;
+mod held;
 mod latest;
 mod preference;
 mod solver;
@@ -13,6 +15,7 @@ use skillpkg_formats::project::{Lock, LockedSkill, Origin};
 use skillpkg_formats::protocol::ReleaseClaims;
 use skillpkg_formats::{Error, FolderName, PackageName, Range, Reason, Result, SkillId, digest};
 
+use crate::project::Project;
 use crate::source::{Obtained, Signed, Sources, signature_gone};
 
 pub struct Request<'a> {
@@ -22,6 +25,37 @@ pub struct Request<'a> {
     pub unlocked: &'a BTreeSet<SkillId>,
     /// An update never lowers a version that the project still allows.
     pub is_update: bool,
+    /// The lock will not be written, so only its versions and trees matter.
+    pub is_preview: bool,
+    /// New skills of followed repositories that cannot be installed.
+    pub held_back: &'a BTreeSet<SkillId>,
+    /// What a command in a hint needs to mean this project.
+    pub scope_flag: String,
+}
+
+impl<'a> Request<'a> {
+    /// One that moves nothing unless the manifest calls for it.
+    pub fn of(project: &'a Project, previous: &'a Lock) -> Self {
+        const NONE: &BTreeSet<SkillId> = &BTreeSet::new();
+        Self {
+            dependencies: &project.manifest.dependencies,
+            previous,
+            unlocked: NONE,
+            is_update: false,
+            is_preview: false,
+            held_back: NONE,
+            scope_flag: project.scope_flag(),
+        }
+    }
+}
+
+pub struct Resolution {
+    pub lock: Lock,
+    /// The skills that stay as locked, since their sources no longer give them.
+    pub held: BTreeSet<SkillId>,
+    /// Each holds up only its own skill.
+    pub failures: Vec<Error>,
+    pub warnings: Vec<String>,
 }
 
 /// A range that the project, or a skill that is not from a registry, asks of a package.
@@ -32,24 +66,41 @@ struct Requirement {
     range: Range,
 }
 
-pub fn resolve(sources: &Sources, request: &Request) -> Result<Lock> {
+pub fn resolve(sources: &Sources, request: &Request) -> Result<Resolution> {
     let mut resolver = Resolver {
         sources,
         request,
         lock: Lock::default(),
         requirements: Vec::new(),
         signed: Vec::new(),
+        held: BTreeSet::new(),
+        failures: Vec::new(),
+        warnings: Vec::new(),
     };
     resolver.pin_direct()?;
     if !resolver.keep_locked_releases() {
+        resolver.hold_unlisted()?;
         resolver.solve()?;
+        resolver.lock_held();
     }
     for (namespace, pin) in &resolver.lock.namespaces {
         sources.pins.check_id(namespace, pin.chain)?;
     }
     resolver.check_dependency_chains()?;
     resolver.name_folders()?;
-    Ok(resolver.lock)
+    let Resolver {
+        lock,
+        held,
+        failures,
+        warnings,
+        ..
+    } = resolver;
+    Ok(Resolution {
+        lock,
+        held,
+        failures,
+        warnings,
+    })
 }
 
 struct Resolver<'a> {
@@ -59,17 +110,16 @@ struct Resolver<'a> {
     requirements: Vec<Requirement>,
     /// The releases that were newly verified.
     signed: Vec<ReleaseClaims>,
+    held: BTreeSet<SkillId>,
+    failures: Vec<Error>,
+    warnings: Vec<String>,
 }
 
 impl Resolver<'_> {
     /// Pins every git, path, archive and site skill, level by level, and gathers their ranges.
     fn pin_direct(&mut self) -> Result<()> {
-        let mut level: Vec<(Option<SkillId>, SkillId, Dependency)> = self
-            .request
-            .dependencies
-            .iter()
-            .map(|(id, d)| (None, id.clone(), d.clone()))
-            .collect();
+        let direct = self.direct_dependencies()?.into_iter();
+        let mut level = Vec::from_iter(direct.map(|(id, entry)| (None, id, entry)));
         while !level.is_empty() {
             let mut wanted: Vec<(SkillId, TreeSource)> = Vec::new();
             let mut pinned: Vec<(SkillId, LockedSkill)> = Vec::new();
@@ -92,8 +142,11 @@ impl Resolver<'_> {
                     .map(|(id, source)| (id, source, None))
                     .collect::<Vec<_>>(),
             );
-            for ((id, _), obtained) in wanted.into_iter().zip(obtained) {
-                let locked = self.accept(&id, obtained?)?;
+            for ((id, source), obtained) in wanted.into_iter().zip(obtained) {
+                let locked = match obtained {
+                    Ok(obtained) => self.accept(&id, obtained)?,
+                    Err(error) => self.hold(&id, &source, error)?,
+                };
                 pinned.push((id, locked));
             }
             for (id, locked) in pinned {
@@ -163,7 +216,8 @@ impl Resolver<'_> {
             let follows_tags =
                 (locked.git()).is_some_and(|git| matches!(git.reference, GitRef::Tags(_)));
             // A commit elsewhere in the repository is no change, and a deleted tag is no update.
-            if (previous.tree == locked.tree && previous.version() == locked.version())
+            let is_same = (previous.tree, previous.version()) == (locked.tree, locked.version());
+            if (is_same && self.commit_lasts(previous, &locked))
                 || (follows_tags && self.request.is_update && locked.version() < previous.version())
             {
                 locked = LockedSkill {
@@ -174,6 +228,16 @@ impl Resolver<'_> {
             }
         }
         Ok(locked)
+    }
+
+    /// A commit that a force-push has dropped may be pruned, and then no clone could fetch it.
+    fn commit_lasts(&self, previous: &LockedSkill, now: &LockedSkill) -> bool {
+        match (now.git(), previous.commit(), now.commit()) {
+            (Some(git), Some(old), Some(new)) if old != new && !self.request.is_preview => {
+                self.sources.trees.is_ancestor(git, old, new)
+            }
+            _ => true,
+        }
     }
 
     fn keep_pin(&mut self, id: &SkillId, locked: &LockedSkill) {

@@ -60,16 +60,17 @@ pub(super) fn solve(resolver: &Resolver) -> Result<Vec<Listed>> {
         sources,
         candidates: RefCell::default(),
     };
-    let is_needed = |name: &&PackageName| !resolver.lock.skills.contains_key(&(*name).into());
+    let is_needed = |name: &&PackageName| {
+        let id = SkillId::from(*name);
+        !resolver.lock.skills.contains_key(&id) && !resolver.held.contains(&id)
+    };
     let names: Vec<&PackageName> = resolver
         .requirements
         .iter()
         .map(|r| &r.name)
         .filter(is_needed)
         .collect();
-    sources
-        .releases
-        .load(names.iter().copied(), Purpose::Solving)?;
+
     // Most first choices stand, so their signatures are checked on all cores beforehand.
     let first_choice = |name: &&PackageName| {
         let candidates = solver.candidates(name).ok()?;
@@ -227,7 +228,14 @@ impl DependencyProvider for Solver<'_> {
         };
         let mut wants = Vec::new();
         for (name, range) in self.wants(node, *position)? {
-            if !self.resolver.is_supplied(by.as_ref(), &name, &range)? {
+            if let Some(held) = self.resolver.held_release(&(&name).into()) {
+                if !held.version().is_some_and(|version| range.matches(version)) {
+                    return Ok(Dependencies::Unavailable(format!(
+                        "needs `{name}` {range}, which stays at {}",
+                        held.revision()
+                    )));
+                }
+            } else if !self.resolver.is_supplied(by.as_ref(), &name, &range)? {
                 wants.push((name, range));
             }
         }

@@ -1,5 +1,6 @@
 //! Where skills come from: stores of signed releases, and sources of trees.
 
+mod apart;
 mod browse;
 mod installed;
 mod local;
@@ -11,6 +12,7 @@ mod unpack;
 
 use std::sync::Arc;
 
+pub use apart::each_on_its_own;
 pub use browse::{Browsed, browse, fetch_one, find_one, licensed_release, locked_release};
 pub use installed::{as_installed, fill, trees_as_installed};
 pub use local::{Local, folder_of, no_skill, rewrite};

@@ -27,7 +27,11 @@ impl Policies {
             (&*own_file, &context.config.policy),
             (manifest::FILE, &project.policy),
         ];
-        let written = tables.into_iter().filter(|(_, table)| !table.is_empty());
+        let outer = (project.outer_policies.iter()).map(|(file, table)| (file.as_str(), table));
+        let written = tables
+            .into_iter()
+            .chain(outer)
+            .filter(|(_, table)| !table.is_empty());
         let policies =
             written.map(|(file, table)| Ok((file.to_owned(), Policy::parse(table, file)?)));
         let mut policies = Self {

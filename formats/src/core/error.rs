@@ -120,6 +120,17 @@ impl Error {
         self
     }
 
+    /// Whether it concerns one source alone, so that other skills can go on. A failed check, a missing
+    /// consent and a failure of this machine do not.
+    pub fn is_of_one_source(&self) -> bool {
+        let is_missing = |cause: &io::Error| cause.kind() == io::ErrorKind::NotFound;
+        match self.reason {
+            Reason::ConsentNeeded | Reason::Cancelled => false,
+            Reason::Io => self.cause().is_some_and(is_missing),
+            _ => self.kind == ErrorKind::Failure,
+        }
+    }
+
     /// Fails with all of `errors`, if there are any.
     pub fn unless_empty(errors: impl IntoIterator<Item = Self>) -> Result<()> {
         Self::combine(errors).map_or(Ok(()), Err)

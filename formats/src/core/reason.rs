@@ -127,6 +127,8 @@ pub enum Reason {
     InvalidLock,
     /// The lock would change, which `--locked` forbids.
     LockOutOfDate,
+    /// `outdated --exit-code` found an update.
+    Outdated,
     /// The skill is not installed.
     NotInstalled,
     /// Another skill depends on it.
@@ -390,6 +392,16 @@ impl Reason {
     /// Whether no answer came from the other side.
     pub fn is_unreachable(&self) -> bool {
         matches!(self, Self::Network | Self::Timeout | Self::Tls)
+    }
+
+    /// Whether asking for less would fail in the same way.
+    pub fn is_of_a_whole_registry(&self) -> bool {
+        use Reason::*;
+        self.is_unreachable()
+            || matches!(
+                self,
+                Unavailable | RateLimited | Internal | Upstream | BadRedirect | BadRegistryReply
+            )
     }
 
     /// Whether a registry has said that this machine's licence does not open a release.

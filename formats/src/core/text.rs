@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::{Reason, Result};
+use crate::{Error, Reason, Result};
 
 /// Reads UTF-8, without its byte order mark. `file` names the file in the error.
 pub fn decode<'a>(bytes: &'a [u8], file: &str) -> Result<&'a str> {
@@ -31,19 +31,53 @@ pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str, file: &str) -> Res
             return Reason::MergeConflict
                 .error(
                     format!("`{file}` has merge-conflict markers on line {}", index + 1),
-                    "Resolve the conflict by keeping either side, then run `skillpkg install`.",
+                    "Run `skillpkg install`, which keeps the entries of both sides.",
                 )
                 .at(file, Some(index + 1));
         }
         // The line itself is not quoted: it may hold a URL with a password.
         let before = error.span().and_then(|span| text.get(..span.start));
         let line = before.unwrap_or_default().split('\n').count();
-        Reason::InvalidToml
-            .error(
-                format!("`{file}` is not valid on line {line}: {}", error.message()),
-                format!("Correct that line of `{file}`."),
-            )
-            .at(file, Some(line))
+        let message = format!("`{file}` is not valid on line {line}: {}", error.message());
+        let error = Reason::InvalidToml.error(message, format!("Correct that line of `{file}`."));
+        name_odd_space(
+            error.at(file, Some(line)),
+            text.lines().nth(line - 1).unwrap_or_default(),
+        )
+    })
+}
+
+/// Says so if `line`, which did not parse, has a space that only looks like one. Pasting from a web page leaves them.
+pub(crate) fn name_odd_space(mut error: Error, line: &str) -> Error {
+    let is_odd =
+        |c: &char| (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}' | '\u{feff}');
+    if let Some(odd) = line.chars().find(is_odd) {
+        let kind = if odd == '\u{a0}' {
+            "a no-break"
+        } else {
+            "an unusual"
+        };
+        error.message += &format!("; it has {kind} space (U+{:04X})", u32::from(odd));
+        error.suggestion = "Replace it with an ordinary space.".to_owned();
+    }
+    error
+}
+
+/// "Did you mean `pdf`? ", or nothing if no name is near what was typed.
+pub fn did_you_mean<'n>(typed: &str, names: impl IntoIterator<Item = &'n str>) -> String {
+    let typed = typed.to_lowercase();
+    let distance = |name: &'n str| {
+        (
+            strsim::osa_distance(&typed, name.rsplit('/').next().unwrap_or(name)),
+            name,
+        )
+    };
+    let is_near = |(distance, name): &(usize, &str)| {
+        *distance <= typed.len().div_ceil(4) || (typed.len() > 2 && name.contains(&typed))
+    };
+    let nearest = names.into_iter().map(distance).filter(is_near).min();
+    nearest.map_or(String::new(), |(_, name)| {
+        format!("Did you mean `{name}`? ")
     })
 }
 

@@ -175,13 +175,20 @@ pub fn deserialize<T: de::DeserializeOwned>(source: &str, file: &str) -> Result<
     }
     serde_saphyr::from_str_with_options(source, options).map_err(|error| {
         let cause = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        Reason::InvalidYaml
+        let line = error.location().map(|place| place.line() as usize);
+        let error = Reason::InvalidYaml
             .error(
                 format!("`{file}` has invalid YAML: {cause}"),
                 "Correct that line, quoting any value with special characters. \
              The limits are 32 levels of nesting and 10,000 nodes from aliases.",
             )
-            .at(file, error.location().map(|place| place.line() as usize))
+            .at(file, line);
+        // A key whose colon is followed by one is found out only on the line after it.
+        let near = source
+            .lines()
+            .skip(line.unwrap_or(1).saturating_sub(2))
+            .take(2);
+        crate::text::name_odd_space(error, &String::from_iter(near))
     })
 }
 

@@ -34,10 +34,8 @@ impl Frontmatter {
             }
         };
         if !matches!(root.value, Value::Map(_) | Value::Null) {
-            return Err(invalid(
-                file,
-                "has frontmatter that is not `key: value` lines",
-            ));
+            let error = invalid(file, "has frontmatter that is not `key: value` lines");
+            return Err(crate::text::name_odd_space(error, &source));
         }
         Ok(Self {
             root,

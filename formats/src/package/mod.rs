@@ -16,8 +16,8 @@ pub use capabilities::Capabilities;
 pub use files::{FileKind, FileSource, Folder, SkillFiles, read_document};
 pub use loader::{Candidate, Summary, all_packages, distinct_packages};
 pub use manifest::{
-    Access, Address, ArchiveSource, Dependency, FolderSource, GitRef, GitSource, Manifest,
-    SiteSource, Source, TreeSource,
+    Access, Address, ArchiveSource, Dependency, FolderSource, Follows, GitRef, GitSource, Manifest,
+    Places, SiteSource, Source, TreeSource, Wildcard,
 };
 pub use skill::{SKILL_MD, Skill};
 pub use tree::{Tree, TreeFile};

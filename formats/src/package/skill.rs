@@ -77,10 +77,14 @@ impl Skill {
         let frontmatter = Frontmatter::parse(&text, SKILL_MD)?;
         let field = |key| frontmatter.root.get(key).and_then(as_prose);
         let description = field("description").ok_or_else(|| {
-            Reason::MissingDescription.error(
+            let error = Reason::MissingDescription.error(
                 format!("`{SKILL_MD}` has no description, so agents cannot tell when to use it"),
                 "Add a `description:` line to the frontmatter.",
-            )
+            );
+            let line = text[..frontmatter.body_start]
+                .lines()
+                .find(|line| line.contains("description"));
+            crate::text::name_odd_space(error, line.unwrap_or_default())
         })?;
         Ok(Self {
             name: field("name").unwrap_or_else(|| folder_name.to_owned()),

@@ -1,5 +1,7 @@
 //! Changes a manifest, keeping its comments, order, line ends and byte order mark.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use toml_edit::ser::ValueSerializer;
 use toml_edit::{DocumentMut, Item, TableLike};
@@ -32,7 +34,22 @@ impl ManifestEditor {
 
     /// Sets `key` of the top-level `table`, which is created if need be.
     pub fn set(&mut self, table: &str, key: &str, value: impl Serialize) {
+        let mut order = Vec::from_iter(self.table(table).iter().map(|(key, _)| key.to_owned()));
         Self::set_in(self.table(table), key, value);
+        // Two branches that add at the end conflict, and those that add in sorted order seldom do.
+        let place = order
+            .iter()
+            .rposition(|other| *other.to_lowercase() < *key)
+            .map_or(0, |last| last + 1);
+        if let Some(entries) = self.document()[table].as_table_mut()
+            && table == "dependencies"
+            && entries.len() > order.len()
+            && place < order.len()
+        {
+            order.insert(place, key.to_owned());
+            let order = BTreeMap::from_iter(order.into_iter().zip(0..));
+            entries.sort_values_by(|a, _, b, _| order.get(a.get()).cmp(&order.get(b.get())));
+        }
     }
 
     /// Sets a key that is in no table.

@@ -1,5 +1,6 @@
 //! What a project asks for, and what it has locked.
 
+pub mod conflict;
 mod editor;
 pub mod lock;
 pub mod policy;

@@ -167,6 +167,84 @@ fn kills_with_the_cache_and_a_skills_folder_on_other_file_systems() {
 
 #[test]
 #[ignore = "needs a mount namespace"]
+fn a_skills_folder_and_a_lock_that_are_mounts() {
+    let user = User::new();
+    let bind = |from: &Path, to: &str| {
+        let to = user.project.join(to);
+        Outcome::from(
+            Command::new("mount")
+                .arg("--bind")
+                .args([from, &to])
+                .output()
+                .unwrap(),
+        )
+        .succeeds();
+        Tmpfs(to)
+    };
+    let _other_device = Tmpfs::mount(&user.project.join(".claude/skills"));
+    let (volume, lock) = (user.root.join("volume"), user.root.join("lock"));
+    for folder in [&volume, &user.project.join(".agents/skills")] {
+        fs::create_dir_all(folder).unwrap();
+    }
+    fs::write(&lock, "version = 1\n").unwrap();
+    user.write("skillpkg.lock", "");
+    let _same_device = [
+        bind(&volume, ".agents/skills"),
+        bind(&lock, "skillpkg.lock"),
+    ];
+    user.publish("a", "1.0.0", &[]).succeeds();
+    user.run(&["install", "a", "-a", "codex,claude-code"])
+        .succeeds();
+    user.write(".claude/skills/a/.env", "KEY=1");
+    user.publish("a", "1.1.0", &[]).succeeds();
+    for command in [
+        &["update"][..],
+        &["disable", "a"],
+        &["enable", "a"],
+        &["verify", "--strict"],
+    ] {
+        user.run(command).succeeds();
+    }
+    assert!(
+        user.has(".claude/skills/a/.env") && fs::read_to_string(&lock).unwrap().contains("1.1.0")
+    );
+    user.run(&["remove", "a"]).succeeds();
+    assert_eq!(volume.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn what_cannot_be_read_or_deleted_blocks_no_other_work() {
+    let user = User::new();
+    let run = |arguments: &[&str]| {
+        let mut command = user.program("unshare");
+        command
+            .args(["--map-user=1000", "--map-group=1000"])
+            .arg(binary());
+        Outcome::from(command.args(arguments).output().unwrap())
+    };
+    let chmod = |path: &str, mode| {
+        fs::set_permissions(user.project.join(path), fs::Permissions::from_mode(mode)).unwrap()
+    };
+    let [a, b] = ["a", "b"].map(|name| user.skill(name, &[("notes/one.md", "One.")]));
+    run(&["install", &a, &b]).succeeds();
+    user.write(".agents/skills/b/notes/.env", "KEY=1");
+    user.write(".skillpkg/stage/1/old/file", "");
+    chmod(".agents/skills/a/notes/one.md", 0);
+    chmod(".agents/skills/b/notes", 0o555);
+    chmod(".skillpkg/stage/1/old", 0o555);
+    run(&["list"]).succeeds().says("edited: notes/one.md");
+    run(&["verify", "b"]).succeeds();
+    user.skill("b", &[("notes/one.md", "Two.")]);
+    run(&["install"]).succeeds().never_says("cannot delete");
+    assert_eq!(user.read(".agents/skills/b/notes/one.md"), "Two.");
+    assert!(user.has(".agents/skills/b/notes/.env") && !user.has(".skillpkg/stage"));
+    run(&["remove", "b"]).succeeds();
+    run(&["remove", "a"]).exits(1).says("notes/one.md");
+}
+
+#[test]
+#[ignore = "needs a mount namespace"]
 fn a_registry_with_a_full_disk_is_not_ready() {
     let operator = User::new();
     let disk = Tmpfs::mount(&operator.root.join("data"));

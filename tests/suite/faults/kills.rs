@@ -98,6 +98,22 @@ fn remove_with_a_backup() {
 }
 
 #[test]
+#[ignore = "needs strace and a mount namespace"]
+fn changes_in_a_container() {
+    for arguments in [
+        &["update", "--merge", "-y"][..],
+        &["remove", "a", "--force"],
+    ] {
+        let scenario = Scenario::change(User::new(), arguments).in_a_container();
+        scenario.reset();
+        let folder = scenario.user.project.join(".agents/skills/a");
+        let refusal = std::fs::rename(&folder, folder.with_extension("x")).unwrap_err();
+        assert_eq!(refusal.kind(), std::io::ErrorKind::CrossesDevices);
+        interrupt(scenario);
+    }
+}
+
+#[test]
 #[ignore = "needs strace"]
 fn publish() {
     interrupt(Scenario::publish(User::new()));

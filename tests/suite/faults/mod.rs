@@ -12,6 +12,7 @@ mod registry;
 mod scenario;
 mod steps;
 mod stored;
+mod team;
 
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};

@@ -9,6 +9,8 @@ use tempfile::TempDir;
 
 const SKILLS_FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
 const EDIT: &str = "The user's own words.\n";
+/// What `a` made as it ran.
+const SECRET: (&str, &str) = (".agents/skills/a/.env", "KEY=1\n");
 const EDITED: &str = ".agents/skills/a/notes/mine.md";
 
 type Files = BTreeMap<String, (Vec<u8>, bool)>;
@@ -19,6 +21,8 @@ pub struct Scenario {
     pub user: User,
     pub arguments: Vec<String>,
     saved: TempDir,
+    /// What changes, if the machine as it was saved is the lower layer of a container.
+    upper_layer: Option<TempDir>,
     before: State,
     after: State,
     _server: Option<Server>,
@@ -68,6 +72,7 @@ impl Scenario {
             user.run(&["install", "a", "b", "-a", "codex,claude-code", "-y"])
                 .succeeds();
         });
+        user.write(SECRET.0, SECRET.1);
         if arguments.contains(&"--merge") || arguments.contains(&"--force") {
             user.write(EDITED, EDIT);
         }
@@ -95,10 +100,17 @@ impl Scenario {
             user,
             arguments: arguments.iter().map(|word| word.to_string()).collect(),
             saved,
+            upper_layer: None,
             before,
             _server: server,
             _repository: repository,
         }
+    }
+
+    /// No folder that exists before the command can then be renamed.
+    pub fn in_a_container(mut self) -> Self {
+        self.upper_layer = Some(TempDir::new().unwrap());
+        self
     }
 
     pub fn name(&self) -> String {
@@ -111,6 +123,9 @@ impl Scenario {
 
     /// Puts the machine back as it was before the command.
     pub fn reset(&self) {
+        if let Some(layer) = &self.upper_layer {
+            return mount_overlay(self.saved.path(), layer.path(), &self.user.root);
+        }
         let mut find = Command::new("find");
         // Mount points stay, which `find` complains of.
         find.arg(&self.user.root)
@@ -140,7 +155,12 @@ impl Scenario {
             // An update holds back only the skill that failed. The next command shows that the lock is sound.
             let is_partial =
                 path == "skillpkg.lock" && self.arguments[0] == "update" && outcome.code == Some(1);
+            // Where a folder cannot be renamed, it is hidden from agents before it is taken apart.
+            let is_hidden = self.upper_layer.is_some()
+                && outcome.code != Some(0)
+                && found.is_none_or(|files| !files.contains_key("SKILL.md"));
             let is_whole = is_partial
+                || (is_hidden && path.contains("/skills/"))
                 || found == self.after.get(path)
                 || (outcome.code != Some(0) && found == self.before.get(path));
             require(
@@ -148,7 +168,7 @@ impl Scenario {
                 format!("`{path}` is neither old nor new\n{outcome}"),
             )?;
         }
-        self.check_edit()?;
+        self.check_edit(".skillpkg")?;
 
         let mut again = self.run();
         // The named skill is gone; whatever only it needed is left for `install` to remove.
@@ -174,7 +194,7 @@ impl Scenario {
             wrong.is_empty(),
             format!("the next command left {wrong:?} wrong\n{again}"),
         )?;
-        self.check_edit()?;
+        self.check_edit(".skillpkg/backups")?;
 
         let proof = match &*self.arguments[0] {
             "publish" => self.user.run(&["install", "a", "b"]),
@@ -188,18 +208,26 @@ impl Scenario {
         )
     }
 
-    fn check_edit(&self) -> Result<(), String> {
-        let has_edit = |files: &Files| {
-            files
-                .values()
-                .any(|(content, _)| content == EDIT.as_bytes())
-        };
-        let is_kept = self.user.has(EDITED)
-            || has_edit(&files_under(self.user.project.join(".skillpkg/backups")));
-        require(
-            is_kept || !self.before.values().any(has_edit),
-            "the edit is lost".to_owned(),
-        )
+    /// What the user and the skill wrote is in its place, or else somewhere in `aside`.
+    fn check_edit(&self, aside: &str) -> Result<(), String> {
+        let saved = self.saved.path().join("project");
+        for (path, text) in [(EDITED, EDIT), SECRET]
+            .into_iter()
+            .filter(|(path, _)| saved.join(path).exists())
+        {
+            let areas =
+                [aside, ".agents"].map(|folder| files_under(self.user.project.join(folder)));
+            let mut copies = areas[0].iter().chain(
+                areas[1]
+                    .iter()
+                    .filter(|(path, _)| aside == ".skillpkg" && path.contains(".skillpkg-")),
+            );
+            require(
+                self.user.has(path) || copies.any(|(_, (content, _))| content == text.as_bytes()),
+                format!("`{path}` is lost"),
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -242,7 +270,7 @@ fn state(user: &User) -> State {
             usize::MAX
         };
         let owner = Vec::from_iter(path.split('/').take(depth)).join("/");
-        if !path.starts_with(".skillpkg/") {
+        if !path.starts_with(".skillpkg/") && path != SECRET.0 {
             let inner = path[owner.len()..].trim_start_matches('/').to_owned();
             state.entry(owner).or_default().insert(inner, file);
         }
@@ -253,4 +281,29 @@ fn state(user: &User) -> State {
 fn copy(from: &Path, to: &Path) {
     let copied = Command::new("cp").arg("-aT").args([from, to]).output();
     Outcome::from(copied.unwrap()).succeeds();
+}
+
+fn mount_overlay(lower: &Path, layer: &Path, target: &Path) {
+    assert!(
+        std::env::var_os("SKILLPKG_TEST_MOUNTS").is_some(),
+        "`.ci/suites/faults` gives this test a mount namespace"
+    );
+    let script = r#"umount -l "$3" "$2"; mount -t tmpfs tmpfs "$2" && mkdir "$2/upper" "$2/work" &&
+        mount -t overlay -o "userxattr,lowerdir=$1,upperdir=$2/upper,workdir=$2/work" overlay "$3""#;
+    let mounted = Command::new("sh")
+        .args(["-c", script, "sh"])
+        .args([lower, layer, target])
+        .output();
+    Outcome::from(mounted.unwrap()).succeeds();
+}
+
+impl Drop for Scenario {
+    fn drop(&mut self) {
+        if let Some(layer) = &self.upper_layer {
+            let _ = Command::new("umount")
+                .arg("-l")
+                .args([&self.user.root, layer.path()])
+                .status();
+        }
+    }
 }

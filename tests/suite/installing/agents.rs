@@ -99,16 +99,9 @@ fn the_manifests_agents_are_a_minimum_for_teammates() {
 #[test]
 fn agents_and_folders_can_be_added_and_given_up() {
     let user = User::new();
-    user.run(&[
-        "install",
-        &user.skill("a", &[]),
-        "-a",
-        "claude",
-        "--dir",
-        "../elsewhere",
-    ])
-    .succeeds();
-    user.run(&["install", "-a", "spring-ai"]).succeeds();
+    user.run(&["install", &user.skill("a", &[]), "--dir", "../elsewhere"])
+        .succeeds();
+    user.run(&["install", "-a", "claude,spring-ai"]).succeeds();
     assert_eq!(
         roots(&user.root),
         [
@@ -121,8 +114,7 @@ fn agents_and_folders_can_be_added_and_given_up() {
     user.run_without_change(&["install", "-a", "nobody"])
         .exits(2)
         .says("--dir");
-    user.run_without_change(&["remove", "a", "-a", "claude-code"])
-        .exits(2);
+
     user.run(&["remove", "-a", "spring-ai", "--dir", "../elsewhere"])
         .succeeds();
     assert_eq!(roots(&user.root), ["project/.claude/skills", "skills"]);

@@ -654,7 +654,7 @@ fn what_a_repository_lacks_is_named() {
     let user = redirected(&repository);
     user.run_without_change(&["install", "acme/skills/skills/a/vendor"])
         .exits(1)
-        .says("is a git submodule");
+        .says("is in a git submodule");
     user.run(&["install", "acme/skills"])
         .succeeds()
         .says("without its git submodule `vendor`");

@@ -91,11 +91,11 @@ fn a_bad_lock_is_never_read_as_empty() {
     let lock = user.read("skillpkg.lock");
     let cases = [
         (
-            format!("<<<<<<< HEAD\n{lock}=======\n>>>>>>> other\n"),
+            format!("<<<<<<< HEAD\n{lock}>>>>>>> other\n"),
             "merge-conflict markers",
         ),
         (
-            lock.replace("version = 1", "version = 2\nnovelty = true"),
+            lock.replace("version = 1", "version = 9\nnovelty = true"),
             "upgrade skillpkg",
         ),
         (
@@ -129,7 +129,9 @@ fn edits_keep_the_manifests_comments_order_and_line_ends() {
     user.run(&["install", "a", "z@^1"]).succeeds();
     assert_eq!(
         user.read("skillpkg.toml"),
-        manifest.replace("\"*\"", "\"^1\"") + "a = \"^1.0.0\"\r\n"
+        manifest
+            .replace("\"*\"", "\"^1\"")
+            .replace("# Why", "a = \"^1.0.0\"\r\n# Why")
     );
     user.run(&["remove", "a"]).succeeds();
     assert_eq!(

@@ -145,6 +145,8 @@ fn the_reserved_names_are_the_options_of_run() {
     let mut names: Vec<_> = options
         .filter_map(|line| line.split("--").nth(1)?.split(' ').next())
         .collect();
+    // These two count as skillpkg's only before the card's name.
+    names.retain(|name| !["project", "workspace"].contains(name));
     names.sort_unstable();
     assert_eq!(names, skillpkg_formats::package::card::RUN_OPTIONS);
 }

@@ -1,5 +1,6 @@
 //! File operations that must survive a crash.
 
+mod folders;
 mod platform;
 
 use std::collections::BTreeSet;
@@ -7,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+pub use folders::*;
 pub use platform::*;
 use rayon::prelude::*;
 use skillpkg_formats::{IoContext, Result};
@@ -48,9 +50,7 @@ pub fn write_in_order(folder: &Path, files: &[(&str, String)]) -> Result<()> {
     });
     let mut folders = BTreeSet::new();
     for (file, path) in prepared.collect::<Result<Vec<_>>>()? {
-        file.persist(&path)
-            .map_err(io::Error::from)
-            .cannot("write", &path)?;
+        persist(file, &path).cannot("write", &path)?;
         folders.insert(parent(&path).to_owned());
     }
     folders
@@ -69,7 +69,7 @@ fn through_link(path: &Path) -> io::Result<PathBuf> {
 /// Like [`write`], but a link is itself replaced.
 pub fn replace(path: &Path, bytes: impl AsRef<[u8]>, mode: WriteMode) -> Result<()> {
     let replace = || {
-        prepare(path, bytes.as_ref(), mode)?.persist(path)?;
+        persist(prepare(path, bytes.as_ref(), mode)?, path)?;
         if mode == WriteMode::NoSync {
             Ok(())
         } else {
@@ -77,38 +77,6 @@ pub fn replace(path: &Path, bytes: impl AsRef<[u8]>, mode: WriteMode) -> Result<
         }
     };
     replace().cannot("write", path)
-}
-
-/// Copies a file, link or folder, and syncs the copy: for files that cannot be fetched again.
-pub fn copy_durably(from: &Path, to: &Path) -> io::Result<()> {
-    fn copy(from: &Path, to: &Path) -> io::Result<()> {
-        let kind = from.symlink_metadata()?.file_type();
-        #[cfg(unix)]
-        if kind.is_symlink() {
-            return std::os::unix::fs::symlink(from.read_link()?, to);
-        }
-        if kind.is_dir() {
-            fs::create_dir_all(to)?;
-            restrict_like(from, to)?;
-            for entry in fs::read_dir(from)? {
-                let name = entry?.file_name();
-                copy(&from.join(&name), &to.join(&name))?;
-            }
-            fs::set_permissions(to, from.metadata()?.permissions())?;
-            return sync_folder(to);
-        }
-        // Sockets and pipes hold no data.
-        if kind.is_file() {
-            let mut copy = File::create(to)?;
-            io::copy(&mut File::open(from)?, &mut copy)?;
-            copy.set_permissions(from.metadata()?.permissions())?;
-            copy.sync_all()?;
-        }
-        Ok(())
-    }
-    fs::create_dir_all(parent(to))?;
-    copy(from, to)?;
-    sync_folder(parent(to))
 }
 
 /// Like [`write`], but leaves an existing file alone and returns `false`.
@@ -122,6 +90,20 @@ pub fn write_new(path: &Path, bytes: impl AsRef<[u8]>, mode: WriteMode) -> Resul
         Err(refusal) => Err(refusal.error),
     }
     .cannot("write", path)
+}
+
+fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    match file.persist(path) {
+        // A file that is mounted on its own, as into a container, can only be written in place.
+        Err(refusal)
+            if refusal.error.kind() == io::ErrorKind::ResourceBusy && !path.is_symlink() =>
+        {
+            let mut target = File::create(path)?;
+            io::copy(&mut refusal.file.reopen()?, &mut target)?;
+            target.sync_data()
+        }
+        other => other.map(drop).map_err(io::Error::from),
+    }
 }
 
 fn prepare(path: &Path, bytes: &[u8], mode: WriteMode) -> io::Result<NamedTempFile> {

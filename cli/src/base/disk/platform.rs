@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 use skillpkg_formats::{IoContext, Result};
@@ -35,31 +35,48 @@ pub fn lock_folder(folder: &Path, on_wait: impl FnOnce()) -> Result<File> {
     lock().cannot("lock", folder)
 }
 
-/// Swaps two folders, in one step where the system can, and gives where the installed one now is.
-pub fn exchange(staged: &Path, installed: &Path) -> io::Result<PathBuf> {
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    {
-        use rustix::fs::{CWD, RenameFlags, renameat_with};
-        if renameat_with(CWD, staged, CWD, installed, RenameFlags::EXCHANGE).is_ok() {
-            return Ok(staged.to_owned());
-        }
+/// Swaps two folders in one step, and says whether the system could.
+#[cfg_attr(
+    not(any(target_os = "linux", target_os = "macos")),
+    expect(unused_variables)
+)]
+pub fn exchange(a: &Path, b: &Path) -> bool {
+    cfg_select! {
+        any(target_os = "linux", target_os = "macos") => {{
+            use rustix::fs::{CWD, RenameFlags, renameat_with};
+            renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE).is_ok()
+        }}
+        _ => { false }
     }
-    let aside = staged.with_added_extension("old");
-    fs::rename(installed, &aside)?;
-    fs::rename(staged, installed).inspect_err(|_| drop(fs::rename(&aside, installed)))?;
-    Ok(aside)
 }
 
-/// Whether a rename can move things between two places, which need not exist yet.
+/// Whether a rename can move things between two folders, which need not exist yet.
 pub fn same_file_system(a: &Path, b: &Path) -> bool {
     cfg_select! {
         unix => {{
             use std::os::unix::fs::MetadataExt;
-            let device = |path: &Path| path.ancestors().find_map(|p| p.metadata().ok()).map(|m| m.dev());
-            device(a) == device(b)
+            let [a, b] = [a, b].map(|path| path.ancestors().find(|it| it.is_dir()).unwrap_or(path));
+            let device = |path: &Path| path.metadata().ok().map(|it| it.dev());
+            // Two mounts of one device differ too. Linux says so before it looks for the file, whose name is too long to exist.
+            let name = "x".repeat(300);
+            let crosses = |error: io::Error| error.kind() == io::ErrorKind::CrossesDevices;
+            device(a) == device(b) && !fs::rename(a.join(&name), b.join(&name)).is_err_and(crosses)
         }}
         _ => { a.components().next() == b.components().next() }
     }
+}
+
+/// Lets its owner change a folder of ours that was made read-only.
+pub fn make_writable(folder: &Path) -> io::Result<()> {
+    let mut permissions = folder.metadata()?.permissions();
+    cfg_select! {
+        unix => {{
+            use std::os::unix::fs::PermissionsExt;
+            permissions.set_mode(permissions.mode() | 0o700);
+        }}
+        _ => { permissions.set_readonly(false); }
+    }
+    fs::set_permissions(folder, permissions)
 }
 
 /// While a file's stamp stays the same, so does its content. Times are in nanoseconds.

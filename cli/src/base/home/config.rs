@@ -19,10 +19,28 @@ pub struct Config {
     pub policy: toml::Table,
     /// The registries that may get a token over plain HTTP.
     pub allow_http: Vec<Remote>,
+    /// What a sign-in proxy in front of a registry or a site asks for, by its URL.
+    pub connections: BTreeMap<String, Connection>,
     /// The hosts that a running skill may reach, as `host` or `host:port`.
     pub network_whitelist: Vec<String>,
     /// A program that speaks the executor protocol, in place of the built-in sandbox.
     pub executor: Option<toml::Value>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Connection {
+    pub headers: BTreeMap<String, HeaderSetting>,
+    /// A PEM file, which may hold the key too.
+    pub client_certificate: Option<String>,
+    pub client_key: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(untagged, expecting = "a quoted value, or { env = \"NAME\" }")]
+pub enum HeaderSetting {
+    Text(String),
+    Variable { env: String },
 }
 
 impl Config {
@@ -31,7 +49,13 @@ impl Config {
             return Ok(Self::default());
         };
         let file = home.config_file.to_string_lossy();
-        text::parse_toml(text::decode(&bytes, &file)?, &file)
+        let config: Self = text::parse_toml(text::decode(&bytes, &file)?, &file)?;
+        for url in config.connections.keys() {
+            url.parse::<Remote>()?
+                .web_address()
+                .map_err(|error| error.about(format!("`[connections]` in `{file}`")))?;
+        }
+        Ok(config)
     }
 
     /// Changes the file, keeping the rest of it.

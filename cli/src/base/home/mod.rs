@@ -5,14 +5,18 @@ mod credentials;
 
 use std::path::PathBuf;
 
-pub use config::Config;
+pub use config::{Config, Connection, HeaderSetting};
 pub use credentials::Credentials;
 use etcetera::BaseStrategy;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use skillpkg_formats::Error;
 use skillpkg_formats::{IoContext, Reason, Result, check_version, text};
 
 use super::{WriteMode, disk, variable};
+
+/// Stands in for the home folder where there is none, as in some containers. It is never made.
+const NO_HOME: &str = "no-home";
 
 #[derive(Clone)]
 pub struct Home {
@@ -39,18 +43,30 @@ struct Versioned<T> {
 
 impl Home {
     pub fn locate() -> Result<Self> {
-        let platform = etcetera::choose_base_strategy()
-            .map_err(|cause| Reason::NoHome.error(cause.to_string(), "Set `HOME`."))?;
-        let folder = |name, default: PathBuf| match variable(name) {
+        let platform = etcetera::choose_base_strategy().ok();
+        let folder = |name, default: Option<PathBuf>| match variable(name) {
             Some(path) => std::path::absolute(&path).cannot("open", &path),
-            None => Ok(default.join("skillpkg")),
+            None => Ok(default.ok_or_else(no_home)?.join("skillpkg")),
         };
+        let (platform, config) = (
+            platform.as_ref(),
+            platform.as_ref().map(|it| it.config_dir()),
+        );
+        let data = folder("SKILLPKG_HOME", platform.map(|it| it.data_dir()))?;
         Ok(Self {
-            user: platform.home_dir().to_owned(),
-            config_file: folder("SKILLPKG_HOME", platform.config_dir())?.join("config.toml"),
-            data: folder("SKILLPKG_HOME", platform.data_dir())?,
-            cache: folder("SKILLPKG_CACHE", platform.cache_dir())?,
+            user: platform.map_or(data.join(NO_HOME), |it| it.home_dir().to_owned()),
+            config_file: folder("SKILLPKG_HOME", config)?.join("config.toml"),
+            cache: folder("SKILLPKG_CACHE", platform.map(|it| it.cache_dir()))?,
+            data,
         })
+    }
+
+    /// For what makes sense only in a real home folder.
+    pub fn require_user(&self) -> Result<()> {
+        if self.user == self.data.join(NO_HOME) {
+            return Err(no_home().suggest("Set `HOME`, or leave out `-g`."));
+        }
+        Ok(())
     }
 
     pub fn embedded_registry(&self) -> PathBuf {
@@ -101,4 +117,11 @@ impl Home {
         disk::write(&self.data.join(T::FILE), bytes, WriteMode::Secret)?;
         Ok(result)
     }
+}
+
+fn no_home() -> Error {
+    Reason::NoHome.error(
+        "there is no home folder",
+        "Set `HOME`, or both `SKILLPKG_HOME` and `SKILLPKG_CACHE`.",
+    )
 }

@@ -3,15 +3,18 @@
 //! The runtime, the client and the system's certificates are each set up only when first needed.
 
 mod body;
+mod connection;
 mod failure;
 mod secrets;
 pub mod tls;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use self::connection::Extras;
 use axum::Router;
 use axum::http::{self, HeaderMap, Method, StatusCode, header};
 pub use body::Body;
@@ -26,6 +29,7 @@ use tower::ServiceExt;
 use url::Url;
 
 use super::{variable, words};
+use crate::base::{Config, Home};
 
 const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -37,6 +41,7 @@ pub struct Net {
     offline: bool,
     runtime: OnceLock<Runtime>,
     plain_http: PlainHttp,
+    extras: BTreeMap<String, Extras>,
     client: OnceLock<Result<reqwest::Client>>,
     /// Ignores the proxy variables.
     direct_client: OnceLock<Result<reqwest::Client>>,
@@ -181,10 +186,11 @@ pub fn require_online(offline: bool, what: impl std::fmt::Display) -> Result<()>
 }
 
 impl Net {
-    pub fn new(offline: bool, plain_http: PlainHttp) -> Self {
+    pub fn new(offline: bool, config: &Config, home: &Home) -> Self {
         Self {
             offline,
-            plain_http,
+            plain_http: PlainHttp::new(&config.allow_http),
+            extras: Extras::by_origin(config, home),
             runtime: OnceLock::new(),
             client: OnceLock::new(),
             direct_client: OnceLock::new(),
@@ -297,9 +303,19 @@ impl Net {
         }
 
         let stall = stall_limit();
-        let avoids_proxy = request.has_secret() && self.plain_http.check(&request.url)?;
+        let extras = self.extras.get(&origin(&request.url));
+        let headers = extras.map(Extras::headers).transpose()?.unwrap_or_default();
+        let avoids_proxy =
+            (request.has_secret() || !headers.is_empty()) && self.plain_http.check(&request.url)?;
+        for (name, value) in &headers {
+            // A token keeps its header. A licence's cookie goes beside the proxy's.
+            if name == header::COOKIE || !head.headers.contains_key(name) {
+                head.headers.append(name, value.clone());
+            }
+        }
+        let extras = extras.filter(|it| it.has_certificate() && request.url.scheme() == "https");
         let mut builder = self
-            .client(avoids_proxy)?
+            .client(avoids_proxy, extras)?
             .request(head.method, request.url.clone())
             .headers(head.headers);
         if !matches!(request.body, Body::Empty) {
@@ -334,8 +350,18 @@ impl Net {
         })
     }
 
-    fn client(&self, avoids_proxy: bool) -> Result<&reqwest::Client> {
+    fn client<'n>(
+        &'n self,
+        avoids_proxy: bool,
+        extras: Option<&'n Extras>,
+    ) -> Result<&'n reqwest::Client> {
         let build = || {
+            let identity = extras.map(Extras::identity).transpose()?.flatten();
+            let tls = tls::config(identity).map_err(|cause| {
+                extras
+                    .expect("only a certificate can be refused")
+                    .invalid(cause)
+            })?;
             let builder = reqwest::Client::builder()
                 .user_agent(concat!("skillpkg/", env!("CARGO_PKG_VERSION")));
             // A window that covers a whole download saves round trips on HTTP/2.
@@ -349,7 +375,7 @@ impl Net {
             };
             builder
                 .redirect(reqwest::redirect::Policy::none())
-                .tls_backend_preconfigured(tls::config())
+                .tls_backend_preconfigured(tls)
                 .build()
                 .map_err(|cause| {
                     Reason::Network.error(
@@ -358,10 +384,10 @@ impl Net {
                     )
                 })
         };
-        let client = if avoids_proxy {
-            &self.direct_client
-        } else {
-            &self.client
+        let client = match extras {
+            Some(extras) => &extras.client,
+            None if avoids_proxy => &self.direct_client,
+            None => &self.client,
         };
         client.get_or_init(build).as_ref().map_err(Error::clone)
     }

@@ -172,19 +172,31 @@ impl Ui {
         progress::suspend(|| drop(io::stderr().write_all(paint(parts, true).as_bytes())));
     }
 
+    /// The JSON object so far, as [`Self::finish`] would print it. The next one starts empty.
+    pub fn take_report(&self, outcome: &Result<()>) -> Value {
+        self.report(outcome.as_ref().err().and_then(Error::details));
+        let mut object = outcome.as_ref().map_or_else(
+            |error| serde_json::json!(error),
+            |()| serde_json::json!({ "status": "ok" }),
+        );
+        let mut report = self.report.lock().expect("no thread panics");
+        for (key, value) in report.iter_mut().flat_map(std::mem::take) {
+            object
+                .as_object_mut()
+                .expect("an object")
+                .entry(key)
+                .or_insert(value);
+        }
+        object
+    }
+
     /// Prints the command's JSON object or its error, and gives the exit code.
     pub fn finish(&self, outcome: Result<()>) -> ExitCode {
-        self.report(outcome.as_ref().err().and_then(Error::details));
-        let report = self.report.lock().expect("no thread panics").take();
-        match (&outcome, report) {
-            (Ok(()), None) => {}
-            (Ok(()), Some(fields)) => {
-                self.print_json(serde_json::json!({ "status": "ok" }), fields)
-            }
-            (Err(error), fields) if self.json => {
-                self.print_json(serde_json::json!(error), fields.unwrap_or_default());
-            }
-            (Err(error), _) => self.print_error(error),
+        let has_report = self.report.lock().expect("no thread panics").is_some();
+        match &outcome {
+            Ok(()) if !has_report => {}
+            Err(error) if !self.json => self.print_error(error),
+            _ => self.print_json(&self.take_report(&outcome)),
         }
         let lost = self
             .lost_output
@@ -205,14 +217,7 @@ impl Ui {
         ]);
     }
 
-    fn print_json(&self, mut object: Value, fields: Map<String, Value>) {
-        for (key, value) in fields {
-            object
-                .as_object_mut()
-                .expect("an object")
-                .entry(key)
-                .or_insert(value);
-        }
+    fn print_json(&self, object: &Value) {
         // JSON itself escapes only the control characters below a space.
         let mut text = String::new();
         for c in format!("{object:#}\n").chars() {

@@ -2,7 +2,10 @@
 
 use std::fmt::Display;
 use std::path::Path;
+use std::path::PathBuf;
 use std::time::Instant;
+
+use skillpkg_formats::package::manifest::join_paths;
 
 pub use skillpkg_formats::text::count;
 
@@ -55,4 +58,23 @@ pub fn slashed(path: impl AsRef<Path>) -> String {
     path.as_ref()
         .to_string_lossy()
         .replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// The way from `base` to `path`, both with their links resolved.
+pub fn relative(path: &Path, base: &Path) -> String {
+    let mut bases = base.ancestors().enumerate();
+    let shared = bases.find_map(|(up, base)| Some((up, path.strip_prefix(base).ok()?)));
+    let way = shared.map(|(up, rest)| PathBuf::from_iter(std::iter::repeat_n("..", up)).join(rest));
+    join_paths("", &way.as_deref().unwrap_or(path).to_string_lossy())
+}
+
+/// One word of a command that the user may paste into a shell.
+pub fn quoted(word: &str) -> String {
+    match word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-_./:@#+".contains(c))
+    {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
 }

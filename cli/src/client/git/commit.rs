@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
+use std::path::Path;
 
+use skillpkg_formats::Remote;
 use skillpkg_formats::package::{FileKind, FileSource};
 use skillpkg_formats::{IoContext, Result, limits, path};
 
@@ -104,6 +106,53 @@ impl FileSource for Commit {
 
     fn is_tracked(&self, _: &str) -> bool {
         true
+    }
+
+    fn submodules(&self, below: &str) -> Vec<(String, String)> {
+        let entries = self
+            .folders
+            .iter()
+            .filter(|(folder, _)| Path::new(folder).starts_with(below));
+        let entries =
+            entries.flat_map(|(folder, entries)| entries.iter().map(move |entry| (folder, entry)));
+        let found = entries.filter(|(_, (_, (kind, _)))| *kind == FileKind::Submodule);
+        let found = BTreeMap::from_iter(
+            found.map(|(folder, (name, (_, id)))| (path::join(folder, name), id)),
+        );
+        if found.is_empty() {
+            return Vec::new();
+        }
+        let repository = &self.objects.repository;
+        let file = format!("--blob={}:.gitmodules", self.id);
+        let listing = repository
+            .run(&["config", &file, "--no-includes", "--list", "-z"])
+            .unwrap_or_default();
+        let settings =
+            HashMap::<_, _>::from_iter(listing.split('\0').filter_map(|it| it.split_once('\n')));
+        let url_of = |place: &str| {
+            let name = settings
+                .iter()
+                .find_map(|(key, value)| key.strip_suffix(".path").filter(|_| *value == place))?;
+            let url = *settings.get(&*format!("{name}.url"))?;
+            let base = url::Url::parse(&format!(
+                "{}/",
+                repository.url.as_str().trim_end_matches('/')
+            ));
+            let relative = base
+                .and_then(|base| base.join(url))
+                .ok()
+                .filter(|_| url.starts_with('.'));
+            relative
+                .as_ref()
+                .map_or(url, url::Url::as_str)
+                .parse::<Remote>()
+                .ok()
+        };
+        let describe = |(place, id): (String, &String)| {
+            let url = url_of(&place).map_or("URL".to_owned(), |url| url.to_string());
+            (place, format!("{url}#{id}"))
+        };
+        found.into_iter().map(describe).collect()
     }
 
     fn name(&self) -> &str {

@@ -4,6 +4,8 @@
 
 mod commit;
 mod credentials;
+mod history;
+mod includes;
 mod lfs;
 mod objects;
 mod process;
@@ -38,6 +40,8 @@ pub struct Repository {
     /// Policy has judged only the URL itself.
     follows_redirects: bool,
     credentials: Option<Arc<Credentials>>,
+    /// The project, for the settings that the user has only for repositories there.
+    project: PathBuf,
 }
 
 impl Repository {
@@ -60,6 +64,7 @@ impl Repository {
             offline: context.flags.offline && !url.is_file(),
             follows_redirects: !policies.limits_sources(),
             credentials: Credentials::of(url).map(Arc::new),
+            project: grants.project_folder(),
         })
     }
 
@@ -88,13 +93,42 @@ impl Repository {
             self.require_online()?;
             // A plain line, since a spinner would draw over git's password prompt.
             self.ui.status(format!("Fetching {}", self.url));
-            self.refresh(&name, &local)?;
+            self.refresh(&name, &local, &["--depth=1", SMALL_FILES])?;
         }
         Ok((Commit::open(self, &local)?, version))
     }
 
+    /// Empties the cache of this repository if git finds it damaged, so that it is fetched again.
+    pub fn discard_if_damaged(&self) -> Result<bool> {
+        let (_lock, local) = (
+            disk::lock_folder(&self.folder, || {})?,
+            Self {
+                offline: true,
+                ..self.clone()
+            },
+        );
+        let is_empty = self
+            .folder
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none());
+        if is_empty
+            || self.offline
+            || local
+                .run(&["fsck", "--no-dangling", "--no-progress"])
+                .is_ok()
+        {
+            return Ok(false);
+        }
+        self.create("sha1")?;
+        self.ui.warn(format!(
+            "the cached copy of {} is damaged, and is fetched again",
+            self.url
+        ));
+        Ok(true)
+    }
+
     /// Points `local` at what `name` is on the remote.
-    fn refresh(&self, name: &str, local: &str) -> Result<()> {
+    fn refresh(&self, name: &str, local: &str, options: &[&str]) -> Result<()> {
         // We hold the folder, so any lock of git's was left by a killed run.
         for stale in ["HEAD", "config", "packed-refs", "shallow", local] {
             let _ = fs::remove_file(self.folder.join(format!("{stale}.lock")));
@@ -103,20 +137,20 @@ impl Repository {
         if !["HEAD", "objects", "refs"].iter().all(has) {
             self.create("sha1")?;
         }
-        match self.fetch_named(name, local) {
+        match self.fetch_named(name, local, options) {
             // A repository holds objects of one hash, and only a fetch shows which the remote has.
             Err(error) if says(&error, &["mismatched algorithms", "object format"]) => {
                 let is_sha1 = self.run(&["rev-parse", "--show-object-format"])?.trim() == "sha1";
                 self.create(if is_sha1 { "sha256" } else { "sha1" })?;
-                self.fetch_named(name, local)
+                self.fetch_named(name, local, options)
             }
             other => other,
         }
     }
 
-    fn fetch_named(&self, name: &str, local: &str) -> Result<()> {
+    fn fetch_named(&self, name: &str, local: &str, options: &[&str]) -> Result<()> {
         let refspec = format!("+{name}:{local}");
-        match self.fetch(&["--depth=1", SMALL_FILES], &[&refspec]) {
+        match self.fetch(options, &[&refspec]) {
             // Not every server hands out a commit by its id, and none by a short one.
             Err(error) if error.reason == Reason::GitRefNotFound && could_be_commit(name) => {
                 let id = self.search_history(name)?.ok_or(error)?;

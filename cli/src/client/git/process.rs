@@ -6,6 +6,7 @@ use std::{fs, io};
 use skillpkg_formats::{Error, Reason, Result};
 
 use super::Repository;
+use super::includes;
 use crate::base::{net, variable};
 
 /// Variables by which a calling hook would point git at the caller's own repository, and those that
@@ -39,10 +40,24 @@ const SETTINGS: [&str; 7] = [
     "http.lowSpeedLimit=1",
 ];
 
+/// What git says when this machine is the cause.
+const LOCAL_CAUSES: [&str; 5] = [
+    "No space left on device",
+    "Disk quota exceeded",
+    "Permission denied",
+    "insufficient permission",
+    "Read-only file system",
+];
+
 impl Repository {
     pub(super) fn command(&self) -> Command {
         let mut git = Command::new("git");
         git.arg("--git-dir").arg(&self.folder);
+        if !self.url.is_file() {
+            for file in includes::for_project(&self.project) {
+                git.args(["-c", &format!("include.path={file}")]);
+            }
+        }
         // In the environment, so that a secret in its query reaches no file.
         git.arg("--config-env=remote.origin.url=SKILLPKG_GIT_URL")
             .env("SKILLPKG_GIT_URL", self.url.without_user());
@@ -115,6 +130,23 @@ impl Repository {
         ];
         Err(if says(&error, &["unknown option: --config-env"]) {
             unusable("it is too old")
+        } else if says(
+            &error,
+            &[
+                "bad config line",
+                "bad boolean config",
+                "bad numeric config",
+            ],
+        ) {
+            error.suggest("Correct that setting of git's.")
+        } else if let Some(cause) = LOCAL_CAUSES.iter().find(|cause| says_itself(&error, cause)) {
+            let message = format!("git cannot write in `{}`: {cause}", self.folder.display());
+            Reason::Io.error(
+                message,
+                "Make room there and check its permissions, or point `SKILLPKG_CACHE` elsewhere.",
+            )
+        } else if self.offline && says(&error, &["corrupt", "bad object", "not a git repository"]) {
+            error.suggest("The cached copy is damaged. Run the command without `--offline` to fetch it again.")
         } else if says(&error, &is_missing) {
             Reason::GitRefNotFound.error(
                 error.message,
@@ -138,7 +170,7 @@ impl Repository {
         for file in ["HEAD", "config", "shallow", "packed-refs"] {
             let _ = fs::remove_file(self.folder.join(file));
         }
-        for folder in ["objects", "refs", "reftable"] {
+        for folder in ["objects", "refs", "reftable", "history"] {
             let _ = fs::remove_dir_all(self.folder.join(folder));
         }
         let mut git = self.command();
@@ -165,6 +197,17 @@ pub(super) fn says(error: &Error, phrases: &[&str]) -> bool {
     error
         .cause()
         .is_some_and(|GitSaid(said)| phrases.iter().any(|phrase| said.contains(phrase)))
+}
+
+/// Whether a line ends with `cause`, or starts with it, and is not the server's.
+fn says_itself(error: &Error, cause: &str) -> bool {
+    let is_it = |line: &str| {
+        !line.starts_with("remote:")
+            && (line.ends_with(cause) || line.starts_with(&format!("error: {cause}")))
+    };
+    error
+        .cause()
+        .is_some_and(|GitSaid(said)| said.lines().any(is_it))
 }
 
 fn unusable(why: impl std::fmt::Display) -> Error {

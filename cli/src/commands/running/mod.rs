@@ -16,7 +16,7 @@ use crate::ops::running::{self, Register};
 
 #[derive(clap::Args)]
 pub struct Read {
-    /// An installed skill's name
+    /// An installed skill's name, or anything that `install` takes, such as NAME@latest
     name: String,
     /// A path inside the skill
     #[arg(default_value = SKILL_MD)]

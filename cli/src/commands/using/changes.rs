@@ -70,30 +70,51 @@ pub fn remove(context: &Context, request: RemoveRequest) -> Result<()> {
     using::remove(context, request)?.map_or(Ok(()), |report| show(context.ui, report))
 }
 
+pub fn update(context: &Context, request: using::UpdateRequest) -> Result<()> {
+    let (is_markdown, report) = (request.format.is_some(), using::update(context, request)?);
+    if is_markdown {
+        context.ui.result(super::markdown::update(&report));
+    }
+    show(context.ui, report)
+}
+
 #[derive(clap::Args)]
-pub struct Update {
-    /// The skills to update [default: all]
-    #[arg(value_name = "NAME")]
+pub struct Disable {
+    /// The skills, or followed repositories
+    #[arg(value_name = "NAME", required = true)]
     names: Vec<String>,
-    /// Go beyond the manifest's ranges, and rewrite them
-    #[arg(long)]
-    latest: bool,
     #[command(flatten)]
     scope: WhichProject,
+}
+
+pub fn disable(context: &Context, Disable { names, scope }: Disable) -> Result<()> {
+    let (ui, ids) = (context.ui, using::disable(context, &names, scope.global)?);
+    ui.report(json!({ "disabled": ids }));
+    ui.status(format!(
+        "Disabled {} on this machine",
+        words::list(&ids, 10)
+    ));
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct Enable {
+    #[command(flatten)]
+    skills: Disable,
     #[command(flatten)]
     options: Options,
 }
 
-pub fn update(
-    context: &Context,
-    Update {
-        names,
-        latest,
-        scope,
-        options,
-    }: Update,
-) -> Result<()> {
-    let report = using::update(context, &names, latest, scope.global, options)?;
+pub fn enable(context: &Context, Enable { skills, options }: Enable) -> Result<()> {
+    let (ids, report) = using::enable(context, &skills.names, skills.scope.global, options)?;
+    context.ui.report(json!({ "enabled": ids }));
+    context
+        .ui
+        .status(match (words::list(&ids, 10), report.dry_run) {
+            (names, _) if names.is_empty() => "None of them was disabled".to_owned(),
+            (names, true) => format!("Would enable {names}"),
+            (names, false) => format!("Enabled {names}"),
+        });
     show(context.ui, report)
 }
 
@@ -164,9 +185,6 @@ fn show(ui: &Ui, report: Report) -> Result<()> {
         show_changes(ui, &report.skills);
     }
     report.warnings.iter().for_each(|warning| ui.warn(warning));
-    for backup in report.backups.iter().flatten() {
-        ui.warn(format!("your files were backed up to `{backup}`"));
-    }
     match report.dry_run {
         true => ui.status("Dry run: nothing was changed"),
         false => summarize(ui, &report),
@@ -205,7 +223,27 @@ fn summarize(
             ui.status(format!("{past} {count} {preposition} {place} in {elapsed}"));
         }
     }
-    if failures.is_empty() && with(Verb::Unchanged).count() == skills.len() {
+    let leaving = skills.iter().filter(|outcome| !outcome.left.is_empty());
+    let roots = BTreeSet::from_iter(leaving.clone().flat_map(|outcome| &outcome.left));
+    if !roots.is_empty() {
+        let (count, roots) = (
+            words::count(leaving.count(), "skill"),
+            roots.iter().map(|root| format!("`{root}`")),
+        );
+        ui.status(format!(
+            "Removed {count} from {} only",
+            words::list(roots, usize::MAX)
+        ));
+    }
+    if let tokens @ 1.. = with(Verb::Installed)
+        .map(|outcome| outcome.tokens)
+        .sum::<usize>()
+    {
+        ui.status(format!(
+            "This adds about {tokens} tokens of context to each conversation"
+        ));
+    }
+    if failures.is_empty() && roots.is_empty() && with(Verb::Unchanged).count() == skills.len() {
         let count = words::count(skills.len(), "skill");
         ui.status(format!("Checked {count} in {elapsed}: all up to date"));
     }

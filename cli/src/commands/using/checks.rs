@@ -17,11 +17,34 @@ pub struct Chosen {
     scope: WhichProject,
 }
 
-pub fn outdated(context: &Context, Chosen { names, scope }: Chosen) -> Result<()> {
-    let (ui, skills) = (context.ui, using::outdated(context, &names, scope.global)?);
+#[derive(clap::Args)]
+pub struct OutdatedArguments {
+    #[command(flatten)]
+    chosen: Chosen,
+    /// Exit with 1 if `update` would change anything
+    #[arg(long)]
+    exit_code: bool,
+}
+
+pub fn outdated(context: &Context, arguments: OutdatedArguments) -> Result<()> {
+    let Chosen { names, scope } = arguments.chosen;
+    let (ui, (skills, mut failures)) =
+        (context.ui, using::outdated(context, &names, scope.global)?);
     ui.report(json!({ "skills": skills.as_deref().unwrap_or_default() }));
+    let behind = skills
+        .iter()
+        .flatten()
+        .filter(|one| one.current != one.wanted)
+        .count();
+    if arguments.exit_code && behind > 0 {
+        failures.push(Reason::Outdated.error(
+            format!("{} can be updated", words::count(behind, "skill")),
+            "Run `skillpkg update`.",
+        ));
+    }
     match skills {
         None => ui.status(using::nothing_installed(scope.global)),
+        Some(skills) if skills.is_empty() && !failures.is_empty() => {}
         Some(skills) if skills.is_empty() => ui.status("Every skill is up to date"),
         Some(skills) => {
             let row = |one: Outdated| {
@@ -41,36 +64,57 @@ pub fn outdated(context: &Context, Chosen { names, scope }: Chosen) -> Result<()
             );
         }
     }
-    Ok(())
+    Error::unless_empty(failures)
 }
 
-pub fn verify(context: &Context, Chosen { names, scope }: Chosen) -> Result<()> {
-    let skills = using::verify(context, &names, scope.global)?;
-    context.ui.report(json!({ "skills": skills }));
-    let problems = skills.iter().flat_map(
-        |Verified {
-             skill, problems, ..
-         }| {
-            problems.iter().map(
-                |Problem {
-                     path,
-                     missing,
-                     edits,
-                 }| match missing {
-                    true => format!("`{}` is missing from `{path}`", skill.name),
-                    false => format!(
-                        "`{}` in `{path}` differs from the lock: {}",
-                        skill.name,
-                        words::list(edits, 20)
-                    ),
-                },
-            )
-        },
-    );
+#[derive(clap::Args)]
+pub struct VerifyArguments {
+    #[command(flatten)]
+    chosen: Chosen,
+    /// Also fail on any skill in the agents' folders that is not in the lock
+    #[arg(long)]
+    strict: bool,
+}
+
+pub fn verify(
+    context: &Context,
+    VerifyArguments { chosen, strict }: VerifyArguments,
+) -> Result<()> {
+    let report = using::verify(context, &chosen.names, chosen.scope.global, strict)?;
+    context.ui.report(&report);
+    let (skills, mut failures) = (report.skills, Vec::new());
     let suggestion = "`skillpkg diff NAME` shows the changes. `skillpkg install` restores what is missing, and with `--force` what differs.";
-    if let problems @ [_, ..] = &Vec::from_iter(problems)[..] {
-        return Err(Reason::VerificationFailed.error(problems.join("\n"), suggestion));
+    for Verified {
+        skill, problems, ..
+    } in &skills
+    {
+        for Problem {
+            shown,
+            missing,
+            edits,
+            ..
+        } in problems
+        {
+            let message = match missing {
+                true => format!("`{}` is missing from `{shown}`", skill.name),
+                false => format!(
+                    "`{}` in `{shown}` differs from the lock: {}",
+                    skill.name,
+                    words::list(edits, 20)
+                ),
+            };
+            failures.push(Reason::VerificationFailed.error(message, suggestion));
+        }
     }
+    failures.extend(report.outside.iter().map(|Problem { shown, .. }| {
+        let suggestion =
+            "Lock a skill of your own with `skillpkg install ./PATH`, or delete the folder.";
+        Reason::VerificationFailed.error(
+            format!("`{shown}` is a skill that is not in the lock"),
+            suggestion,
+        )
+    }));
+    Error::unless_empty(failures.into_iter().chain(report.failures))?;
     let signed = skills.iter().filter(|one| one.skill.signer.is_some());
     context.ui.status(format!(
         "Verified {}: {} and {}",

@@ -1,6 +1,7 @@
 //! `diff`.
 
 use serde_json::json;
+use skillpkg_formats::Error;
 use skillpkg_formats::Result;
 
 use self::using::DiffRequest;
@@ -9,7 +10,7 @@ use crate::ops::using;
 use crate::project::Change;
 
 pub fn run(context: &Context, request: &DiffRequest) -> Result<()> {
-    let (ui, files) = (context.ui, using::diff(context, request)?);
+    let (ui, (files, failures)) = (context.ui, using::diff(context, request)?);
     ui.report(json!({ "files": files }));
     for file in &files {
         let side = |label: &str, absent| match file.change == absent {
@@ -31,11 +32,11 @@ pub fn run(context: &Context, request: &DiffRequest) -> Result<()> {
             ui.result_in(&[(tone, &line)]);
         }
     }
-    if files.is_empty() {
+    if files.is_empty() && failures.is_empty() {
         ui.status("No differences");
         if request.update && !request.latest {
             ui.note("`--latest` also looks beyond the manifest's ranges");
         }
     }
-    Ok(())
+    Error::unless_empty(failures)
 }

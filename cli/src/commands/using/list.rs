@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skillpkg_formats::package::Dependency;
+use skillpkg_formats::package::Places;
 use skillpkg_formats::project::LockedSkill;
 use skillpkg_formats::{Result, SkillId};
 
@@ -8,7 +9,7 @@ use self::using::Row;
 use crate::base::{Ui, words};
 use crate::commands::Context;
 use crate::ops::{WhichProject, using};
-use crate::project::{Places, Project};
+use crate::project::Project;
 
 #[derive(clap::Args)]
 pub struct List {
@@ -32,14 +33,17 @@ pub fn run(context: &Context, arguments: List) -> Result<()> {
     if ui.is_json() {
         ui.report(report);
     } else if arguments.tree {
-        let skills = project.lock.unwrap_or_default().skills;
-        tree(
-            ui,
-            &skills,
-            &project.manifest.dependencies,
-            None,
-            &mut BTreeSet::new(),
-        );
+        let lock = project.lock.clone().unwrap_or_default();
+        let keys = project
+            .manifest
+            .dependencies
+            .iter()
+            .filter(|(_, entry)| entry.follows.is_none());
+        let ids = keys.map(|(id, _)| id).chain(lock.followed.keys());
+        let direct = ids
+            .filter_map(|id| Some((id.clone(), project.entry_for(id)?)))
+            .collect();
+        tree(ui, &lock.skills, &direct, None, &mut BTreeSet::new());
     } else if report.skills.is_empty() && report.registered.is_empty() {
         ui.status("No skills are installed here. Add one with `skillpkg install NAME` or `skillpkg install owner/repo`.");
     } else {
@@ -53,6 +57,12 @@ pub fn run(context: &Context, arguments: List) -> Result<()> {
         ui.table(heading, report.skills.iter().map(cells).chain(cards));
         for shadow in &report.shadows {
             ui.result(format!("note: {shadow}"));
+        }
+        for names in &report.alike {
+            let names = words::list(names, 5);
+            ui.result(format!(
+                "note: an agent may confuse {names}, whose descriptions are nearly the same"
+            ));
         }
         let (count, tokens) = (words::count(report.skills.len(), "skill"), report.tokens);
         ui.result(format!(
@@ -109,15 +119,26 @@ fn origin(row: &Row) -> [String; 3] {
 
 fn state(row: &Row) -> String {
     let states = [
-        row.paths.is_empty().then(|| "not installed".to_owned()),
+        row.paths.is_empty().then(|| {
+            if row.disabled {
+                "disabled"
+            } else {
+                "not installed"
+            }
+            .to_owned()
+        }),
+        (row.disabled && !row.paths.is_empty())
+            .then(|| "disabled, but git has brought it back".to_owned()),
+        row.unchecked.then(|| "not checked".to_owned()),
+        row.in_lock
+            .as_ref()
+            .map(|locked| format!("the lock has {locked}")),
         row.dev.then(|| "dev".to_owned()),
         (!row.managed).then(|| "unmanaged".to_owned()),
-        (!row.edits.is_empty()).then(|| {
-            format!(
-                "edited: {}",
-                words::list(row.edits.iter().map(|edit| &edit.path), 3)
-            )
-        }),
+        match words::list(row.edits.iter().map(|edit| &edit.path), 3) {
+            files if files == "." => Some("edited: differs from the lock".to_owned()),
+            files => (!files.is_empty()).then(|| format!("edited: {files}")),
+        },
         row.problem
             .as_ref()
             .map(|problem| format!("broken: {problem}")),

@@ -5,5 +5,6 @@ pub mod checks;
 pub mod diff;
 pub mod info;
 pub mod list;
+mod markdown;
 pub mod search;
 pub mod trust;

@@ -108,7 +108,7 @@ pub fn sbom(context: &Context, global: bool, out: Option<PathBuf>) -> Result<Sbo
         id,
         locked: &lock.skills[id],
         skill,
-        is_direct: project.manifest.dependencies.contains_key(id),
+        is_direct: project.asks_for(lock, id),
     };
     let components = Vec::from_iter(skills.into_iter().map(component));
     let folder = project.root.file_name().unwrap_or_default();

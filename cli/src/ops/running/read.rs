@@ -10,14 +10,8 @@ use crate::executor::catalog::{self, Runnable};
 
 /// Gives the skill's name, and the file's content. A sealed skill's files are gone again by then.
 pub fn read(context: &Context, name: &str, file: &str) -> Result<(String, Vec<u8>)> {
-    let entry = catalog::look_up(context, name)?.ok_or_else(|| {
-        Reason::NotInstalled.error(
-            format!("no skill called `{name}` is installed"),
-            "See `skillpkg list`, or run `skillpkg install` in its project.",
-        )
-    })?;
-    let bytes = content(&entry.load(context)?[0], file)?;
-    Ok((entry.name, bytes))
+    let found = catalog::find(context, name)?;
+    Ok((found[0].name.clone(), content(&found[0], file)?))
 }
 
 fn content(skill: &Runnable, file: &str) -> Result<Vec<u8>> {

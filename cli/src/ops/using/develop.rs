@@ -7,7 +7,6 @@ use super::InstallRequest;
 use crate::base::Context;
 use crate::install;
 use crate::install::{Intent, Report};
-use crate::project::roots;
 use crate::source::{Offer, Sources};
 
 /// Installs the working copies unless their trees are those `installed`. Gives the report and their trees.
@@ -43,21 +42,26 @@ pub fn develop(
         return Ok(None);
     }
     project.working_copies.extend(copies.clone());
-    let has_places = !arguments.places.is_empty();
-    if has_places {
-        roots::record(&mut project, &arguments.places, true)?;
+    if let Some(places) = arguments.places(&mut project)? {
+        for (id, _) in &copies {
+            project.working_places.insert(id.clone(), places.clone());
+        }
+        project
+            .working_places
+            .retain(|_, places| !places.is_empty());
     }
     project.is_read_only = true;
     let intent = Intent {
         options: arguments.options.clone(),
-        has_places,
+        has_places: arguments.has_places(),
         ..Intent::default()
     };
     let report = install::synchronize(&sources, &mut project, intent)?;
     if !project.is_dry_run && report.failures.is_empty() {
-        project
-            .grants
-            .update(|choices| choices.dev.extend(copies))?;
+        project.grants.update(|choices| {
+            choices.dev.extend(copies);
+            choices.dev_places.clone_from(&project.working_places);
+        })?;
     }
     Ok(Some((report, trees)))
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
+use skillpkg_formats::Error;
 use skillpkg_formats::package::{
     FileSource, Folder, GitRef, GitSource, SkillFiles, Tree, TreeSource, read_document,
 };
@@ -14,7 +15,9 @@ use skillpkg_formats::{Reason, Result, SkillId, version};
 
 use crate::base::Context;
 use crate::ops::WhichProject;
-use crate::project::{Change, Project, Record, Snapshot, roots};
+use crate::project::{Change, Project};
+use crate::project::{Inventory, Managed};
+use crate::resolve::Resolution;
 use crate::source::{Sources, as_installed};
 use crate::{resolve, source};
 #[derive(clap::Args)]
@@ -64,7 +67,8 @@ impl Side {
     }
 }
 
-pub fn diff(context: &Context, arguments: &DiffRequest) -> Result<Vec<FileDiff>> {
+/// Also gives what kept any skill from being compared.
+pub fn diff(context: &Context, arguments: &DiffRequest) -> Result<(Vec<FileDiff>, Vec<Error>)> {
     let mut project = Project::open(context, arguments.scope.global)?;
     let sources = Sources::new(&project)?;
     Ok(match (&arguments.name, &arguments.revisions[..]) {
@@ -81,7 +85,10 @@ pub fn diff(context: &Context, arguments: &DiffRequest) -> Result<Vec<FileDiff>>
                 let label = format!("{name}@{}", typed.map_or("locked", String::as_str));
                 Side::of(label, &source::files_of(&sources, &[(&id, &locked)])?[0])
             };
-            compare(&side(first.first())?, &side(Some(last))?)
+            (
+                compare(&side(first.first())?, &side(Some(last))?),
+                Vec::new(),
+            )
         }
         (name, _) => local_edits(&sources, &project, name.as_deref())?,
     })
@@ -92,8 +99,12 @@ fn pending_update(
     sources: &Sources,
     project: &Project,
     unlocked: &BTreeSet<SkillId>,
-) -> Result<Vec<FileDiff>> {
-    let updated = resolve::after_update(sources, project, unlocked)?;
+) -> Result<(Vec<FileDiff>, Vec<Error>)> {
+    let Resolution {
+        lock: updated,
+        mut failures,
+        ..
+    } = resolve::after_update(sources, project, unlocked)?;
     let mut files = Vec::new();
     for (id, skill) in &updated.skills {
         let before = project.lock.as_ref().and_then(|lock| lock.skills.get(id));
@@ -104,16 +115,21 @@ fn pending_update(
             let label = format!("{id}@{}", skill.revision());
             Side::of(label, &source::files_of(sources, &[(id, skill)])?[0])
         };
-        let new = side(skill)?;
-        let nothing = || Side {
-            label: id.to_string(),
-            files: new.files.clone(),
-            tree: Tree::default(),
-        };
-        let old = before.map(side).transpose()?.unwrap_or_else(nothing);
-        files.extend(compare(&old, &new));
+        let sides = side(skill).and_then(|new| {
+            let nothing = || Side {
+                label: id.to_string(),
+                files: new.files.clone(),
+                tree: Tree::default(),
+            };
+            Ok((before.map(side).transpose()?.unwrap_or_else(nothing), new))
+        });
+        match sides {
+            Ok((old, new)) => files.extend(compare(&old, &new)),
+            Err(error) if error.is_of_one_source() => failures.push(error),
+            Err(error) => return Err(error),
+        }
     }
-    Ok(files)
+    Ok((files, failures))
 }
 
 fn compare(old: &Side, new: &Side) -> Vec<FileDiff> {
@@ -125,52 +141,43 @@ fn compare(old: &Side, new: &Side) -> Vec<FileDiff> {
     changed.map(|path| compare_file(path, old, new)).collect()
 }
 
-fn local_edits(sources: &Sources, project: &Project, name: Option<&str>) -> Result<Vec<FileDiff>> {
-    let record = Record::load(project)?;
-    let mut copies: Vec<_> = record
-        .copies()
-        .map(|(folder, installed)| {
-            (
-                folder,
-                (&installed.id, &installed.skill),
-                Some((&installed.files, record.written)),
-            )
-        })
-        .collect();
-    if copies.is_empty() {
-        // A fresh clone has committed folders and no record.
-        for root in roots::choose(project, true)? {
-            copies.extend(
-                project
-                    .locked()
-                    .map(|named| (root.join(named.1.folder.as_str()), named, None)),
-            );
-        }
-    }
+fn local_edits(
+    sources: &Sources,
+    project: &Project,
+    name: Option<&str>,
+) -> Result<(Vec<FileDiff>, Vec<Error>)> {
+    let inventory = Inventory::take(project)?;
+    let mut copies = Vec::from_iter(inventory.skills().filter_map(|it| it.managed.as_ref()));
     if let Some(name) = name {
-        copies.retain(|(_, (id, skill), _)| id.as_str() == name || skill.folder.as_str() == name);
+        copies.retain(|it| it.id.as_str() == name || it.skill.folder.as_str() == name);
         if copies.is_empty() {
             project.require(name)?;
         }
     }
-    let mut files = Vec::new();
-    for (folder, (id, skill), known) in copies {
-        let Some(found) =
-            Snapshot::take(&folder, known)?.filter(|found| !found.is_exactly(skill.tree))
-        else {
-            continue;
+    copies.retain(|it| it.is_unchecked || !it.edits.is_empty());
+    let (mut files, mut failures) = (Vec::new(), Vec::new());
+    for Managed {
+        id, skill, found, ..
+    } in copies
+    {
+        let (original, tree) = match as_installed(sources, &[(id, skill)]) {
+            Err(error) if error.is_of_one_source() => {
+                failures.push(error);
+                continue;
+            }
+            originals => originals?.remove(0),
         };
-        let (original, tree) = as_installed(sources, &[(id, skill)])?.remove(0);
-        let edits = found.edits(&tree);
+        let closer = found.including(&tree)?;
+        let (found, edits) = (closer.as_ref().unwrap_or(found), found.edits(&tree));
         let old = Side {
             label: format!("{id}@{}", skill.revision()),
             files: original.source().clone(),
             tree,
         };
         let new = Side {
-            label: project.show(&folder),
-            files: Arc::new(Folder::unpacked(&folder)),
-            tree: found.tree,
+            label: project.stored(&found.folder),
+            files: Arc::new(Folder::unpacked(&found.folder)),
+            tree: found.tree.clone(),
         };
         files.extend(
             edits
@@ -178,7 +185,7 @@ fn local_edits(sources: &Sources, project: &Project, name: Option<&str>) -> Resu
                 .map(|edit| compare_file(&edit.path, &old, &new)),
         );
     }
-    Ok(files)
+    Ok((files, failures))
 }
 
 /// `name` at a version or git ref, or as locked.

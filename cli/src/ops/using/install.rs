@@ -1,16 +1,21 @@
 //! `install`.
 
 use serde::Serialize;
+use skillpkg_formats::IoContext;
 use skillpkg_formats::package::manifest;
+use skillpkg_formats::package::{Places, Wildcard};
+use skillpkg_formats::project::conflict::Side;
 use skillpkg_formats::project::{Spec, Target, lock};
 use skillpkg_formats::{Error, FolderName, Reason, Result, SkillId};
 
 use crate::base::Context;
+use crate::base::words;
 use crate::install;
 use crate::install::{Addition, Intent, Kind, Options, Report};
 use crate::ops::WhichProject;
 use crate::ops::link::open_sources;
-use crate::project::{Places, Project, roots};
+use crate::project::agents::{AGENTS, Agent};
+use crate::project::{Project, conflicts, roots};
 use crate::source::{Sources, best_release, parse_spec};
 #[derive(clap::Args)]
 pub struct InstallRequest {
@@ -19,9 +24,13 @@ pub struct InstallRequest {
     pub specs: Vec<String>,
     #[command(flatten)]
     pub scope: WhichProject,
-    #[command(flatten)]
-    pub places: Places,
-    /// Take this skill, by name or path, from a source that has several; '*' takes all
+    /// Install these skills only for this agent; '*' means all. With no SPEC, add it to the project's agents [default: those in use]
+    #[arg(short, long = "agent", value_name = "ID", value_delimiter = ',')]
+    pub agents: Vec<String>,
+    /// Install into any other skills folder
+    #[arg(long = "dir", value_name = "PATH")]
+    pub dirs: Vec<String>,
+    /// Take these skills, by name or path, from a source that has several; '*' takes all, and follows a repository
     #[arg(
         short,
         long = "skill",
@@ -51,6 +60,9 @@ pub struct InstallRequest {
     /// With --dev, install again whenever it changes
     #[arg(long, requires = "dev", conflicts_with = "dry_run")]
     pub watch: bool,
+    /// After a git merge, settle the entries that both sides changed in favour of this side
+    #[arg(long, value_name = "ours|theirs", conflicts_with = "locked")]
+    pub prefer: Option<Side>,
     #[command(flatten)]
     pub options: Options,
 }
@@ -61,7 +73,58 @@ impl InstallRequest {
     }
 
     pub(super) fn open(&self, context: &Context) -> Result<Project> {
-        Project::open_exclusively(context, self.scope.global, self.options.dry_run)
+        let (global, dry_run) = (self.scope.global, self.options.dry_run);
+        if let Some(folder) = context
+            .flags
+            .project
+            .as_ref()
+            .filter(|_| !self.specs.is_empty() && !dry_run && !global)
+        {
+            std::fs::create_dir_all(folder).cannot("create", folder)?;
+        }
+        match Project::open_exclusively(context, global, dry_run) {
+            Err(error)
+                if error.reason == Reason::MergeConflict
+                    && !(dry_run || self.locked || self.dev) =>
+            {
+                conflicts::resolve(context, global, self.prefer)?;
+                Project::open_exclusively(context, global, dry_run)
+            }
+            opened => opened,
+        }
+    }
+
+    /// Records the places that are for every skill. Gives those that are only for the named ones.
+    pub(super) fn places(&self, project: &mut Project) -> Result<Option<Places>> {
+        let is_for_all = self.agents.iter().any(|id| id == "*");
+        let agents = if is_for_all {
+            Vec::new()
+        } else {
+            self.agents.clone()
+        };
+        let typed = roots::of_typed(
+            project,
+            &Places {
+                agents,
+                dirs: self.dirs.clone(),
+            },
+        )?;
+        if !self.specs.is_empty() && !typed.agents.is_empty() {
+            return Ok(Some(typed));
+        }
+        if !typed.is_empty() {
+            roots::record(project, typed);
+        }
+        Ok(is_for_all.then(Places::default))
+    }
+
+    /// Whether the user has said where every skill goes, so that no agent is detected.
+    pub(super) fn has_places(&self) -> bool {
+        if self.specs.is_empty() {
+            !(self.agents.is_empty() && self.dirs.is_empty())
+        } else {
+            self.agents.is_empty() && !self.dirs.is_empty()
+        }
     }
 }
 
@@ -82,17 +145,29 @@ pub fn install(context: &Context, arguments: &InstallRequest) -> Result<Report> 
             "Run `skillpkg install` once, and commit the lock.",
         ));
     }
-    if !specs.is_empty() || !arguments.places.is_empty() {
-        roots::record(&mut project, &arguments.places, true)?;
-    }
+    let places = arguments.places(&mut project)?;
+    let notes = match &places {
+        Some(places) => other_readers(&project, places)?,
+        None if arguments.has_places() => only_for_others(&project),
+        None => Vec::new(),
+    };
     let addition = Addition {
         specs: &specs,
         skills: &arguments.skills,
         rename: arguments.rename.as_ref(),
         with_linked: arguments.with_linked,
+        places,
         replaces: arguments.options.force,
     };
     let (named, skipped) = install::add(&sources, &mut project, &addition)?;
+    let is_for_all = |id| {
+        project
+            .entry_for(id)
+            .is_some_and(|entry| entry.places.is_empty())
+    };
+    if named.iter().any(is_for_all) || arguments.agents.iter().any(|id| id == "*") {
+        roots::record(&mut project, Places::default());
+    }
     project.is_read_only = arguments.locked;
     let (kind, unlocked) = match (arguments.locked, specs.is_empty()) {
         (true, _) => (Kind::Locked, Default::default()),
@@ -103,19 +178,61 @@ pub fn install(context: &Context, arguments: &InstallRequest) -> Result<Report> 
         options: arguments.options.clone(),
         kind,
         unlocked,
-        has_places: !arguments.places.is_empty(),
+        has_places: arguments.has_places(),
         ..Intent::default()
     };
     let skipped = skipped.into_iter().map(|error| error.about("skipped"));
     match install::synchronize(&sources, &mut project, intent) {
         Ok(mut report) => {
             report.failures.extend(skipped);
+            report.notes.extend(notes);
+            if !project.is_dry_run && !arguments.locked {
+                project.save_given_up_agents()?;
+            }
             Ok(report)
         }
         Err(error) => {
             Err(Error::combine([error].into_iter().chain(skipped)).expect("there is one"))
         }
     }
+}
+
+/// A new agent or folder does not get the skills that name their own.
+fn only_for_others(project: &Project) -> Vec<String> {
+    let entries = project
+        .manifest
+        .dependencies
+        .iter()
+        .filter(|(_, entry)| !entry.places.is_empty());
+    let names = words::list(entries.map(|(id, _)| id), 10);
+    let note = format!(
+        "only for the agents that their entries name: {names}; `skillpkg install NAME -a ID` adds one, and `-a '*'` all"
+    );
+    Vec::from_iter((!names.is_empty()).then_some(note))
+}
+
+/// Agents share folders, so a skill for one may reach others.
+fn other_readers(project: &Project, places: &Places) -> Result<Vec<String>> {
+    let (mut notes, in_use) = (Vec::new(), roots::agents_in_use(project)?);
+    for root in roots::choose_for(project, places)? {
+        let is_named = |agent: &&Agent| places.agents.iter().any(|id| id == agent.id);
+        let mut others = Vec::from_iter(
+            AGENTS
+                .iter()
+                .filter(|agent| !is_named(agent) && agent.reads(&root, project.scope())),
+        );
+        others.sort_by_key(|agent| !in_use.contains_key(agent.id));
+        let most = others
+            .iter()
+            .filter(|agent| in_use.contains_key(agent.id))
+            .count()
+            .max(3);
+        if !others.is_empty() {
+            let names = words::list(others.iter().map(|agent| agent.name), most);
+            notes.push(format!("`{}` is also read by {names}", project.show(&root)));
+        }
+    }
+    Ok(notes)
 }
 
 #[derive(Serialize)]
@@ -150,6 +267,10 @@ pub fn offered(context: &Context, arguments: &InstallRequest) -> Result<Vec<Offe
         if offers.skills.is_empty() {
             return Err(offers.none());
         }
+        offers
+            .unlisted(Wildcard::Listed)
+            .iter()
+            .for_each(|note| context.ui.note(note));
         let broken = offers.broken.iter().filter(|(_, counts, _)| *counts);
         broken.for_each(|(.., error)| context.ui.warn(error));
         skills.extend(offers.skills.into_iter().map(|offer| Offered {

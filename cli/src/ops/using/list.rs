@@ -1,22 +1,27 @@
 //! `list`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Not;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use skillpkg_formats::package::Places;
 use skillpkg_formats::project::{LockedSkill, Named};
 use skillpkg_formats::{Result, SkillId};
 
 use crate::executor::catalog;
 use crate::executor::catalog::NamedSkill;
 use crate::install::Described;
-use crate::project::{Edit, Inventory, Places, Present, Project, Shadow, Snapshot, roots};
+use crate::project::Managed;
+use crate::project::{Edit, Inventory, Present, Project, Shadow, Snapshot, roots};
 use crate::source::{Sources, confirmed_offline};
 
 #[derive(Serialize)]
 pub struct InstalledSkills {
     pub skills: Vec<Row>,
     pub shadows: Vec<Shadow>,
+    /// Groups of skills whose descriptions an agent may confuse.
+    pub alike: BTreeSet<Vec<String>>,
     pub registered: Vec<RegisteredCard>,
     /// What all their descriptions cost in each conversation.
     pub tokens: usize,
@@ -38,6 +43,14 @@ pub struct Row {
     pub locked: Option<Described>,
     pub managed: bool,
     pub dev: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub disabled: bool,
+    /// It is licensed and came with the project, so only an install can check it.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub unchecked: bool,
+    /// What the lock has in place of the installed revision: another, or `none`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_lock: Option<String>,
     pub description: String,
     pub paths: Vec<String>,
     pub agents: BTreeSet<&'static str>,
@@ -66,6 +79,7 @@ pub fn list(project: &Project, places: &Places) -> Result<InstalledSkills> {
         tokens: skills.iter().map(|row| row.tokens).sum(),
         skills,
         shadows: inventory.shadows(project),
+        alike: inventory.alike(),
         registered: (catalog::registered(&project.context)?.into_iter().map(card)).collect(),
     })
 }
@@ -79,34 +93,21 @@ fn rows(project: &Project, inventory: &Inventory, only: &BTreeSet<PathBuf>) -> V
             .keys()
             .for_each(|needed| dependents.entry(needed).or_default().push(id.clone()));
     }
-    // What is installed counts over what is locked, which a pull may have changed.
-    let installed = inventory
-        .record
-        .roots
-        .values()
-        .flat_map(|skills| skills.values())
-        .map(|installed| (&installed.id, &installed.skill));
-    let managed: BTreeMap<&str, _> = locked
-        .chain(installed)
-        .map(|named| (named.1.folder.as_str(), named))
-        .collect();
-    let mut rows: BTreeMap<(bool, String), Row> = managed
-        .iter()
-        .map(|(folder, (id, skill))| {
-            (
-                (false, folder.to_string()),
-                Row {
-                    dev: project.working_copies.contains_key(id),
-                    required_by: dependents.get(id).cloned().unwrap_or_default(),
-                    name: id.to_string(),
-                    locked: Some(Described::of(id, skill)),
-                    managed: true,
-                    skill: Some(((*id).clone(), (*skill).clone())),
-                    ..Row::default()
-                },
-            )
-        })
-        .collect();
+    let disabled = inventory.record.disabled();
+    let row_of = |(id, skill): Named| Row {
+        dev: project.working_copies.contains_key(id),
+        disabled: disabled.contains(id),
+        required_by: dependents.get(id).cloned().unwrap_or_default(),
+        name: id.to_string(),
+        locked: Some(Described::of(id, skill)),
+        managed: true,
+        skill: Some((id.clone(), skill.clone())),
+        ..Row::default()
+    };
+    let locked = BTreeMap::from_iter(locked.map(|named| (named.1.folder.as_str(), named)));
+    let mut rows = BTreeMap::from_iter(
+        (locked.iter()).map(|(folder, named)| ((false, folder.to_string()), row_of(*named))),
+    );
     let readers = inventory.readers();
     for (root, skills) in inventory
         .roots
@@ -116,7 +117,7 @@ fn rows(project: &Project, inventory: &Inventory, only: &BTreeSet<PathBuf>) -> V
         for Present {
             folder,
             loaded,
-            edits,
+            managed,
         } in skills
         {
             let name = folder
@@ -124,16 +125,22 @@ fn rows(project: &Project, inventory: &Inventory, only: &BTreeSet<PathBuf>) -> V
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into_owned();
-            // In a fresh clone, committed folders are the lock's although no record says so yet.
-            let is_unmanaged = edits.is_none()
-                && !(inventory.record.roots.is_empty() && managed.contains_key(&*name));
-            let row = rows
-                .entry((is_unmanaged, name.clone()))
-                .or_insert_with(|| Row {
-                    name,
-
-                    ..Row::default()
+            let in_lock = locked.get(&*name).map(|(_, skill)| *skill);
+            let row = (rows.entry((managed.is_none(), name.clone()))).or_insert_with(|| Row {
+                name,
+                ..Row::default()
+            });
+            // The row is of what agents load, which an install has yet to bring in line with the lock.
+            if let Some(Managed { id, skill, .. }) = managed
+                .as_ref()
+                .filter(|it| in_lock != Some(&it.skill) && row.paths.is_empty())
+            {
+                *row = row_of((id, skill));
+                row.in_lock = (!row.dev).then(|| {
+                    in_lock.map_or("none".to_owned(), |locked| skill.revisions_to(locked).1)
                 });
+            }
+            row.unchecked |= managed.as_ref().is_some_and(|it| it.is_unchecked);
             let entry = row
                 .skill
                 .as_ref()
@@ -143,11 +150,11 @@ fn rows(project: &Project, inventory: &Inventory, only: &BTreeSet<PathBuf>) -> V
             }) {
                 row.unvouched.push(folder.clone());
             }
-            row.paths.push(project.show(folder));
+            row.paths.push(project.stored(folder));
             row.agents.extend(readers.get(root).into_iter().flatten());
-            let new_edits: Vec<Edit> = edits
+            let new_edits: Vec<Edit> = managed
                 .iter()
-                .flatten()
+                .flat_map(|it| &it.edits)
                 .filter(|edit| row.edits.iter().all(|known| known.path != edit.path))
                 .cloned()
                 .collect();

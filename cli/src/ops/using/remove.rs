@@ -1,5 +1,8 @@
 //! `remove`.
 
+use std::collections::BTreeSet;
+
+use skillpkg_formats::package::{Dependency, Places};
 use skillpkg_formats::{Reason, Result, SkillId};
 
 use crate::base::{Context, words};
@@ -7,7 +10,8 @@ use crate::executor::catalog;
 use crate::install;
 use crate::install::{Intent, Kind, Options, Report};
 use crate::ops::WhichProject;
-use crate::project::{Places, Project, Record, roots};
+use crate::project::agents;
+use crate::project::{Layout, Project, Record, roots};
 use crate::source::Sources;
 #[derive(clap::Args)]
 pub struct RemoveRequest {
@@ -21,10 +25,10 @@ pub struct RemoveRequest {
     dev: bool,
     #[command(flatten)]
     scope: WhichProject,
-    /// Without NAME, stop installing for this agent
+    /// Remove them only for this agent; without NAME, stop installing for it
     #[arg(short, long = "agent", value_name = "ID", value_delimiter = ',')]
     agents: Vec<String>,
-    /// Without NAME, stop installing into this folder
+    /// Remove them only from this folder; without NAME, stop installing into it
     #[arg(long = "dir", value_name = "PATH")]
     dirs: Vec<String>,
     /// Show what would change, and change nothing
@@ -52,9 +56,7 @@ pub fn remove(context: &Context, arguments: RemoveRequest) -> Result<Option<Repo
     if !places.is_empty() && arguments.names.is_empty() && !arguments.all && !arguments.dev {
         return give_up(&sources, &mut project, &places, options).map(Some);
     }
-    if !places.is_empty() {
-        require_every_copy(&project, &places)?;
-    }
+
     let record = Record::load(&project)?;
     let working = &project.working_copies;
     let mut removed: Vec<SkillId> = Vec::new();
@@ -82,6 +84,9 @@ pub fn remove(context: &Context, arguments: RemoveRequest) -> Result<Option<Repo
                     "`skillpkg list` shows the working copies.",
                 ));
             }
+            None if let (None, Some(key)) = (project.find(name), project.followed(name)) => {
+                key.clone()
+            }
             None => direct_dependency(&project, &record, name)?,
         });
     }
@@ -96,23 +101,44 @@ pub fn remove(context: &Context, arguments: RemoveRequest) -> Result<Option<Repo
     if removed.is_empty() && !arguments.names.is_empty() {
         return Ok(None);
     }
-    let drops_working_copy = removed.iter().any(|id| working.contains_key(id));
-    project.working_copies.retain(|id, _| !removed.contains(id));
-    project.is_read_only = arguments.dev;
-    for id in removed.iter().filter(|_| !arguments.dev) {
-        project.set_dependency(id, None);
+    let mut notes = Vec::new();
+    if !places.is_empty() && !arguments.dev {
+        let (mut gone, is_named) = (Vec::new(), !arguments.names.is_empty());
+        for id in removed {
+            match narrow(&mut project, &record, &id, &places, &mut notes) {
+                Ok(true) => {}
+                Ok(false) => gone.push(id),
+                Err(error) if is_named || error.reason != Reason::NotInstalled => {
+                    return Err(error);
+                }
+                Err(_) => {}
+            }
+        }
+        removed = gone;
     }
-
+    let drops_working_copy = removed
+        .iter()
+        .any(|id| project.working_copies.contains_key(id));
+    project.working_copies.retain(|id, _| !removed.contains(id));
+    project.working_places.retain(|id, _| !removed.contains(id));
+    project.is_read_only = arguments.dev;
+    if !arguments.dev {
+        drop_entries(&mut project, &removed);
+    }
     let intent = Intent {
         options,
         ..Intent::default()
     };
     let mut report = install::synchronize(&sources, &mut project, intent)?;
+    report.notes.extend(notes);
     if arguments.dry_run || !report.failures.is_empty() {
         return Ok(Some(report));
     }
     if drops_working_copy {
-        (project.grants).update(|choices| choices.dev.retain(|id, _| !removed.contains(id)))?;
+        (project.grants).update(|choices| {
+            choices.dev.retain(|id, _| !removed.contains(id));
+            choices.dev_places.clone_from(&project.working_places);
+        })?;
     }
     project.lock = Some(report.lock.clone());
     let staying =
@@ -127,52 +153,127 @@ pub fn remove(context: &Context, arguments: RemoveRequest) -> Result<Option<Repo
     Ok(Some(report))
 }
 
+/// A followed repository goes with its last skill.
+fn drop_entries(project: &mut Project, removed: &[SkillId]) {
+    let lock = project.lock.clone().unwrap_or_default();
+    for id in removed {
+        project.exclude(id);
+        project.set_dependency(id, None);
+    }
+    for key in BTreeSet::from_iter(removed.iter().filter_map(|id| lock.followed.get(id))) {
+        if lock.skills_of(key).all(|id| removed.contains(id)) {
+            project.set_dependency(key, None);
+        }
+    }
+}
+
+/// Takes an entry away from some agents or folders, and says whether any still gets it.
+fn narrow(
+    project: &mut Project,
+    record: &Record,
+    id: &SkillId,
+    typed: &Places,
+    notes: &mut Vec<String>,
+) -> Result<bool> {
+    let Some(entry) = project.entry_for(id) else {
+        return Ok(false);
+    };
+    let mut before = entry.places.clone();
+    if before.is_empty() {
+        before = roots::for_every_skill(project);
+        let covered = roots::choose_for(project, &before)?;
+        let kept = Layout::kept_folders(record).filter(|root| !covered.contains(root));
+        before.dirs.extend(kept.map(|root| project.stored(&root)));
+    }
+    let places = roots::without(project, before.clone(), typed)?;
+    let mut shared = Vec::new();
+    for root in roots::choose_for(project, &places)? {
+        let readers = typed
+            .agents
+            .iter()
+            .flat_map(|id| agents::find(id))
+            .filter(|agent| agent.reads(&root, project.scope()));
+        shared.extend(readers.map(|agent| {
+            format!(
+                "{} still finds `{id}` in `{}`, which another agent needs",
+                agent.name,
+                project.show(&root)
+            )
+        }));
+    }
+    if places == before {
+        let (asked, own) = (
+            words::list(typed.agents.iter().chain(&typed.dirs), 10),
+            words::list(before.agents.iter().chain(&before.dirs), 10),
+        );
+        shared.insert(
+            0,
+            format!("`{id}` is installed for {own}, and not for {asked}"),
+        );
+        return Err(Reason::NotInstalled.error(
+            shared.join("\n"),
+            "Name one of those, or leave out `-a` and `--dir` to remove it for all.",
+        ));
+    }
+    notes.extend(shared);
+    if !places.is_empty() {
+        project.set_dependency(
+            id,
+            Some(Dependency {
+                places: places.clone(),
+                ..entry
+            }),
+        );
+    }
+    Ok(!places.is_empty())
+}
+
 fn give_up(
     sources: &Sources,
     project: &mut Project,
     places: &Places,
     options: Options,
 ) -> Result<Report> {
+    let mut gone = Vec::new();
+    for (id, entry) in project.manifest.dependencies.clone() {
+        let staying = roots::without(project, entry.places.clone(), places)?;
+        match staying.is_empty() {
+            true => gone.extend((!entry.places.is_empty()).then_some(id)),
+            false => project.set_dependency(
+                &id,
+                Some(Dependency {
+                    places: staying,
+                    ..entry
+                }),
+            ),
+        }
+    }
+    drop_entries(project, &gone);
     roots::forget(project, places)?;
-    if project.manifest.install.agents.is_empty() && project.manifest.install.dirs.is_empty() {
+    let entries = &project.manifest.dependencies;
+    if project.manifest.install.places().is_empty()
+        && (entries.is_empty() || entries.values().any(|entry| entry.places.is_empty()))
+    {
         return Err(Reason::Usage.error(
             "no other agent or folder would be left to install for",
             "Remove the skills themselves with `skillpkg remove --all`.",
         ));
     }
-    install::synchronize(
-        sources,
-        project,
-        Intent {
-            options,
-            kind: Kind::Prune,
-            has_places: true,
-            ..Intent::default()
-        },
-    )
-}
-
-/// Every agent of a project gets every skill, so a skill cannot leave only some of them.
-fn require_every_copy(project: &Project, places: &Places) -> Result<()> {
-    let named = roots::named(project, places)?;
-    match Record::load(project)?
-        .roots
-        .keys()
-        .find(|root| !named.contains(&***root))
-    {
-        None => Ok(()),
-        Some(other) => Err(Reason::Usage.error(
-            format!(
-                "skills are also installed in `{}`, and every agent gets the same ones",
-                project.show(other)
-            ),
-            "Leave out `-a` and `--dir` to remove the skill for all, or leave out NAME to stop installing for that agent.",
-        )),
+    let intent = Intent {
+        options,
+        kind: Kind::Prune,
+        has_places: true,
+        ..Intent::default()
+    };
+    let report = install::synchronize(sources, project, intent)?;
+    if !project.is_dry_run {
+        project.save_given_up_agents()?;
     }
+    Ok(report)
 }
 
 fn direct_dependency(project: &Project, record: &Record, name: &str) -> Result<SkillId> {
-    let listed = |id: &SkillId| project.manifest.dependencies.contains_key(id);
+    let listed = |id: &SkillId| project.entry_for(id).is_some();
     if let Some(id) = name.parse().ok().filter(listed) {
         return Ok(id);
     }

@@ -1,24 +1,47 @@
 //! `update` and `outdated`.
 
 use serde::Serialize;
+use skillpkg_formats::Error;
 use skillpkg_formats::package::Source;
+use skillpkg_formats::project::LockedSkill;
 use skillpkg_formats::{Range, Result, SkillId};
 
 use crate::base::Context;
+use crate::install::Verb;
 use crate::install::{Intent, Kind, Options, Report};
+use crate::ops::WhichProject;
 use crate::project::Project;
+use crate::resolve::Resolution;
 use crate::source::Sources;
 use crate::{install, resolve};
 
-pub fn update(
-    context: &Context,
-    names: &[String],
+#[derive(clap::Args)]
+pub struct UpdateRequest {
+    /// The skills or followed repositories to update [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Go beyond the manifest's ranges, and rewrite them
+    #[arg(long)]
     latest: bool,
-    global: bool,
+    /// Also print the changes in this format, as for a pull request's body
+    #[arg(long, value_parser = ["markdown"], conflicts_with = "json")]
+    pub format: Option<String>,
+    #[command(flatten)]
+    scope: WhichProject,
+    #[command(flatten)]
     options: Options,
-) -> Result<Report> {
+}
+
+pub fn update(context: &Context, request: UpdateRequest) -> Result<Report> {
+    let UpdateRequest {
+        names,
+        latest,
+        format,
+        scope: WhichProject { global },
+        options,
+    } = request;
     let mut project = Project::open_exclusively(context, global, options.dry_run)?;
-    let (sources, unlocked) = (Sources::new(&project)?, project.chosen(names)?);
+    let (sources, unlocked) = (Sources::new(&project)?, project.chosen(&names)?);
     if latest {
         resolve::widen_to_latest(&sources, &mut project, &unlocked)?;
     }
@@ -31,7 +54,23 @@ pub fn update(
         unlocked,
         ..Intent::default()
     };
-    install::synchronize(&sources, &mut project, intent)
+    let mut report = install::synchronize(&sources, &mut project, intent)?;
+    for outcome in report
+        .skills
+        .iter_mut()
+        .filter(|it| it.action == Verb::Updated && format.is_some())
+    {
+        let [old, new] = [project.lock.as_ref(), Some(&report.lock)]
+            .map(|lock| lock?.skills.get(&outcome.skill.name));
+        if let (Some(git), Some(old), Some(new)) = (
+            new.and_then(LockedSkill::git),
+            old.and_then(LockedSkill::commit),
+            new.and_then(LockedSkill::commit),
+        ) {
+            outcome.commits = sources.trees.commits_between(git, old, new);
+        }
+    }
+    Ok(report)
 }
 
 #[derive(Serialize)]
@@ -43,16 +82,24 @@ pub struct Outdated {
     pub source: String,
 }
 
-/// `None` if there is no skill to check.
+/// `None` if there is no skill to check. Also gives why any skill could not be checked.
 pub fn outdated(
     context: &Context,
     names: &[String],
     global: bool,
-) -> Result<Option<Vec<Outdated>>> {
+) -> Result<(Option<Vec<Outdated>>, Vec<Error>)> {
     let project = Project::open(context, global)?;
     let (sources, unlocked) = (Sources::new(&project)?, project.chosen(names)?);
-    let updated = resolve::after_update(&sources, &project, &unlocked)?;
-    let chosen = project.locked().filter(|(id, _)| unlocked.contains(*id));
+    let Resolution {
+        lock: updated,
+        held,
+        failures,
+        warnings,
+    } = resolve::after_update(&sources, &project, &unlocked)?;
+    warnings.iter().for_each(|warning| context.ui.warn(warning));
+    let chosen = project
+        .locked()
+        .filter(|(id, _)| unlocked.contains(*id) && !held.contains(*id));
     let origins = Vec::from_iter(chosen.clone().map(|(id, skill)| {
         let listed = || Some(project.manifest.dependencies.get(id)?.source.clone());
         let source = skill.source().cloned().map(Source::Tree).or_else(listed);
@@ -73,7 +120,22 @@ pub fn outdated(
             source: current.origin.to_string(),
         })
     });
-    Ok((!unlocked.is_empty()).then(|| skills.collect()))
+    let arrivals = updated
+        .followed
+        .keys()
+        .filter(|id| project.find(id.as_str()).is_none());
+    let arrival = |id: &SkillId| {
+        let skill = &updated.skills[id];
+        Outdated {
+            name: id.clone(),
+            current: "-".to_owned(),
+            wanted: skill.revision(),
+            latest: skill.revision(),
+            source: skill.origin.to_string(),
+        }
+    };
+    let skills = skills.chain(arrivals.map(arrival));
+    Ok(((!unlocked.is_empty()).then(|| skills.collect()), failures))
 }
 
 /// Said in place of "up to date", when no skill was looked at.

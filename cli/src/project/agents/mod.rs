@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use cover::cover;
+use skillpkg_formats::text::did_you_mean;
 use skillpkg_formats::{Reason, Result};
 
 use super::words;
+use crate::base::disk::real_path;
 use crate::base::variable;
 
 /// The folder that most agents read.
@@ -94,7 +96,8 @@ pub fn find(text: &str) -> Result<&'static Agent> {
         _ => Err(Reason::Usage.error(
             format!("`{text}` is not a known agent"),
             format!(
-                "Use `--dir PATH` for any skills folder, or one of: {}.",
+                "{}Use `--dir PATH` for any skills folder, or one of: {}.",
+                did_you_mean(&text, AGENTS.iter().map(|agent| agent.id)),
                 words::list(AGENTS.iter().map(|agent| agent.id), usize::MAX)
             ),
         )),
@@ -121,6 +124,13 @@ impl Agent {
                 .filter_map(|folder| self.expand(folder, scope))
                 .collect(),
         }
+    }
+
+    /// `root` has its links resolved.
+    pub fn reads(&self, root: &Path, scope: Scope) -> bool {
+        self.folders(scope)
+            .iter()
+            .any(|folder| real_path(folder) == root)
     }
 
     fn is_switched_off(&self, folder: &str) -> bool {

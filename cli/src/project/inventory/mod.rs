@@ -1,18 +1,23 @@
 //! What agents will find in their skills folders, whoever put it there.
 
+mod alike;
+mod judge;
 mod shadows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use judge::Managed;
 use rayon::prelude::*;
 pub use shadows::Shadow;
 use skillpkg_formats::package::{Folder, SKILL_MD, Skill, read_document};
+use skillpkg_formats::project::Named;
 use skillpkg_formats::{Digest, Result, text};
 
 use super::agents::{AGENTS, Agent, SHARED_FOLDER};
-use super::{Edit, Record, Scope, Snapshot, agents};
+use super::roots;
+use super::{Record, Scope};
 use crate::base::real_path;
 use crate::project::Project;
 
@@ -22,7 +27,7 @@ pub struct Present {
     /// Why agents cannot load it, if so.
     pub loaded: Result<Summary>,
     /// `None` if skillpkg does not manage it.
-    pub edits: Option<Vec<Edit>>,
+    pub managed: Option<Managed>,
 }
 
 pub struct Summary {
@@ -57,17 +62,8 @@ impl<'a> Inventory<'a> {
                 *own != shared && (project.global || is_hidden(own)) && own.is_dir()
             })
         };
-        let named = project
-            .manifest
-            .install
-            .agents
-            .iter()
-            .map(|id| agents::find(id))
-            .collect::<Result<Vec<_>>>()?;
-        let agents = named
-            .into_iter()
-            .chain(agents::detect(scope))
-            .chain(AGENTS.iter().filter(has_own_folder));
+        let named = roots::agents_in_use(project)?.into_values();
+        let agents = named.chain(AGENTS.iter().filter(has_own_folder));
         let agents: Vec<&Agent> = agents
             .map(|agent| (agent.id, agent))
             .collect::<BTreeMap<_, _>>()
@@ -79,28 +75,43 @@ impl<'a> Inventory<'a> {
                 .iter()
                 .flat_map(move |agent| agent.folders_by_precedence(scope))
         };
-        let dirs = project
-            .manifest
-            .install
-            .dirs
+        let places = Vec::from_iter(roots::every_place(project));
+        let dirs = places
             .iter()
-            .map(|dir| project.root.join(project.context.home.expand(dir)));
+            .flat_map(|places| roots::fewest(project, places).unwrap_or_default());
+        let shared_by_all = roots::fewest(project, &roots::for_every_skill(project))?;
+        let written = BTreeSet::from_iter(
+            dirs.clone()
+                .chain(shared_by_all)
+                .map(|root| real_path(&root)),
+        );
+        let locked = BTreeMap::from_iter(
+            project
+                .locked()
+                .map(|named| (named.1.folder.as_str(), named)),
+        );
         let own = read_by_agents(scope)
             .filter(|root| project.global || is_hidden(root))
             .chain(dirs)
             .chain([shared])
             .chain(record.roots.keys().map(|root| root.to_path_buf()));
-        let scan = |folders: BTreeSet<PathBuf>| -> BTreeMap<PathBuf, Vec<Present>> {
+        let scan = |folders: BTreeSet<PathBuf>, locked| -> BTreeMap<PathBuf, Vec<Present>> {
             let real: BTreeSet<PathBuf> = folders
                 .iter()
                 .filter(|folder| folder.is_dir())
                 .map(|folder| real_path(folder))
                 .collect();
             real.into_iter()
-                .map(|root| (root.clone(), skills_in(&root, &record)))
+                .map(|root| {
+                    (
+                        root.clone(),
+                        skills_in(project, &root, &record, locked, written.contains(&root)),
+                    )
+                })
                 .collect()
         };
-        let mut roots = scan(own.collect());
+        let mut roots = scan(own.collect(), &locked);
+        let none = BTreeMap::new();
         roots.retain(|root, _| project.grants.may_read(root));
         let others = scan(
             read_by_agents(Scope {
@@ -109,6 +120,7 @@ impl<'a> Inventory<'a> {
             })
             .filter(|_| !project.global)
             .collect(),
+            &none,
         );
         Ok(Self {
             agents,
@@ -138,7 +150,14 @@ impl<'a> Inventory<'a> {
     }
 }
 
-fn skills_in(root: &Path, record: &Record) -> Vec<Present> {
+/// In a folder that we do not write, a skill with a locked one's name is the user's own unless it is that skill.
+fn skills_in(
+    project: &Project,
+    root: &Path,
+    record: &Record,
+    locked: &BTreeMap<&str, Named>,
+    is_written: bool,
+) -> Vec<Present> {
     let mut folders: Vec<PathBuf> = fs::read_dir(root)
         .into_iter()
         .flatten()
@@ -154,19 +173,14 @@ fn skills_in(root: &Path, record: &Record) -> Vec<Present> {
         if installed.is_none() && !is_dangling() && !folder.join(SKILL_MD).is_file() {
             return None;
         }
-        let found = installed.map(|installed| {
-            let found = match installed.in_place {
-                true => Snapshot::of_source(&folder).map(Some),
-                false => Snapshot::take(&folder, Some((&installed.files, record.written))),
-            };
-            (found.ok().flatten().unwrap_or_default(), installed.tree())
-        });
-        let digest = found
-            .as_ref()
-            .and_then(|(found, _)| Some(found.tree.files.get(SKILL_MD)?.digest));
+        let recorded = installed.map(|entry| (&**entry, record.written));
+        let managed = Managed::judge(project, &folder, recorded, locked.get(&*name).copied())
+            .filter(|it| is_written || recorded.is_some() || it.edits.is_empty());
+        let digest =
+            (managed.as_ref()).and_then(|it| Some(it.found.tree.files.get(SKILL_MD)?.digest));
         Some(Present {
             loaded: summarize(&folder, &name, digest),
-            edits: found.map(|(found, written)| found.edits(&written)),
+            managed,
             folder,
         })
     };

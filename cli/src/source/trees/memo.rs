@@ -13,6 +13,10 @@ impl<T> Default for Memo<T> {
 }
 
 impl<T: Clone> Memo<T> {
+    pub fn clear(&self) {
+        self.0.lock().expect("no thread panics").clear();
+    }
+
     /// No lock is held during `make`, which may itself wait for other threads.
     pub fn get(&self, key: &str, make: impl FnOnce() -> Result<T>) -> Result<T> {
         if let Some(known) = self.0.lock().expect("no thread panics").get(key) {

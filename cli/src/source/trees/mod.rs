@@ -8,12 +8,14 @@ mod offer;
 mod site;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use archive::{Signed, signature_gone};
 pub use offer::{Offer, Offers, parse_spec};
 use rayon::prelude::*;
+use skillpkg_formats::Error;
 use skillpkg_formats::package::{
     Dependency, FileKind, FileSource, GitSource, Skill, SkillFiles, Source, TreeSource, manifest,
 };
@@ -23,6 +25,7 @@ use skillpkg_formats::{IoContext, Reason, Remote, Result, SkillId, Version};
 use self::memo::Memo;
 use super::ReleaseIndex;
 use crate::base::Context;
+use crate::base::words;
 use crate::client::{Repository, Web};
 use crate::license::is_licensed_copy;
 use crate::project::{PathGrants, Project};
@@ -54,6 +57,9 @@ pub struct Trees {
     releases: Arc<ReleaseIndex>,
     opened: Memo<Opened>,
     sites: Memo<Option<Arc<site::Site>>>,
+    histories: Memo<Repository>,
+    /// The git caches that have been checked for damage.
+    examined: Memo<()>,
 }
 
 #[derive(Clone)]
@@ -99,6 +105,8 @@ impl Trees {
             releases: releases.clone(),
             opened: Memo::default(),
             sites: Memo::default(),
+            histories: Memo::default(),
+            examined: Memo::default(),
         }
     }
 
@@ -125,12 +133,23 @@ impl Trees {
             return Ok((opened, inner));
         };
         match files.follow(&inner) {
-            Some((_, FileKind::Submodule)) => Err(Reason::NotFound.error(
-                format!("{source} is a git submodule, whose files are in another repository"),
-                "Install it from that repository, which `.gitmodules` names.",
-            )),
-            Some((inner, _)) => Ok((opened, inner)),
-            None => Err(Reason::NotFound.error(
+            Some((inner, kind)) if kind != FileKind::Submodule => Ok((opened, inner)),
+            _ if let Some((_, spec)) = files
+                .submodules("")
+                .iter()
+                .find(|(at, _)| Path::new(&inner).starts_with(at)) =>
+            {
+                Err(Reason::NotFound.error(
+                    format!(
+                        "{source} is in a git submodule, whose files are in another repository"
+                    ),
+                    format!(
+                        "Install it from there: `skillpkg install {}`.",
+                        words::quoted(spec)
+                    ),
+                ))
+            }
+            _ => Err(Reason::NotFound.error(
                 format!("{source} does not exist"),
                 "Check the path; `--list` on the source shows the skills that it has.",
             )),
@@ -145,6 +164,33 @@ impl Trees {
         })
     }
 
+    /// The id of each commit after `old` and up to `new` that changed the skill, with its subject.
+    /// `None` if `old` is not among the recent ancestors of `new`.
+    pub fn commits_between(
+        &self,
+        git: &GitSource,
+        old: &str,
+        new: &str,
+    ) -> Option<Vec<(String, String)>> {
+        self.history(git, old, new)?.log(old, new, &git.path).ok()
+    }
+
+    pub fn is_ancestor(&self, git: &GitSource, old: &str, new: &str) -> bool {
+        self.history(git, old, new).is_some()
+    }
+
+    fn history(&self, git: &GitSource, old: &str, new: &str) -> Option<Repository> {
+        let fetch = || self.repository(&git.url)?.history(new);
+        let history = self
+            .histories
+            .get(&format!("{} {new}", git.url), fetch)
+            .ok()?;
+        let check = || history.require_ancestor(old, new).map(|()| history.clone());
+        self.histories
+            .get(&format!("{} {old} {new}", git.url), check)
+            .ok()
+    }
+
     pub fn versions(&self, source: &TreeSource) -> Result<Vec<(String, Version)>> {
         reader(source).versions(self)
     }
@@ -155,7 +201,19 @@ impl Trees {
     }
 
     pub fn offers_in(&self, source: &TreeSource) -> Result<Offers> {
-        offer::in_source(self, source)
+        let offers = offer::in_source(self, source);
+        let broken = offers
+            .iter()
+            .flat_map(|offers| &offers.broken)
+            .map(|(.., error)| error);
+        match self.heal(
+            broken
+                .chain(offers.as_ref().err())
+                .map(|error| (source, error)),
+        ) {
+            true => offer::in_source(self, source),
+            false => offers,
+        }
     }
 
     pub fn obtain(
@@ -167,11 +225,45 @@ impl Trees {
         self.obtain_all(&[(id, source, commit)]).remove(0)
     }
 
-    /// Opens sources one by one, since each may prompt, and then reads their skills on all cores.
+    /// Reads each skill as its source has it now, or at the given commit.
     pub fn obtain_all(
         &self,
         wanted: &[(&SkillId, &TreeSource, Option<&str>)],
     ) -> Vec<Result<Obtained>> {
+        let obtained = self.read_all(wanted);
+        let failed = wanted
+            .iter()
+            .zip(&obtained)
+            .filter_map(|(it, outcome)| Some((it.1, outcome.as_ref().err()?)));
+        if self.heal(failed) {
+            self.read_all(wanted)
+        } else {
+            obtained
+        }
+    }
+
+    /// Empties each damaged git cache that is behind one of these failures, once. Says whether there was one.
+    fn heal<'e>(&self, failed: impl Iterator<Item = (&'e TreeSource, &'e Error)>) -> bool {
+        let mut has_healed = false;
+        for (source, _) in
+            failed.filter(|(_, error)| matches!(error.reason, Reason::GitFailed | Reason::Io))
+        {
+            let Some(GitSource { url, .. }) = source.git() else {
+                continue;
+            };
+            let _ = self.examined.get(url.as_str(), || {
+                has_healed |= self.repository(url)?.discard_if_damaged()?;
+                Ok(())
+            });
+        }
+        if has_healed {
+            self.opened.clear();
+        }
+        has_healed
+    }
+
+    /// Opens sources one by one, since each may prompt, and then reads their skills on all cores.
+    fn read_all(&self, wanted: &[(&SkillId, &TreeSource, Option<&str>)]) -> Vec<Result<Obtained>> {
         let open = |(_, source, commit): &(_, &TreeSource, _)| self.open(source, *commit);
         let opened = Vec::from_iter(wanted.iter().map(open));
         let progress = self.context.ui.progress("Reading skills", wanted.len());
@@ -236,7 +328,15 @@ fn seen_from_project(
     mut dependencies: BTreeMap<SkillId, Dependency>,
 ) -> Result<BTreeMap<SkillId, Dependency>> {
     manifest::check_dependency_count(dependencies.len())?;
-    for dependency in dependencies.values_mut() {
+    for (id, dependency) in &mut dependencies {
+        // Who gets a skill is for the project to say.
+        dependency.places = Default::default();
+        if dependency.follows.is_some() {
+            return Err(Reason::UnsafeDependency.error(
+                format!("its dependency `{id}` follows a whole repository"),
+                "Its author must name each skill that it needs.",
+            ));
+        }
         if let Source::Tree(source) = &mut dependency.source {
             *source = parent.locate(source).ok_or_else(|| {
                 Reason::UnsafeDependency.error(format!("it depends on `{source}`, which is outside its own source"), "Its author must depend on a package, a URL or a folder of the same repository.")

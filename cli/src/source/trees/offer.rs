@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use skillpkg_formats::package::Wildcard;
 use skillpkg_formats::package::{
     Address, GitRef, GitSource, SKILL_MD, SiteSource, SkillFiles, TreeSource, distinct_packages,
 };
 use skillpkg_formats::project::{Spec, Target};
+use skillpkg_formats::text;
 use skillpkg_formats::tools::site::SiteIndex;
 use skillpkg_formats::{Error, FolderName, Reason, Remote, Result, SkillId, path};
 
@@ -27,6 +29,8 @@ pub struct Offer {
     pub path: String,
     pub source: TreeSource,
     pub only_by_name: bool,
+    /// It lies inside another skill, and `**` takes it.
+    pub is_nested: bool,
     /// The owners of a signed archive.
     pub chain: Option<TrustedChain>,
     /// The skills beside it that it refers to, as in `../other/SKILL.md`.
@@ -36,6 +40,10 @@ pub struct Offer {
 pub struct Offers {
     /// What the user named, without credentials.
     pub origin: String,
+    /// `None` for a site.
+    pub source: Option<TreeSource>,
+    /// The git submodules, each with the spec of its commit.
+    submodules: Vec<(String, String)>,
     pub skills: Vec<Offer>,
     /// Skills that cannot be loaded, by path, and whether `*` would have taken them.
     pub broken: Vec<(String, bool, Error)>,
@@ -89,7 +97,7 @@ pub(super) fn of_target(trees: &Trees, target: &Target) -> Result<Offers> {
             None => git(url, "", GitRef::Head),
         },
     };
-    in_source(trees, &source).map_err(|error| match target {
+    trees.offers_in(&source).map_err(|error| match target {
         Target::Web(_) if error.reason == Reason::GitFailed => {
             error.about("the site has no well-known index of skills, and is no git repository")
         }
@@ -99,6 +107,7 @@ pub(super) fn of_target(trees: &Trees, target: &Target) -> Result<Offers> {
 
 pub(super) fn in_source(trees: &Trees, source: &TreeSource) -> Result<Offers> {
     let mut offers = Offers::at(source);
+    offers.source = Some(source.clone());
     let (files, start) = match trees.open(source, None)? {
         (Opened::Files { files, .. }, start) => (files, start),
         (Opened::Release(signed), _) => {
@@ -115,6 +124,7 @@ pub(super) fn in_source(trees: &Trees, source: &TreeSource) -> Result<Offers> {
             return Ok(offers);
         }
     };
+    offers.submodules = files.submodules(&start);
     for found in distinct_packages(&files, &start)? {
         let path = found.path[start.len()..].trim_start_matches('/');
         let loaded = refuse_licensed_copy(&*files, &found.path).and(found.loaded);
@@ -127,6 +137,7 @@ pub(super) fn in_source(trees: &Trees, source: &TreeSource) -> Result<Offers> {
                 siblings: skill.siblings.into_iter().filter_map(sibling).collect(),
                 path: path.to_owned(),
                 only_by_name: found.only_by_name,
+                is_nested: found.is_nested,
                 ..Offer::new(
                     (&skill.folder?).into(),
                     &skill.name,
@@ -195,6 +206,7 @@ impl Offer {
             path: String::new(),
             source,
             only_by_name: false,
+            is_nested: false,
             chain: None,
             siblings: Vec::new(),
         }
@@ -205,6 +217,8 @@ impl Offers {
     fn at(origin: impl Display) -> Self {
         Self {
             origin: origin.to_string(),
+            source: None,
+            submodules: Vec::new(),
             skills: Vec::new(),
             broken: Vec::new(),
         }
@@ -222,22 +236,13 @@ impl Offers {
     pub fn select(&self, names: &[String]) -> Result<(Vec<Offer>, Vec<Error>)> {
         let (mut picked, mut skipped): (Vec<Offer>, _) = (Vec::new(), Vec::new());
         for name in names {
-            let found: Vec<&Offer> = if name == "*" {
-                skipped.extend(
-                    self.broken
-                        .iter()
-                        .filter(|(_, counts, _)| *counts)
-                        .map(|(_, _, error)| error.clone()),
-                );
-                let mut namesakes: BTreeMap<&SkillId, Vec<&Offer>> = BTreeMap::new();
-                self.listed()
-                    .for_each(|offer| namesakes.entry(&offer.id).or_default().push(offer));
-                let (clashing, unique): (Vec<_>, Vec<_>) =
-                    namesakes.into_values().partition(|offers| offers.len() > 1);
-                skipped.extend(clashing.iter().map(|offers| self.clash(offers)));
-                unique.concat()
-            } else {
-                vec![self.named(name)?]
+            let found = match Wildcard::parse(name) {
+                Some(wildcard) => {
+                    let (found, faults) = self.all(wildcard);
+                    skipped.extend(faults.into_iter().map(|(_, error)| error));
+                    found
+                }
+                None => vec![self.named(name)?],
             };
             let new: Vec<Offer> = found
                 .into_iter()
@@ -252,12 +257,63 @@ impl Offers {
         Ok((picked, skipped))
     }
 
+    /// What a wildcard takes. Also gives what it has to skip, each with the name that it would have had.
+    pub fn all(&self, wildcard: Wildcard) -> (Vec<&Offer>, Vec<(&str, Error)>) {
+        let broken = self.broken.iter().filter(|(_, counts, _)| *counts);
+        let mut skipped =
+            Vec::from_iter(broken.map(|(at, _, error)| (path::file_name(at), error.clone())));
+        let mut namesakes: BTreeMap<&SkillId, Vec<&Offer>> = BTreeMap::new();
+        let is_taken = |offer: &&Offer| {
+            !offer.only_by_name || (offer.is_nested && wildcard == Wildcard::Nested)
+        };
+        for offer in self.skills.iter().filter(is_taken) {
+            namesakes.entry(&offer.id).or_default().push(offer);
+        }
+        let (clashing, unique): (Vec<_>, Vec<_>) =
+            namesakes.into_values().partition(|offers| offers.len() > 1);
+        skipped.extend(
+            clashing
+                .iter()
+                .map(|offers| (offers[0].id.as_str(), self.clash(offers))),
+        );
+        (unique.concat(), skipped)
+    }
+
+    /// What `wildcard` passes over, and how to take it.
+    pub fn unlisted(&self, wildcard: Wildcard) -> Vec<String> {
+        let (nested, hidden): (Vec<_>, Vec<_>) =
+            (self.skills.iter().filter(|offer| offer.only_by_name))
+                .partition(|offer| offer.is_nested);
+        let names = |some: &[&Offer]| {
+            format!(
+                "{} ({})",
+                words::count(some.len(), "more skill"),
+                words::list(some.iter().map(|offer| &offer.id), 3)
+            )
+        };
+        let mut notes = Vec::new();
+        if !nested.is_empty() && wildcard == Wildcard::Listed {
+            notes.push(format!(
+                "inside other skills: {}; `-s NAME` installs one on its own, and `-s '**'` all",
+                names(&nested)
+            ));
+        }
+        if !hidden.is_empty() {
+            notes.push(format!(
+                "for the repository's own use: {}; `-s NAME` installs one",
+                names(&hidden)
+            ));
+        }
+        notes.extend(self.submodule_notes());
+        notes
+    }
+
     /// Those that `*` and the picker take.
     pub fn listed(&self) -> impl Iterator<Item = &Offer> {
         self.skills.iter().filter(|offer| !offer.only_by_name)
     }
 
-    fn named(&self, name: &str) -> Result<&Offer> {
+    pub fn named(&self, name: &str) -> Result<&Offer> {
         let folder = FolderName::from_skill_name(name);
         let tests: [&dyn Fn(&Offer) -> bool; 3] = [
             &|offer| FolderName::from_skill_name(&offer.name) == folder && !name.contains('/'),
@@ -289,8 +345,27 @@ impl Offers {
                 self.origin,
                 words::list(self.skills.iter().map(|offer| &offer.id), 30)
             ),
-            "Pick one of those. A branch or tag is written after `#`, not `@`.",
+            [self.nearest(name)
+                + "Pick one of those. A branch or tag is written after `#`, not `@`."]
+            .into_iter()
+            .chain(self.submodule_notes())
+            .collect::<Vec<_>>()
+            .join("\n"),
         ))
+    }
+
+    fn submodule_notes(&self) -> Vec<String> {
+        let note = |(path, spec): &(String, String)| {
+            format!(
+                "the submodule `{path}` was not searched; `skillpkg install {} --list` shows its skills",
+                words::quoted(spec)
+            )
+        };
+        self.submodules.iter().map(note).collect()
+    }
+
+    pub fn nearest(&self, name: &str) -> String {
+        text::did_you_mean(name, self.skills.iter().map(|offer| offer.id.as_str()))
     }
 
     fn clash(&self, offers: &[&Offer]) -> Error {
@@ -307,7 +382,10 @@ impl Offers {
         Error::combine(self.broken.iter().map(|(.., error)| error.clone())).unwrap_or_else(|| {
             Reason::NoSkill.error(
                 format!("{} has no skill", self.origin),
-                "Name a folder or repository that has a `SKILL.md` or a card.",
+                match &self.submodules[..] {
+                    [] => "Name a folder or repository that has a `SKILL.md` or a card.".to_owned(),
+                    _ => self.submodule_notes().join("\n"),
+                },
             )
         })
     }

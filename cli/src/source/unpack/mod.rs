@@ -108,6 +108,23 @@ impl<'a> Unpack<'a> {
         Ok(())
     }
 
+    /// Upstream has dropped the locked commit. The same files at its tip are as good.
+    fn take_from_tip(&self, sources: &Sources, error: Error) -> Result<Tree> {
+        let (id, revision) = (self.id, self.skill.revision());
+        let tip =
+            (self.skill.source()).and_then(|source| sources.trees.obtain(id, source, None).ok());
+        let Some(tip) = tip.filter(|tip| tip.locked.tree == self.skill.tree) else {
+            let error = error.about(format!(
+                "`{id}` is locked at {revision}, which its repository no longer has"
+            ));
+            return Err(error.suggest(format!(
+                "Review what it has now, and take that with `skillpkg update {id}`."
+            )));
+        };
+        (sources.context.ui).warn(format!("the commit that `{id}` is locked at is gone, and a later one has the same files; `skillpkg update {id}` locks that"));
+        self.take(sources, tip)
+    }
+
     /// Takes what a source of trees has now, if that is what was locked.
     fn take(&self, sources: &Sources, Obtained { locked, signed, .. }: Obtained) -> Result<Tree> {
         let (id, archive) = (self.id, sources.context.cache.archive_of(self.skill));
@@ -154,7 +171,13 @@ pub fn unpack(sources: &Sources, jobs: Vec<Unpack>) -> Result<Vec<Tree>> {
             .filter_map(|job| Some((job.id, job.skill.source()?, job.skill.commit()))),
     );
     (rest.par_iter().zip(sources.trees.obtain_all(&wanted))).for_each(|(job, obtained)| {
-        job.outcome.get_or_init(|| job.take(sources, obtained?));
+        let take = || match obtained {
+            Err(error) if error.reason == Reason::GitRefNotFound => {
+                job.take_from_tip(sources, error)
+            }
+            obtained => job.take(sources, obtained?),
+        };
+        job.outcome.get_or_init(take);
     });
 
     let outcome = |job: Unpack| job.outcome.into_inner().expect("each job was tried");

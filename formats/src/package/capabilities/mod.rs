@@ -41,6 +41,15 @@ pub enum Capability {
 }
 
 impl Capability {
+    /// The id of the only agent that acts on it.
+    pub fn agent(self) -> Option<&'static str> {
+        match self {
+            Self::Installers | Self::ToolDispatch => Some("openclaw"),
+            Self::RubyTemplates | Self::SecretVariables => Some("clacky"),
+            _ => None,
+        }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Scripts => "scripts",
@@ -120,6 +129,10 @@ impl Capabilities {
 
     pub fn kinds(&self) -> impl Iterator<Item = Capability> {
         self.0.keys().copied()
+    }
+
+    pub fn items(&self, kind: Capability) -> impl Iterator<Item = &str> {
+        self.0.get(&kind).into_iter().flatten().map(String::as_str)
     }
 
     pub fn added_since(&self, old: &Self) -> Self {

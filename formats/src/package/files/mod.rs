@@ -40,6 +40,11 @@ pub trait FileSource: Send + Sync {
 
     /// What a skill at the root is called if it has no name.
     fn name(&self) -> &str;
+
+    /// The git submodules at or below `folder`, whose files it lacks, each with its `URL#COMMIT`.
+    fn submodules(&self, _folder: &str) -> Vec<(String, String)> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -17,6 +17,8 @@ pub struct Found {
     pub path: String,
     /// It is part of another skill, or a copy that the repository installed for its own use.
     pub only_by_name: bool,
+    /// It is only that it lies inside another skill.
+    pub is_nested: bool,
     /// It lies under a hidden folder, where repositories keep mirrors for agents.
     pub hidden: bool,
 }
@@ -30,6 +32,7 @@ pub fn discover(source: &dyn FileSource, start: &str) -> Result<Vec<Found>> {
         let card = Found {
             path: start.to_owned(),
             only_by_name: false,
+            is_nested: false,
             hidden: false,
         };
         return Ok(Vec::from_iter(
@@ -73,6 +76,7 @@ pub fn discover(source: &dyn FileSource, start: &str) -> Result<Vec<Found>> {
         found.extend(places.into_iter().map(|path| Found {
             path,
             only_by_name,
+            is_nested: only_by_name && !is_installed,
             hidden,
         }));
         for (name, kind) in entries {

@@ -16,6 +16,8 @@ pub struct Candidate {
     pub path: String,
     /// It is installed or published only if the user names it.
     pub only_by_name: bool,
+    /// It is only that it lies inside another skill.
+    pub is_nested: bool,
     pub loaded: Result<(SkillFiles, Summary)>,
 }
 
@@ -66,6 +68,7 @@ pub fn distinct_packages(source: &Arc<dyn FileSource>, start: &str) -> Result<Ve
             Candidate {
                 path: found.path,
                 only_by_name,
+                is_nested: found.is_nested && !is_internal,
                 loaded: loaded.map(|(skill, files)| (files, skill.into())),
             },
         )

@@ -1,10 +1,12 @@
 //! Where a dependency comes from, as the manifest and the lock write it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::SkillId;
 use crate::package::{
     Address, ArchiveSource, FolderSource, GitRef, GitSource, SiteSource, Source, TreeSource,
 };
@@ -15,6 +17,69 @@ pub struct Dependency {
     pub source: Source,
     /// `as`: the folder to install into, in place of the skill's own name.
     pub rename: Option<FolderName>,
+    /// The only agents and folders that get it. If empty, all do.
+    pub places: Places,
+    /// It stands for every skill of a repository.
+    pub follows: Option<Follows>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Places {
+    pub agents: Vec<String>,
+    pub dirs: Vec<String>,
+}
+
+impl Places {
+    pub fn is_empty(&self) -> bool {
+        self.agents.is_empty() && self.dirs.is_empty()
+    }
+
+    /// Adds those of `other` that it lacks.
+    pub fn extend(&mut self, other: Self) {
+        for (list, more) in [
+            (&mut self.agents, other.agents),
+            (&mut self.dirs, other.dirs),
+        ] {
+            for item in more {
+                if !list.contains(&item) {
+                    list.push(item);
+                }
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Follows {
+    pub skills: Wildcard,
+    pub exclude: BTreeSet<SkillId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Wildcard {
+    #[serde(rename = "*")]
+    Listed,
+    /// Also the skills inside other skills.
+    #[serde(rename = "**")]
+    Nested,
+}
+
+impl Wildcard {
+    pub fn parse(text: &str) -> Option<Self> {
+        match text {
+            "*" => Some(Self::Listed),
+            "**" => Some(Self::Nested),
+            _ => None,
+        }
+    }
+}
+
+impl Dependency {
+    pub fn excludes(&self, id: &SkillId) -> bool {
+        self.follows
+            .as_ref()
+            .is_some_and(|follows| follows.exclude.contains(id))
+    }
 }
 
 impl<S: Into<Source>> From<S> for Dependency {
@@ -22,6 +87,8 @@ impl<S: Into<Source>> From<S> for Dependency {
         Self {
             source: source.into(),
             rename: None,
+            places: Places::default(),
+            follows: None,
         }
     }
 }
@@ -48,6 +115,14 @@ struct Table {
     #[serde(rename = "as")]
     #[serde(skip_serializing_if = "Option::is_none")]
     rename: Option<FolderName>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skills: Option<Wildcard>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    exclude: BTreeSet<SkillId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    agents: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    dirs: Vec<String>,
 }
 
 impl Table {
@@ -92,6 +167,9 @@ impl Table {
             ("skill", self.skill.is_some()),
             ("ref", self.reference.is_some()),
             ("version", self.version.is_some()),
+            ("skills", self.skills.is_some() && source.git().is_none()),
+            ("as", self.skills.is_some() && self.rename.is_some()),
+            ("exclude", self.skills.is_none() && !self.exclude.is_empty()),
         ];
         match unused.iter().find(|(_, is_set)| *is_set) {
             Some((key, _)) => Err(format!(
@@ -100,6 +178,14 @@ impl Table {
             None => Ok(Dependency {
                 source,
                 rename: self.rename,
+                places: Places {
+                    agents: self.agents,
+                    dirs: self.dirs,
+                },
+                follows: self.skills.map(|skills| Follows {
+                    skills,
+                    exclude: self.exclude,
+                }),
             }),
         }
     }
@@ -109,11 +195,16 @@ impl Serialize for Dependency {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut table = Table {
             rename: self.rename.clone(),
+            agents: self.places.agents.clone(),
+            dirs: self.places.dirs.clone(),
             ..Table::default()
         };
+        if let Some(follows) = self.follows.clone() {
+            (table.skills, table.exclude) = (Some(follows.skills), follows.exclude);
+        }
         let unless_root = |path: String| Some(path).filter(|path| !path.is_empty());
         match self.source.clone() {
-            Source::Registry(range) if self.rename.is_none() => {
+            Source::Registry(range) if self.rename.is_none() && self.places.is_empty() => {
                 return range.serialize(serializer);
             }
             Source::Registry(range) => table.version = Some(range),

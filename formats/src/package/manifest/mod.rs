@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
-pub use dependency::Dependency;
+pub use dependency::{Dependency, Follows, Places, Wildcard};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -32,6 +32,9 @@ pub struct Manifest {
     pub install: InstallTable,
     pub policy: toml::Table,
     pub lint: toml::Table,
+    /// The policies of the projects around this one, each with its file. They are not in this file.
+    #[serde(skip)]
+    pub outer_policies: Vec<(String, toml::Table)>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -60,6 +63,15 @@ pub struct PackageTable {
 pub struct InstallTable {
     pub agents: Vec<String>,
     pub dirs: Vec<String>,
+    /// With `false`, git is made to ignore the installed folders.
+    pub commit: Option<bool>,
+}
+
+impl InstallTable {
+    pub fn places(&self) -> Places {
+        let (agents, dirs) = (self.agents.clone(), self.dirs.clone());
+        Places { agents, dirs }
+    }
 }
 
 /// Serde would also read a struct from a list of its fields, as in `install = []`.

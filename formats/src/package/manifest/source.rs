@@ -67,6 +67,28 @@ pub enum Address {
     Url(Remote),
 }
 
+impl GitSource {
+    /// Its URL, in one spelling.
+    pub fn repository(&self) -> &str {
+        self.url
+            .as_str()
+            .trim_end_matches('/')
+            .trim_end_matches(".git")
+    }
+
+    /// Whether `other` lies at or below this, at whichever revision.
+    pub fn holds(&self, other: &Self) -> bool {
+        self.repository() == other.repository() && Path::new(&other.path).starts_with(&self.path)
+    }
+
+    pub fn at(&self, path: &str) -> TreeSource {
+        TreeSource::Git(Self {
+            path: path.to_owned(),
+            ..self.clone()
+        })
+    }
+}
+
 impl From<TreeSource> for Source {
     fn from(source: TreeSource) -> Self {
         Self::Tree(source)
@@ -86,6 +108,10 @@ impl Source {
             return None;
         };
         Some(source)
+    }
+
+    pub fn git(&self) -> Option<&GitSource> {
+        self.tree()?.git()
     }
 
     /// Whether both name one skill, at whichever revisions.
@@ -140,17 +166,11 @@ impl TreeSource {
 
     /// Whether both name one skill, at whichever revisions.
     pub fn is_same_place(&self, other: &Self) -> bool {
-        fn repository(git: &GitSource) -> &str {
-            git.url
-                .as_str()
-                .trim_end_matches('/')
-                .trim_end_matches(".git")
-        }
         match (self, other) {
             (Self::Folder(a), Self::Folder(b)) => {
                 a.path.trim_start_matches("./") == b.path.trim_start_matches("./")
             }
-            (Self::Git(a), Self::Git(b)) => a.path == b.path && repository(a) == repository(b),
+            (Self::Git(a), Self::Git(b)) => a.path == b.path && a.repository() == b.repository(),
             _ => self == other,
         }
     }

@@ -19,6 +19,8 @@ pub type Named<'a> = (&'a SkillId, &'a LockedSkill);
 pub struct Lock {
     pub skills: BTreeMap<SkillId, LockedSkill>,
     pub namespaces: BTreeMap<Namespace, Pin>,
+    /// The skills that a followed repository brought, each with that entry's key in the manifest.
+    pub followed: BTreeMap<SkillId, SkillId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +87,19 @@ pub struct Pin {
 }
 
 impl Lock {
+    /// The key of the manifest's entry that would ask for this skill.
+    pub fn entry_of<'l>(&'l self, id: &'l SkillId) -> &'l SkillId {
+        self.followed.get(id).unwrap_or(id)
+    }
+
+    /// The skills that this entry of the manifest asks for.
+    pub fn skills_of<'l>(&'l self, entry: &'l SkillId) -> impl Iterator<Item = &'l SkillId> {
+        let members = self.followed.iter().filter(move |(_, of)| *of == entry);
+        let own = Some(entry)
+            .filter(|id| self.skills.contains_key(*id) && !self.followed.contains_key(*id));
+        members.map(|(id, _)| id).chain(own)
+    }
+
     /// The id of the owner chain that a signed skill is pinned to.
     pub fn chain_of(&self, id: &SkillId, skill: &LockedSkill) -> Option<Digest> {
         let name = id.package().ok().filter(|_| skill.release().is_some())?;

@@ -12,7 +12,8 @@ use crate::{
     Digest, Error, FolderName, Reason, Result, SkillId, TreeDigest, Version, check_version, text,
 };
 
-const FORMAT: u32 = 1;
+/// Version 2 adds `from`. A lock without it stays at 1, for teammates who have not upgraded.
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,6 +41,8 @@ pub struct StoredSkill {
     delivery: Delivery,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     dependencies: BTreeMap<SkillId, Dependency>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    from: Option<SkillId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,6 +76,7 @@ impl From<LockedSkill> for StoredSkill {
             renamed: skill.renamed,
             tree: skill.tree,
             dependencies: skill.dependencies,
+            from: None,
         }
     }
 }
@@ -151,16 +155,33 @@ impl Lock {
             Ok(skill) => Ok((id, skill)),
             Err(error) => Err(Error::about(error, format!("`{id}`"))),
         };
+        let followed = (stored.skills.iter())
+            .filter_map(|(id, skill)| Some((id.clone(), skill.from.clone()?)));
         Ok(Self {
+            followed: followed.collect(),
             skills: stored.skills.into_iter().map(read).collect::<Result<_>>()?,
             namespaces: stored.namespaces,
         })
     }
 
     pub fn to_text(&self) -> String {
+        let stored = |(id, skill): (&SkillId, &LockedSkill)| {
+            let from = self.followed.get(id).cloned();
+            (
+                id.clone(),
+                StoredSkill {
+                    from,
+                    ..skill.clone().into()
+                },
+            )
+        };
         let stored = Stored {
-            version: FORMAT.into(),
-            skills: &self.skills,
+            version: if self.followed.is_empty() {
+                1
+            } else {
+                FORMAT.into()
+            },
+            skills: BTreeMap::from_iter(self.skills.iter().map(stored)),
             namespaces: &self.namespaces,
         };
         let mut document = toml_edit::ser::to_document(&stored).expect("a lock is TOML");

@@ -1,8 +1,11 @@
 //! Tells a repository, a forge's page, an archive and a site apart by their addresses.
 
+use std::collections::BTreeMap;
+
 use url::Url;
 
 use super::{Target, decode, is_archive};
+use crate::Reason;
 use crate::package::{Address, GitRef, SKILL_MD};
 use crate::{Remote, Result, path};
 
@@ -15,10 +18,21 @@ pub fn target(address: &str, reference: GitRef, github_host: &str) -> Result<Tar
         return Err(path::unsafe_path(remote.as_str(), "it has a `..` part")
             .suggest("Name the folder directly."));
     }
+    let fragment = reference.clone();
     let git = |url, path| Target::Git {
         url,
         path,
         reference,
+    };
+    let unused = |part: String| {
+        let message = format!("skillpkg cannot tell what `{part}` means in that address");
+        Err(Reason::InvalidUrl.error(message, "Leave it out. Name a branch as in `URL.git#BRANCH`, and a folder as in `URL.git/PATH`."))
+    };
+    // A page and an archive name their own revision. A page's line number means nothing to us.
+    let stray = match &fragment {
+        GitRef::Head => None,
+        GitRef::Named(name) => Some(format!("#{name}")),
+        GitRef::Tags(range) => Some(format!("@{range}")),
     };
     let Some(url) = Url::parse(&address)
         .ok()
@@ -27,6 +41,9 @@ pub fn target(address: &str, reference: GitRef, github_host: &str) -> Result<Tar
         return Ok(git(remote, String::new()));
     };
     if is_archive(url.path()) {
+        if let Some(part) = stray {
+            return unused(part);
+        }
         return Ok(Target::Archive(match url.to_file_path() {
             Ok(file) if remote.is_file() => Address::File(file.to_string_lossy().into_owned()),
             _ => Address::Url(remote),
@@ -50,7 +67,50 @@ pub fn target(address: &str, reference: GitRef, github_host: &str) -> Result<Tar
         [folder @ .., last] if last.eq_ignore_ascii_case(SKILL_MD) => decode(&folder.join("/")),
         rest => decode(&rest.join("/")),
     };
+    let query = BTreeMap::from_iter(url.query_pairs().filter(|(key, _)| !is_decoration(key)));
+    if let (Some(at), true) = (
+        segments.iter().position(|it| *it == "_git"),
+        remote.is_http(),
+    ) && at + 2 == segments.len()
+    {
+        if let Some(other) = query
+            .keys()
+            .find(|key| !matches!(&***key, "path" | "version"))
+        {
+            return unused(format!("?{other}"));
+        }
+        // Azure DevOps: `GB` is a branch, `GT` a tag and `GC` a commit.
+        let version = query
+            .get("version")
+            .map(|version| version.split_at_checked(2).unwrap_or_default());
+        let reference = match (version, stray) {
+            (None, _) => fragment,
+            (Some(_), Some(part)) => return unused(part),
+            (Some(("GB", name)), _) => GitRef::Named(format!("refs/heads/{name}")),
+            (Some(("GT" | "GC", name)), _) => GitRef::Named(name.to_owned()),
+            (Some(_), _) => return unused("?version".to_owned()),
+        };
+        let path = query.get("path").map_or("", |path| path.trim_matches('/'));
+        let is_file = path::file_name(path).eq_ignore_ascii_case(SKILL_MD);
+        let path = if is_file { path::parent(path) } else { path };
+        let path =
+            path::resolve("", path).ok_or_else(|| path::unsafe_path(path, "it has a `..` part"))?;
+        return Ok(Target::Git {
+            url: repository(segments.len())?,
+            path,
+            reference,
+        });
+    }
+    let parameter = query.keys().next().map(|key| format!("?{key}"));
     if let Some((length, start)) = page(&segments, remote.is_http().then_some(host), is_github) {
+        let is_line = |part: &String| {
+            part.strip_prefix("#L")
+                .or(part.strip_prefix("#lines-"))
+                .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        if let Some(part) = parameter.or(stray.filter(|part| !is_line(part))) {
+            return unused(part);
+        }
         let (url, rest) = (repository(length)?, folder(start));
         return Ok(Target::GitTree { url, rest });
     }
@@ -64,7 +124,18 @@ pub fn target(address: &str, reference: GitRef, github_host: &str) -> Result<Tar
         }
         None => return Ok(Target::Web(remote)),
     };
-    Ok(git(repository(length)?, folder(length)))
+    match parameter {
+        Some(part) => unused(part),
+        None => Ok(git(repository(length)?, folder(length))),
+    }
+}
+
+/// A parameter that only says how a forge shows a page, or where a link was found.
+fn is_decoration(key: &str) -> bool {
+    matches!(
+        key,
+        "tab" | "plain" | "ref_type" | "display" | "_a" | "anchor"
+    ) || key.starts_with("utm_")
 }
 
 /// Gives a shorthand its scheme and host.

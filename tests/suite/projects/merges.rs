@@ -1,0 +1,116 @@
+//! Two branches change the manifest and the lock.
+
+use skillpkg_tests::{Terminal, User};
+
+use super::Scene;
+
+/// Runs each side on a branch of its own, and merges them. Says whether git managed alone.
+fn merge(user: &User, theirs: impl FnOnce(), ours: impl FnOnce()) -> bool {
+    user.commit();
+    user.git(&["switch", "--create", "theirs"]).succeeds();
+    theirs();
+    user.commit();
+    user.git(&["switch", "trunk"]).succeeds();
+    user.run(&["install", "--locked"]).succeeds();
+    ours();
+    user.commit();
+    user.git(&["merge", "theirs"]).code == Some(0)
+}
+
+fn scene(names: &[&str], installed: &str) -> Scene {
+    let scene = Scene::of(names);
+    scene
+        .user
+        .write("skillpkg.toml", "[install]\ncommit = false\n");
+    scene.install(&["-s", installed]).succeeds();
+    scene
+}
+
+#[test]
+fn both_sides_entries_and_pins_are_kept() {
+    for (style, line_end) in [("merge", "false"), ("zdiff3", "true")] {
+        let scene = scene(&["a", "b", "c", "d"], "a,d");
+        let user = &scene.user;
+        user.commit();
+        user.git(&["config", "merge.conflictStyle", style])
+            .succeeds();
+        user.git(&["config", "core.autocrlf", line_end]).succeeds();
+        let theirs = || {
+            scene.install(&["-s", "b"]).succeeds();
+            user.run(&["remove", "d"]).succeeds();
+            user.run(&["install", "-a", "cursor"]).succeeds();
+        };
+        let ours = || {
+            scene.release("c", "reviewed");
+            scene.install(&["-s", "c"]).succeeds();
+            user.run(&["install", "-a", "claude-code"]).succeeds();
+        };
+        assert!(!merge(user, theirs, ours));
+        scene.release("b", "unreviewed");
+        scene.release("c", "unreviewed");
+        for command in [
+            &["list"][..],
+            &["install", "--locked"],
+            &["install", "--dry-run"],
+        ] {
+            user.run_without_change(command)
+                .exits(1)
+                .says("Run `skillpkg install`");
+        }
+        user.run(&["install"])
+            .succeeds()
+            .says("git add skillpkg.toml skillpkg.lock");
+        assert!(
+            user.installed("b").contains("first") && user.installed("c").contains("\nreviewed")
+        );
+        assert!(!user.has(".agents/skills/d") && !user.read("skillpkg.toml").contains("\nd ="));
+        assert!(
+            user.read("skillpkg.toml")
+                .contains(r#"agents = ["claude-code", "cursor"]"#)
+        );
+        user.run(&["verify", "--strict"]).succeeds();
+    }
+}
+
+#[test]
+fn new_entries_are_sorted_so_that_git_merges_them() {
+    let scene = scene(&["a", "m", "z"], "m");
+    let add = |name| drop(scene.install(&["-s", name]).succeeds());
+    assert!(merge(&scene.user, || add("z"), || add("a")));
+    scene.user.run(&["install", "--locked"]).succeeds();
+}
+
+fn clash() -> Scene {
+    let scene = scene(&["a"], "a");
+    let update = |body| {
+        scene.release("a", body);
+        scene.user.run(&["update"]).succeeds();
+    };
+    assert!(!merge(&scene.user, || update("theirs"), || update("ours")));
+    scene.release("a", "unreviewed");
+    scene
+}
+
+#[test]
+fn a_true_clash_is_never_settled_by_taking_upstreams_head() {
+    let scene = clash();
+    let user = &scene.user;
+    user.run_without_change(&["install", "-y"])
+        .exits(1)
+        .says("both sides changed `a`")
+        .says("--prefer");
+    user.run(&["install", "--prefer", "theirs"]).succeeds();
+    assert!(user.installed("a").contains("theirs"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_true_clash_is_asked_about_on_a_terminal() {
+    let scene = clash();
+    let terminal = Terminal::start(&scene.user, &["install"]);
+    terminal
+        .wait_for("Keep ours or theirs?")
+        .press(&["theirs", "Enter"])
+        .wait_for("exit 0");
+    assert!(scene.user.installed("a").contains("theirs"));
+}
