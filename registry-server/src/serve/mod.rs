@@ -67,8 +67,18 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, stop: impl Future<Outpu
 
 /// Keeps the search index close behind, so that no search waits for much, and stores download counts.
 async fn do_chores(app: Arc<App>, limiter: Arc<Limiter>) {
+    // On its own clock, so that a long indexing does not let the clients pile up.
+    let forget = async {
+        loop {
+            tokio::time::sleep(CHORES_EVERY).await;
+            limiter.forget_idle_clients();
+        }
+    };
+    tokio::join!(forget, keep_up(app));
+}
+
+async fn keep_up(app: Arc<App>) {
     loop {
-        limiter.forget_idle_clients();
         let index = async { app.catalogue(&*app.view().await?).await };
         if let Err(error) = index.await {
             tracing::warn!(cause = error.message, "cannot update the search index");

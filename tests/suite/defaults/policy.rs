@@ -132,3 +132,22 @@ fn a_signed_skill_runs_under_policy_only_as_it_was_signed() {
     super::edit(&user, ".agents/skills/hello/skill.yaml", "ran", "other");
     refused(&user, &["run", "hello", "--no-sandbox"], "policy_unsigned");
 }
+
+#[test]
+fn a_mirror_does_not_start_on_an_upstream_that_policy_leaves_out() {
+    let user = User::new();
+    skillpkg_tests::write(
+        &user.skillpkg_home().join("config.toml"),
+        "[policy]\nallowed-sources = []\n",
+    );
+    let serve = [
+        "serve",
+        "--data",
+        "data",
+        "--listen",
+        "0",
+        "--upstream",
+        "http://127.0.0.1:9",
+    ];
+    user.run(&serve).exits(3).says("does not allow the source");
+}

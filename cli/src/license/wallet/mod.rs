@@ -148,10 +148,16 @@ impl Wallet {
     }
 
     /// The licence that opens a release, or the nearest miss. `None` if there is none for the package.
-    fn choose(&self, name: &PackageName, version: &Version) -> Option<Result<(Session, License)>> {
+    /// Any registry can confirm a licence for any name, so only the one that serves the package counts.
+    fn choose(
+        &self,
+        registry: &Registry,
+        name: &PackageName,
+        version: &Version,
+    ) -> Option<Result<(Session, License)>> {
         let sessions = self.sessions();
-        let held = (sessions.values())
-            .flat_map(|session| session.licenses.iter().map(move |one| (session, one)));
+        let held = (sessions.iter().filter(|((at, _), _)| at == registry.key()))
+            .flat_map(|(_, session)| session.licenses.iter().map(move |one| (session, one)));
         let rank = |(session, license): &(&Session, &License)| {
             let is_refused = license.check(version, now()).is_err();
             let has_ended = license.standing(now()) != LicenseState::Active;
@@ -164,14 +170,19 @@ impl Wallet {
     }
 
     /// Why a release is passed over: the user has an active licence, and it does not reach that far.
-    pub fn range_refusal(&self, name: &PackageName, version: &Version) -> Option<Error> {
-        let error = self.choose(name, version)?.err()?;
+    pub fn range_refusal(
+        &self,
+        registry: &Registry,
+        name: &PackageName,
+        version: &Version,
+    ) -> Option<Error> {
+        let error = self.choose(registry, name, version)?.err()?;
         (error.reason == Reason::LicenseRange).then_some(error)
     }
 
     /// What is wrong with the user's licences, if that may be why `name` is out of reach.
-    pub fn explain(&self, name: &PackageName) -> Option<Error> {
-        if let Some(chosen) = self.choose(name, &Version::new(0, 0, 0)) {
+    pub fn explain(&self, registry: &Registry, name: &PackageName) -> Option<Error> {
+        if let Some(chosen) = self.choose(registry, name, &Version::new(0, 0, 0)) {
             let error = chosen.err()?;
             return (error.reason != Reason::LicenseRange).then_some(error);
         }

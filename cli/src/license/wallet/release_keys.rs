@@ -73,17 +73,20 @@ impl Wallet {
             let KeyReply { wrap } = registry.connect()?.release_key(&request)?;
             Ok::<_, Error>((identity.unwrap_key(&wrap, claims.key())?, wrap))
         };
-        let (Session { secret, licenses }, license) = match self.choose(name, &claims.version) {
-            Some(Ok(chosen)) => chosen,
-            refusal => {
-                // An owner needs no licence.
-                if let Some(owner) = self.own_key().and_then(|key| chain.identity_of(&key)) {
-                    return Ok(ask(&owner, ENVIRONMENT_SEAT)?.0);
+        let (Session { secret, licenses }, license) =
+            match self.choose(registry, name, &claims.version) {
+                Some(Ok(chosen)) => chosen,
+                refusal => {
+                    // An owner needs no licence.
+                    if let Some(owner) = self.own_key().and_then(|key| chain.identity_of(&key)) {
+                        return Ok(ask(&owner, ENVIRONMENT_SEAT)?.0);
+                    }
+                    let why = refusal
+                        .and_then(Result::err)
+                        .or_else(|| self.explain(registry, name));
+                    return Err(why.unwrap_or_else(|| needed(name)));
                 }
-                let why = refusal.and_then(Result::err).or_else(|| self.explain(name));
-                return Err(why.unwrap_or_else(|| needed(name)));
-            }
-        };
+            };
         if secret.origin != SecretOrigin::Keyring && self.takes_no_seat {
             let message = format!(
                 "opening `{name}` takes a seat of its licence, which a dry run does not do"

@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use skillpkg_formats::limits::MIB;
+use skillpkg_formats::package::Manifest;
 use skillpkg_formats::{Reason, Result};
 use skillpkg_registry_server::{App, Limits, Oidc, Settings, Storage, Upstream, admin, serve};
 use tokio::net::TcpListener;
@@ -15,6 +16,7 @@ use url::Url;
 use super::storage::StorageOptions;
 use crate::base::{Context, Tone, disk, variable};
 use crate::client::base_url;
+use crate::trust::Policies;
 
 const OPEN_PROVIDERS: [&str; 9] = [
     "accounts.google.com",
@@ -99,6 +101,9 @@ struct LimitOptions {
 impl Serve {
     pub fn run(self, context: &Context) -> Result<()> {
         let mut settings = self.settings()?;
+        if let Some(upstream) = &settings.upstream {
+            Policies::new(context, &Manifest::default())?.check_source(&upstream.url)?;
+        }
         if let Some(upstream) = &mut settings.upstream
             && upstream.token.is_some()
         {

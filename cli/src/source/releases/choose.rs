@@ -26,7 +26,10 @@ fn license_refusal(
     name: &PackageName,
     release: &wire::Release,
 ) -> Option<Error> {
-    let refusal = sources.wallet.range_refusal(name, &release.version)?;
+    let refusal =
+        sources
+            .wallet
+            .range_refusal(sources.releases.registry_of(name), name, &release.version)?;
     is_licensed(release).then_some(refusal)
 }
 

@@ -160,7 +160,7 @@ impl ReleaseIndex {
     }
 
     pub fn not_found(&self, name: &PackageName, version: Option<&Version>) -> Error {
-        if let Some(error) = self.wallet.explain(name) {
+        if let Some(error) = self.wallet.explain(self.registry_of(name), name) {
             return error;
         }
         let registry = self.registries.of(&name.namespace());
@@ -247,7 +247,7 @@ impl ReleaseIndex {
         self.wallet.sign_in(registry, Some(&names))?;
         let reply = registry.reader().store()?.list(wanted, purpose);
         reply.map_err(|error| match error.reason {
-            Reason::Unauthorized => self.wallet.explain(names[0]).unwrap_or(error),
+            Reason::Unauthorized => self.wallet.explain(registry, names[0]).unwrap_or(error),
             _ => error,
         })
     }
