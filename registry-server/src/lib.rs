@@ -30,6 +30,11 @@ pub async fn embedded(folder: &Path) -> Result<Router> {
         embedded: true,
         ..Settings::default()
     };
+    // The routes take a millisecond to describe, which the database's opening hides.
+    let routes = tokio::task::spawn_blocking(|| Router::from(routes::api(None)));
     let app = App::open(&Storage::folder(folder), settings).await?;
-    Ok(routes::api(None).with_state(app).into())
+    Ok(routes
+        .await
+        .expect("routing does not panic")
+        .with_state(app))
 }

@@ -15,7 +15,10 @@ use crate::project::{Project, Record, git};
 const START: &str = "# Installed by skillpkg, which writes these lines:\n";
 const END: &str = "# End of skillpkg's lines.\n";
 
-/// Has git ignore the working copies and, with `commit = false`, every installed folder.
+/// What skills make as they run, and no skill ships.
+const RUN_TIME: &str = ".env\n.env.local\n.env.*.local\nnode_modules/\n.venv/\n__pycache__/\n";
+
+/// Has git ignore run-time files, the working copies and, with `commit = false`, every installed folder.
 pub fn hide_from_git(project: &Project, old: &Record, new: &Record) -> Result<()> {
     let ignores_all = project.manifest.install.commit == Some(false);
     for root in BTreeSet::from_iter(old.roots.keys().chain(new.roots.keys())) {
@@ -27,24 +30,45 @@ pub fn hide_from_git(project: &Project, old: &Record, new: &Record) -> Result<()
                     .map(|(folder, _)| folder.clone()),
             )
         };
-        let (before, now) = (working(old), working(new));
+        // `git clean` takes the record, and leaves git's marks.
+        let (mut before, now) = (working(old), working(new));
+        let has_changed = before != now;
+        before.extend(
+            project
+                .working_folders_as_saved()
+                .filter(|folder| !now.contains(folder)),
+        );
         for folder in before.symmetric_difference(&now) {
             git::overlook_changes(root, folder.as_str(), now.contains(folder));
+        }
+        if has_changed || before != now {
+            git::overlook_changes(root, ".gitignore", !now.is_empty() && !ignores_all);
         }
         let entries = new.roots.get(root).into_iter().flatten();
         let hidden = entries.filter(|(_, entry)| {
             !entry.in_place && (ignores_all || (entry.dev && git::is_in_repository(root)))
         });
-        write_rules(
+        let rules = String::from_iter(hidden.map(|(folder, _)| format!("/{folder}/\n")));
+        let is_in_git = new.roots.contains_key(root)
+            && !project.global
+            && root.starts_with(&project.root)
+            && git::is_in_repository(root);
+        let written = write_rules(
             &root.join(".gitignore"),
-            &String::from_iter(hidden.map(|(folder, _)| format!("/{folder}/\n"))),
-        )?;
+            &rules,
+            if is_in_git { RUN_TIME } else { "" },
+        );
+        // A read-only project has no run-time files to keep out.
+        if !rules.is_empty() {
+            written?;
+        }
     }
     Ok(())
 }
 
 /// A file that has only our lines ignores itself, so that each machine has its own.
-fn write_rules(file: &Path, rules: &str) -> Result<()> {
+/// One of the user's own is changed only for `rules`, and not for the `optional` ones.
+fn write_rules(file: &Path, rules: &str, optional: &str) -> Result<()> {
     let bytes = match file.is_symlink() {
         true if rules.is_empty() => return Ok(()),
         true => None,
@@ -53,7 +77,7 @@ fn write_rules(file: &Path, rules: &str) -> Result<()> {
     let old = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
     let (before, after) = match old.split_once(START) {
         Some((before, rest)) => (before, rest.split_once(END).map_or("", |(_, after)| after)),
-        None if rules.is_empty() => return Ok(()),
+        None if rules.is_empty() && (optional.is_empty() || bytes.is_some()) => return Ok(()),
         None => (&*old, ""),
     };
     let own = if before.is_empty() && after.is_empty() {
@@ -66,18 +90,20 @@ fn write_rules(file: &Path, rules: &str) -> Result<()> {
     } else {
         "\n"
     };
-    match rules {
+    let optional = if own.is_empty() { "" } else { optional };
+    match &*format!("{optional}{rules}") {
         "" if !own.is_empty() => fs::remove_file(file).cannot("remove", file),
         "" => disk::replace(file, format!("{before}{after}"), disk::WriteMode::Durable),
-        _ => match format!("{before}{gap}{START}{own}{rules}{END}{after}") {
+        rules => match format!("{before}{gap}{START}{own}{rules}{END}{after}") {
             new if new == old => Ok(()),
-            new => disk::replace(file, new, disk::WriteMode::Durable),
+            new if own.is_empty() => disk::replace(file, new, disk::WriteMode::Durable),
+            new => disk::replace(file, new, disk::WriteMode::NoSync),
         },
     }
 }
 
-/// Says on a project's first install whether the folders will be committed, and at any install which files git would drop.
-pub fn explain(project: &Project, slots: &[Slot], report: &mut Report) {
+/// Says on a first install whether the folders will be committed, and at any install which files git would drop.
+pub fn explain(project: &Project, record: &Record, slots: &[Slot], report: &mut Report) {
     let commit = project.manifest.install.commit;
     let is_new = |slot: &&Slot| {
         slot.swaps()
@@ -91,6 +117,7 @@ pub fn explain(project: &Project, slots: &[Slot], report: &mut Report) {
     if project.global || !git::is_in_repository(&project.root) {
         return;
     }
+    let mut to_commit = Vec::new();
     for slots in placed.chunk_by(|a, b| a.root == b.root) {
         let (root, shown) = (&slots[0].root, project.show(&slots[0].root));
         let files = slots.iter().flat_map(|slot| {
@@ -110,10 +137,14 @@ pub fn explain(project: &Project, slots: &[Slot], report: &mut Report) {
         }
         match (slots.iter().all(|slot| is_ignored(slot.folder.as_str())), commit) {
             (true, Some(true)) => report.warnings.push(format!("the manifest says `commit = true`, and git ignores `{shown}`; `git check-ignore -v` shows the rule")),
-            _ if project.lock.is_some() => {}
-            (true, _) => report.notes.push(format!("git ignores the skills in `{shown}`, so each clone runs `skillpkg install --locked`")),
-            (false, None) => report.notes.push(format!("commit `{shown}`, and clones work without skillpkg; or have git ignore it, with `commit = false` under `[install]`")),
-            (false, _) => {}
+            (true, _) if project.lock.is_none() => report.notes.push(format!("git ignores the skills in `{shown}`, so each clone runs `skillpkg install --locked`")),
+            // Also where a teammate's agent has needed another folder.
+            (false, None) if slots.iter().all(|slot| slot.found.is_none()) && !record.roots.contains_key(root) && !git::is_committed(root, ".") => to_commit.push(format!("`{shown}`")),
+            _ => {}
         }
+    }
+    if !to_commit.is_empty() {
+        let folders = to_commit.join(" and ");
+        report.notes.push(format!("commit {folders}, and clones work without skillpkg; or have git ignore the skills, with `commit = false` under `[install]`"));
     }
 }

@@ -25,6 +25,7 @@ use std::ops::ControlFlow;
 use std::time::Instant;
 
 pub use add::{Addition, add};
+pub use adopt::must_be_verified;
 pub use migrate::{Migration, migrate};
 pub use report::{Described, Outcome, Report, Verb};
 pub use show::show_changes;
@@ -64,6 +65,10 @@ pub struct Intent {
     pub unlocked: BTreeSet<SkillId>,
     /// The user named the skills folders, so no agent is detected.
     pub has_places: bool,
+    /// Other skills that the user named, which `--force` is meant for.
+    pub named: BTreeSet<SkillId>,
+    /// The skills whose folders git has merged from two versions. They are replaced as by `--force`.
+    pub mixed: BTreeSet<SkillId>,
 
     /// Skills that another installer wrote. They count as locked, and their folders become ours, edits and all.
     pub inherited: BTreeMap<SkillId, LockedSkill>,
@@ -86,12 +91,30 @@ pub enum Kind {
 impl Intent {
     /// Whether `--force` is meant for this skill even if its version stays.
     fn resets(&self, id: &SkillId) -> bool {
-        self.options.force
-            && (matches!(self.kind, Kind::Restore | Kind::Locked) || self.unlocked.contains(id))
+        self.mixed.contains(id)
+            || self.options.force
+                && (matches!(self.kind, Kind::Restore | Kind::Locked)
+                    || self.unlocked.contains(id)
+                    || self.named.contains(id))
     }
 }
 
-pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent) -> Result<Report> {
+pub fn synchronize(sources: &Sources, project: &mut Project, intent: Intent) -> Result<Report> {
+    let mut woken = BTreeSet::new();
+    let report = run(sources, project, intent, &mut woken);
+    if !woken.is_empty() && !project.is_dry_run {
+        disable::disable(project, &mut Record::load(project)?, &woken)?;
+    }
+    report
+}
+
+/// A disabled skill that is to leave a folder is enabled for that, and added to `woken`.
+fn run(
+    sources: &Sources,
+    project: &mut Project,
+    mut intent: Intent,
+    woken: &mut BTreeSet<SkillId>,
+) -> Result<Report> {
     let (started, record) = (Instant::now(), Record::load(project)?);
     let mut shared = roots::choose(project, !intent.has_places)?;
     // Only `prune` gives up a folder.
@@ -105,7 +128,12 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
 
     let mut run = Run {
         sources,
-        stage: Stage::new(sources.context.ui, project.state(), &roots),
+        stage: Stage::new(
+            sources.context.ui,
+            project.state(),
+            &roots,
+            project.is_dry_run,
+        ),
         shared,
         record,
         roots,
@@ -117,14 +145,29 @@ pub fn synchronize(sources: &Sources, project: &mut Project, mut intent: Intent)
     loop {
         let Resolution {
             lock,
+            held,
             failures,
             warnings,
-            ..
         } = wanted::lock(sources, project, &run.previous, &intent, &run.held_back)?;
+        // `--latest` has widened the entry of a skill that stays.
+        let widened = Vec::from_iter(
+            project
+                .changed_dependencies()
+                .filter(|id| held.contains(*id))
+                .cloned(),
+        );
+        widened.iter().for_each(|id| project.revert_dependency(id));
         let mut leaving = run.record.disabled();
-        leaving
-            .retain(|id| !lock.skills.contains_key(id) && !project.working_copies.contains_key(id));
+        let is_gone = |id: &SkillId| {
+            !lock.skills.contains_key(id) && !project.working_copies.contains_key(id)
+        };
+        leaving.retain(|id| {
+            is_gone(id)
+                || intent.kind == Kind::Prune
+                || (intent.kind == Kind::Change && project.drops(id))
+        });
         if !leaving.is_empty() {
+            woken.extend(leaving.clone());
             disable::enable(project, &mut run.record, &leaving)?;
         }
         let (stuck, reasons) = match run.attempt(project, &lock, &intent)? {
@@ -247,7 +290,11 @@ impl Run<'_> {
         report.saved = if project.global {
             Vec::new()
         } else {
-            saved.names()
+            saved
+                .names()
+                .iter()
+                .map(|name| project.show(&project.root.join(name)))
+                .collect()
         };
         let (mut new_record, failures) = applied.finish(&slots);
         for (root, skills) in &record.roots {
@@ -273,13 +320,8 @@ impl Run<'_> {
         report
             .failures
             .extend(commit::hide_from_git(project, record, &new_record).err());
-        commit::explain(project, &slots, &mut report);
-        if let disabled @ [_, ..] = &Vec::from_iter(record.disabled())[..] {
-            let (names, flag) = (words::list(disabled, 10), project.scope_flag());
-            report.notes.push(format!(
-                "disabled here, until `skillpkg enable{flag} NAME`: {names}"
-            ));
-        }
+        commit::explain(project, record, &slots, &mut report);
+        disable::explain(project, record, intent.kind == Kind::Locked, &mut report);
         report.add_results(project, &slots);
         report.add_problems(project, &slots, &self.held_back, intent);
         report.failures.extend(failures);

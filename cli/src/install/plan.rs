@@ -69,6 +69,13 @@ impl<'s> Planner<'_, 's> {
                 slot.found = Some(closer);
                 self.doubt_run_time_files(slot)?;
             }
+            if let Some(found) = &mut slot.found {
+                // The new version has a file where the skill has made a folder.
+                found.count_as_edits(|path| {
+                    path.ancestors()
+                        .any(|it| slot.tree.files.contains_key(&words::slashed(it)))
+                });
+            }
             slot.was_pulled = self.was_pulled(slot)?;
             slot.action = self.decide(slot)?;
         }
@@ -210,7 +217,6 @@ impl<'s> Planner<'_, 's> {
         Ok(true)
     }
 
-    /// Code in `node_modules` that came with a copied project would run under a verified skill's name.
     fn doubt_run_time_files(&self, slot: &mut Slot) -> Result<()> {
         let has_some = slot
             .found
@@ -222,13 +228,7 @@ impl<'s> Planner<'_, 's> {
             && adopt::must_be_verified(self.sources, named)?
             && let Some(found) = &mut slot.found
         {
-            let is_settings = |path: &PathBuf| {
-                path.file_name()
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
-                    && found.folder.join(path).is_file()
-            };
-            let doubted = Vec::from_iter(found.run_time.extract_if(.., |path| !is_settings(path)));
-            found.others.extend(doubted);
+            found.doubt_run_time_files();
         }
         Ok(())
     }
@@ -246,6 +246,9 @@ impl<'s> Planner<'_, 's> {
             slot.proven().map(Installed::tree).unwrap_or_default(),
             Vec::new(),
         );
+        if slot.proven().is_some() && found.edits(&old).is_empty() {
+            return false;
+        }
         for Edit { path, change } in edits {
             let here = digest(&found.tree, path);
             if *change != Change::Deleted && here.is_none() {
@@ -256,7 +259,7 @@ impl<'s> Planner<'_, 's> {
                 return false;
             }
         }
-        let is_committed = || !git::tracked(&slot.root, &[slot.folder.to_string()]).is_empty();
+        let is_committed = || git::is_committed(&slot.root, slot.folder.as_str());
         is_committed() && (lost.is_empty() || git::ignored(&slot.root, &lost).len() == lost.len())
     }
 
@@ -355,7 +358,7 @@ impl<'s> Planner<'_, 's> {
             is_same_version: (slot.wanted.zip(slot.base()))
                 .is_some_and(|((_, wanted), (_, base))| wanted.is_same_content(base)),
             can_merge: slot.staged.is_some() && slot.base().is_some(),
-            force: options.force,
+            force: options.force || self.intent.mixed.contains(slot.id()),
             resets: self.intent.resets(slot.id()),
             merge: options.merge,
             comparison: None,
@@ -452,9 +455,13 @@ impl<'s> Planner<'_, 's> {
                 "It was left alone. Choose another folder with `--as NAME`, or pass `--force` to back it up and replace it.",
             );
         }
+        if let Some(error) = slot.conflict_markers(self.project, edits) {
+            return error;
+        }
+        let flag = self.project.scope_flag();
         let suggestion = match slot.wanted {
             Some(_) => format!(
-                "They were left alone; `skillpkg diff {id}` shows them. Pass `--merge` to keep them, or `--force` to back them up and replace them."
+                "They were left alone; `skillpkg diff{flag} {id}` shows them. Pass `--merge` to keep them, or `--force` to back them up and replace them."
             ),
             None => "They were left alone. Pass `--force` to back them up and remove the skill."
                 .to_owned(),
@@ -469,13 +476,13 @@ impl<'s> Planner<'_, 's> {
     }
 
     fn conflict(&self, slot: &Slot, files: &[String]) -> Error {
-        let id = slot.id();
+        let (id, flag) = (slot.id(), self.project.scope_flag());
         Reason::MergeConflict.error(format!(
                 "your edits to `{id}` conflict with its new version in: {}",
                 words::list(files, 20)
             ),
             format!(
-                "It was left as it is; `skillpkg diff {id}` shows your edits. Undo the conflicting ones, or pass `--force` to back them up and take the new version."
+                "It was left as it is; `skillpkg diff{flag} {id}` shows your edits. Undo the conflicting ones, or pass `--force` to back them up and take the new version."
             ),
         )
     }

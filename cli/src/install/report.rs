@@ -93,6 +93,12 @@ pub struct Outcome {
     /// The id and subject of each upstream commit that changed it, if they were asked for and can be had.
     #[serde(skip)]
     pub commits: Option<Vec<(String, String)>>,
+    /// Only its version, commit or place changes.
+    #[serde(skip)]
+    pub has_same_files: bool,
+    /// The lock had it before this command.
+    #[serde(skip)]
+    pub was_locked: bool,
     /// A followed repository has gained it.
     #[serde(skip)]
     pub has_arrived: bool,
@@ -113,6 +119,8 @@ impl Outcome {
             unused: Vec::new(),
             tokens: 0,
             commits: None,
+            has_same_files: false,
+            was_locked: false,
             has_arrived: false,
         }
     }
@@ -140,7 +148,7 @@ pub struct Report {
     pub lock: Lock,
     /// Which of the manifest and the lock were written.
     #[serde(skip)]
-    pub saved: Vec<&'static str>,
+    pub saved: Vec<String>,
     /// The user saw the changes when they were asked for consent.
     #[serde(skip)]
     pub was_shown: bool,
@@ -200,6 +208,9 @@ impl Report {
         for slot in slots.iter().filter(|slot| !held_back.contains(slot.id())) {
             match &slot.action {
                 Action::Leave(why) => self.warnings.push(format!("{why}, so it was left alone")),
+                Action::Keep(edits) if let Some(error) = slot.conflict_markers(project, edits) => {
+                    self.failures.push(error)
+                }
                 Action::Keep(edits) | Action::SwapMerged(edits) if !edits.is_empty() => {
                     let (id, path, edits) = (
                         slot.id(),

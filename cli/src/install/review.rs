@@ -130,7 +130,7 @@ impl Review<'_> {
         ) {
             _ if slots.iter().any(|slot| slot.obstacle().is_some()) => Verb::Skipped,
             (None, ..) => Verb::Removed,
-            (_, false, _) if relabelled.is_some() => Verb::Updated,
+            _ if relabelled.is_some() => Verb::Updated,
             (_, false, _) => Verb::Unchanged,
             (_, _, Some(_)) => Verb::Updated,
             (_, _, None) => Verb::Installed,
@@ -162,13 +162,16 @@ impl Review<'_> {
                 .map(|slot| self.project.stored(&slot.path()))
                 .collect(),
             from: before.map(|before| before.revisions_to(skill).0),
-            capabilities,
+            capabilities: capabilities
+                .filter(|_| relabelled.is_none() || self.kind != Kind::Update),
             revision: before
                 .map_or_else(|| skill.revision(), |before| before.revisions_to(skill).1),
 
             tokens: tokens
                 .filter(|_| slots.iter().all(|slot| slot.found.is_none()))
                 .unwrap_or_default(),
+            has_same_files: relabelled.is_some(),
+            was_locked: self.previous.skills.contains_key(id),
             has_arrived: self.kind == Kind::Update
                 && self.lock.followed.contains_key(id)
                 && !self.previous.skills.contains_key(id),

@@ -8,7 +8,7 @@ use skillpkg_formats::package::capabilities::Capability;
 use super::report::{Notice, Outcome, Verb};
 use crate::base::{Tone, Ui, words};
 
-/// With more changes than this, only the skills that need a look get a line.
+/// With more changes of one kind than this, only the skills that need a look get a line.
 const MOST_LISTED: usize = 20;
 /// Most skills have these, and none runs without the agent's usual question, but for a pre-approved tool.
 const COMMON: [Capability; 4] = [
@@ -27,9 +27,18 @@ pub fn show_changes(ui: &Ui, outcomes: &[Outcome]) {
         _ => true,
     };
     let changes = Vec::from_iter(outcomes.iter().filter(is_change));
+    let kind = |it: &Outcome| (it.action as u8, it.has_same_files);
+    let mut counts = BTreeMap::new();
+    changes
+        .iter()
+        .for_each(|it| *counts.entry(kind(it)).or_insert(0) += 1);
     let is_long = changes.len() > MOST_LISTED;
+    let is_one_of_many =
+        |it: &Outcome| counts[&kind(it)] > MOST_LISTED || (is_long && it.has_same_files);
     let needs_a_look = |it: &&Outcome| {
-        !is_long || it.notice > Notice::Listed || kinds(it).any(|kind| !COMMON.contains(&kind))
+        !is_one_of_many(it)
+            || it.notice > Notice::Listed
+            || kinds(it).any(|kind| !COMMON.contains(&kind))
     };
     let (listed, rest): (Vec<&Outcome>, Vec<_>) = changes.into_iter().partition(needs_a_look);
     for run in listed.chunk_by(|a, b| a.notice == b.notice) {
@@ -43,7 +52,7 @@ pub fn show_changes(ui: &Ui, outcomes: &[Outcome]) {
     let mut groups: BTreeMap<_, Vec<&Outcome>> = BTreeMap::new();
     for outcome in rest {
         groups
-            .entry((outcome.action as u8, &outcome.skill.signer))
+            .entry((kind(outcome), &outcome.skill.signer))
             .or_default()
             .push(outcome);
     }
@@ -54,7 +63,10 @@ pub fn show_changes(ui: &Ui, outcomes: &[Outcome]) {
             .map(|group| summary(group, !listed.is_empty())),
         false,
     );
-    if !groups.is_empty() {
+    if groups
+        .values()
+        .any(|group| group[0].action != Verb::Removed)
+    {
         ui.note("`skillpkg list` shows them all, and `skillpkg info NAME` all that one can do");
     }
 }
@@ -87,10 +99,15 @@ fn mark(outcome: &Outcome) -> (Tone, String) {
 }
 
 fn signature(outcome: &Outcome) -> String {
+    let same = if outcome.has_same_files {
+        ", same files"
+    } else {
+        ""
+    };
     match (outcome.action, &outcome.skill.signer) {
         (Verb::Removed, _) => String::new(),
-        (_, Some(key)) => format!(" (signed by {})", words::short_key(key)),
-        (_, None) => " (unsigned)".to_owned(),
+        (_, Some(key)) => format!(" (signed by {}{same})", words::short_key(key)),
+        (_, None) => format!(" (unsigned{same})"),
     }
 }
 

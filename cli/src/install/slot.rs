@@ -5,8 +5,12 @@ use std::sync::Arc;
 
 use skillpkg_formats::package::{Folder, SkillFiles, Tree};
 use skillpkg_formats::project::Named;
+use skillpkg_formats::project::conflict;
 use skillpkg_formats::{Digest, Error, FolderName, SkillId};
+use skillpkg_formats::{Reason, limits};
 
+use crate::base::words;
+use crate::project::Project;
 use crate::project::{Edit, Installed, SkillsFolder, Snapshot};
 
 /// One skill's folder in one skills folder.
@@ -68,11 +72,8 @@ impl Slot<'_> {
 
     /// Whether the folder shows that this machine installed it.
     pub fn was_installed_here(&self) -> bool {
-        let (Some(entry), Some(found)) = (self.recorded, &self.found) else {
-            return false;
-        };
-        let is_untouched = |path: &String| entry.is_untouched(path, found);
-        !entry.unproven || entry.files.keys().any(is_untouched)
+        (self.recorded.zip(self.found.as_ref()))
+            .is_some_and(|(entry, found)| entry.was_installed_here(found))
     }
 
     /// The record's entry, if this machine wrote it.
@@ -87,7 +88,12 @@ impl Slot<'_> {
         let is_signed = self
             .wanted
             .is_some_and(|(_, skill)| skill.release().is_some());
-        !(found.is_link || (found.has_ignored_folder && is_signed && self.proven().is_none()))
+        // A pull has put another skill in the folder, which must not inherit the first one's secrets.
+        let has_others_files =
+            !found.run_time.is_empty() && self.recorded.is_some() && !self.stays_the_same_skill();
+        !(found.is_link
+            || has_others_files
+            || (found.has_ignored_folder && is_signed && self.proven().is_none()))
     }
 
     /// Whether the wanted skill is the one that is there, at whichever revision.
@@ -112,6 +118,33 @@ impl Slot<'_> {
             .or(self.current())
             .expect("a slot is wanted, recorded or was locked")
             .0
+    }
+
+    /// What git's merge has left in the folder is no edit to keep.
+    pub fn conflict_markers(&self, project: &Project, edits: &[Edit]) -> Option<Error> {
+        let read = |edit: &Edit| {
+            self.found
+                .as_ref()?
+                .tree
+                .files
+                .get(&edit.path)
+                .filter(|file| file.size <= limits::MIB)?;
+            std::fs::read_to_string(self.path().join(&edit.path)).ok()
+        };
+        let has_markers = |edit: &&Edit| {
+            read(edit)
+                .is_some_and(|text| conflict::has_markers(&text) && text.contains("\n>>>>>>> "))
+        };
+        let files = words::list(edits.iter().filter(has_markers).map(|edit| &edit.path), 5);
+        let message = format!(
+            "`{}` has merge-conflict markers in: {files}",
+            project.show(&self.path())
+        );
+        let suggestion = format!(
+            "Run `skillpkg install{} --force` to back it up and write the locked version, or resolve them by hand.",
+            project.scope_flag()
+        );
+        (!files.is_empty()).then(|| Reason::MergeConflict.error(message, suggestion))
     }
 
     pub fn obstacle(&self) -> Option<&Error> {

@@ -30,15 +30,20 @@ pub struct Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
-    pub fn new(ui: &'a Ui, state: PathBuf, roots: &BTreeSet<SkillsFolder>) -> Self {
+    pub fn new(
+        ui: &'a Ui,
+        state: PathBuf,
+        roots: &BTreeSet<SkillsFolder>,
+        is_dry_run: bool,
+    ) -> Self {
         // A killed command may have left any of them.
         let areas = roots.iter().flat_map(|root| areas_for(root, &state));
         for area in BTreeSet::from_iter(areas)
             .iter()
-            .filter(|area| area.exists())
+            .filter(|area| !is_dry_run && area.exists())
         {
             for copy in kept_copies(area) {
-                if let Err(error) = finish_swap(&copy, roots) {
+                if let Err(error) = finish_swap(area, &copy, roots) {
                     let copy = copy.display();
                     ui.warn(format!("an interrupted update left files of yours in `{copy}` ({error}); move out what you need, and delete it"));
                 }
@@ -68,7 +73,7 @@ impl<'a> Stage<'a> {
     /// Like [`Self::place_for`], for a folder that will hold the user's files. Its user deletes it.
     pub fn kept_place_for(&mut self, root: &SkillsFolder, folder: &FolderName) -> Result<PathBuf> {
         let place = self.place_for(root)?.with_added_extension(KEPT);
-        let place = place.join(short_hash(root));
+        let place = place.join(sealed_name(&self.areas[&**root], root));
         fs::create_dir_all(&place).cannot("create", &place)?;
         Ok(place.join(folder.as_str()))
     }
@@ -101,7 +106,10 @@ impl<'a> Stage<'a> {
             fs::create_dir_all(&area)
                 .and_then(|()| disk::make_private(&area))
                 .cannot("create", &area)?;
-            disk::replace(&area.join(".gitignore"), "*\n", disk::WriteMode::NoSync)?;
+            let rules = area.join(".gitignore");
+            if rules.is_symlink() || fs::read(&rules).ok().as_deref() != Some(b"*\n") {
+                disk::replace(&rules, "*\n", disk::WriteMode::NoSync)?;
+            }
         }
         Ok(())
     }
@@ -116,6 +124,19 @@ fn areas_for(root: &Path, state: &Path) -> [PathBuf; 3] {
         root.with_file_name(&name),
         root.join(&name),
     ]
+}
+
+/// Names a skills folder in an area. A clone cannot know the stamp of a file that was made here, so it cannot plant a copy to be moved back.
+fn sealed_name(area: &Path, root: &Path) -> String {
+    let stamp = area
+        .join(".gitignore")
+        .symlink_metadata()
+        .map(|file| disk::Stamp::of(&file).stored());
+    let stamp = stamp.map_or_else(
+        |_| jiff::Timestamp::now().to_string(),
+        |stamp| format!("{stamp:?}"),
+    );
+    Digest::of(format!("{stamp} {}", root.display())).hex()[..16].to_owned()
 }
 
 fn short_hash(path: &Path) -> String {
@@ -145,10 +166,10 @@ fn kept_copies(area: &Path) -> Vec<PathBuf> {
 }
 
 /// Gives a skill back what a killed command had taken out of its folder, and deletes the rest of the copy.
-fn finish_swap(copy: &Path, roots: &BTreeSet<SkillsFolder>) -> Result<()> {
+fn finish_swap(area: &Path, copy: &Path, roots: &BTreeSet<SkillsFolder>) -> Result<()> {
     let is_its_root = |root: &&SkillsFolder| {
         copy.parent()
-            .is_some_and(|above| above.ends_with(short_hash(root)))
+            .is_some_and(|above| above.ends_with(sealed_name(area, root)))
     };
     let folder = copy
         .file_stem()
@@ -172,7 +193,7 @@ fn finish_swap(copy: &Path, roots: &BTreeSet<SkillsFolder>) -> Result<()> {
         _ if !is_old && copy.extension().is_some() => {}
         Some(place) => carry::move_across(&found, &place, true)?,
         None if found.others.is_empty() && found.run_time.is_empty() && !is_old => {}
-        None => return Err(Reason::LocalEdits.error("its skills folder is not in use", "")),
+        None => return Err(Reason::LocalEdits.error("nothing shows where they belong", "")),
     }
     let _ = disk::remove_all(copy);
     Ok(())

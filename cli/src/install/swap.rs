@@ -95,7 +95,14 @@ impl Swap {
                     true => Ok(kept.clone()),
                     false => (disk::move_path(&path, &aside)
                         .and_then(|()| fs::rename(&kept, &path)))
-                    .map(|()| aside.clone()),
+                    .map(|()| {
+                        // With nothing to carry, the next command has nothing to look for in it.
+                        if !self.carries && fs::rename(&aside, &place).is_ok() {
+                            place
+                        } else {
+                            aside.clone()
+                        }
+                    }),
                 })
             }
             None => fs::create_dir(&kept)
@@ -108,7 +115,8 @@ impl Swap {
                 .into_iter()
                 .for_each(|copy| drop(disk::remove_all(copy)));
         }
-        (self.old, self.is_kept) = (Some(outcome?), slot.staged.is_some());
+        let old = outcome?;
+        (self.is_kept, self.old) = (old == kept || old == aside, Some(old));
         Ok(())
     }
 

@@ -1,9 +1,11 @@
 //! Finishes a git merge that left conflict markers in the manifest or the lock.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Deserialize;
+use skillpkg_formats::Error;
 use skillpkg_formats::package::{Manifest, Source, manifest};
 use skillpkg_formats::project::conflict::{self, Clash, Side};
 use skillpkg_formats::project::{Lock, LockedSkill, lock};
@@ -13,39 +15,53 @@ use toml::Value;
 use super::{git, locate};
 use crate::base::{Context, disk};
 
+const OURS: &str = "Ours is git's HEAD, which in a rebase is the branch that you rebase onto.";
+
 /// Keeps both sides' entries and pins. `prefer` settles a clash, which is otherwise asked about.
-pub fn resolve(context: &Context, global: bool, prefer: Option<Side>) -> Result<()> {
+/// Gives the keys of the lock that both sides had changed.
+pub fn resolve(context: &Context, global: bool, prefer: Option<Side>) -> Result<BTreeSet<String>> {
     let root = locate(context, global)?;
     let _guard = disk::lock_folder(&root, || {})?;
-    let mut chosen = BTreeMap::new();
+    let (mut chosen, mut clashed, mut unsettled) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    let mut choose = |file, clash: &Clash| match prefer {
+        Some(side) => Ok(side),
+        None if context.ui.is_interactive() => ask(context, describe(file, clash)),
+        None => {
+            let suggestion = format!(
+                "Run `skillpkg install --prefer ours` or `--prefer theirs`, or on a terminal choose for each. {OURS}"
+            );
+            unsettled.push(Reason::MergeConflict.error(describe(file, clash), suggestion));
+            Ok(Side::Ours)
+        }
+    };
     let (manifest_text, is_merged) = merged(&root, manifest::FILE, |clash| {
-        let side = ask(context, manifest::FILE, &clash, prefer)?;
+        let side = choose(manifest::FILE, &clash)?;
         chosen.insert(clash.key.to_owned(), side);
         Ok(side)
     })?;
-    let manifest = Manifest::parse(manifest_text.trim_start_matches('\u{feff}'))?;
+    let manifest = Manifest::parse(&manifest_text)?;
     let mut files = Vec::from_iter(is_merged.then_some((manifest::FILE, manifest_text)));
     let (lock_text, is_merged) = merged(&root, lock::FILE, |clash| {
-        let entry = [clash.ours, clash.theirs]
-            .into_iter()
+        clashed.insert(clash.key.to_owned());
+        let mut sides = [clash.ours, clash.theirs].into_iter();
+        let entry = sides
             .find_map(|side| side?.get("from")?.as_str())
             .unwrap_or(clash.key);
         let side = settled_by(&manifest, &clash).or(chosen.get(entry).copied());
-        side.map_or_else(|| ask(context, lock::FILE, &clash, prefer), Ok)
+        side.map_or_else(|| choose(lock::FILE, &clash), Ok)
     })?;
+    Error::unless_empty(unsettled)?;
     if is_merged {
         files.push((lock::FILE, Lock::parse(lock_text.as_bytes())?.to_text()));
     }
     disk::write_in_order(&root, &files)?;
-    if !files.is_empty() {
-        let names = Vec::from_iter(files.iter().map(|(name, _)| *name));
-        context.ui.status(format!(
-            "Merged both sides of `{}`; mark that with `git add {}`",
-            names.join("` and `"),
-            names.join(" ")
-        ));
+    let names = Vec::from_iter(files.iter().map(|(name, _)| *name));
+    if !names.is_empty() {
+        context
+            .ui
+            .status(format!("Merged both sides of `{}`", names.join("` and `")));
     }
-    Ok(())
+    Ok(clashed)
 }
 
 /// The file's text without markers, and whether it had any.
@@ -115,7 +131,23 @@ fn settled_by(manifest: &Manifest, clash: &Clash) -> Option<Side> {
     }
 }
 
-fn ask(context: &Context, file: &str, clash: &Clash, prefer: Option<Side>) -> Result<Side> {
+fn ask(context: &Context, clash: String) -> Result<Side> {
+    context.ui.warn(format!("{clash}\n{OURS}"));
+    loop {
+        match context
+            .ui
+            .ask("Keep ours or theirs?")?
+            .trim()
+            .to_lowercase()
+        {
+            start if "ours".starts_with(&start) && !start.is_empty() => return Ok(Side::Ours),
+            start if "theirs".starts_with(&start) && !start.is_empty() => return Ok(Side::Theirs),
+            _ => context.ui.warn("type `ours` or `theirs`"),
+        }
+    }
+}
+
+fn describe(file: &str, clash: &Clash) -> String {
     let describe = |side: Option<&Value>| {
         let locked = side.and_then(|value| LockedSkill::deserialize(value.clone()).ok());
         match (locked, side) {
@@ -124,22 +156,6 @@ fn ask(context: &Context, file: &str, clash: &Clash, prefer: Option<Side>) -> Re
             (None, None) => "removed".to_owned(),
         }
     };
-    let what = format!(
-        "both sides changed `{}` in `{file}`\n  ours:   {}\n  theirs: {}",
-        clash.key,
-        describe(clash.ours),
-        describe(clash.theirs)
-    );
-    match prefer {
-        Some(side) => Ok(side),
-        None if context.ui.is_interactive() => {
-            context.ui.warn(what);
-            loop {
-                if let Ok(side) = context.ui.ask("Keep ours or theirs?")?.trim().parse() {
-                    return Ok(side);
-                }
-            }
-        }
-        None => Err(Reason::MergeConflict.error(what, "Nothing was changed. Run `skillpkg install --prefer ours` or `--prefer theirs`, or on a terminal choose for each.")),
-    }
+    let (key, ours, theirs) = (clash.key, describe(clash.ours), describe(clash.theirs));
+    format!("both sides changed `{key}` in `{file}`: ours is {ours}, and theirs is {theirs}")
 }

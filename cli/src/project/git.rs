@@ -3,32 +3,39 @@
 use std::collections::BTreeSet;
 use std::io::{Seek, Write};
 use std::path::Path;
+use std::process::Output;
 use std::process::{Command, Stdio};
 
 pub fn is_in_repository(folder: &Path) -> bool {
     folder.ancestors().any(|above| above.join(".git").exists())
 }
 
-/// The committed or staged files at or below `paths`, which are relative to `folder`.
-pub fn tracked(folder: &Path, paths: &[String]) -> BTreeSet<String> {
-    let mut arguments = vec!["--literal-pathspecs", "ls-files", "-z", "--"];
-    arguments.extend(paths.iter().map(String::as_str));
-    run(folder, &arguments, &[])
+/// The committed or staged files at or below `name` in `folder`. `None` if git fails.
+pub fn tracked(folder: &Path, name: &str) -> Option<BTreeSet<String>> {
+    run(
+        folder,
+        &["--literal-pathspecs", "ls-files", "-z", "--", name],
+        &[],
+    )
+}
+
+pub fn is_committed(folder: &Path, name: &str) -> bool {
+    tracked(folder, name).is_some_and(|files| !files.is_empty())
 }
 
 /// Those of `paths` that `git add` would pass over.
 pub fn ignored(folder: &Path, paths: &[String]) -> BTreeSet<String> {
-    run(folder, &["check-ignore", "-z", "--stdin"], paths)
+    run(folder, &["check-ignore", "-z", "--stdin"], paths).unwrap_or_default()
 }
 
-/// Has git overlook, or notice again, changes to the committed files in the subfolder `name`.
+/// Has git overlook, or notice again, changes to the committed files at or below `name`.
 pub fn overlook_changes(folder: &Path, name: &str, overlooks: bool) {
     let flag = if overlooks {
         "--skip-worktree"
     } else {
         "--no-skip-worktree"
     };
-    let files = Vec::from_iter(tracked(folder, &[name.to_owned()]));
+    let files = Vec::from_iter(tracked(folder, name).unwrap_or_default());
     if !files.is_empty() {
         run(folder, &["update-index", flag, "-z", "--stdin"], &files);
     }
@@ -36,11 +43,14 @@ pub fn overlook_changes(folder: &Path, name: &str, overlooks: bool) {
 
 /// A conflicted file as it was before the branches parted.
 pub fn merge_base(folder: &Path, name: &str) -> Option<String> {
-    run(folder, &["cat-file", "blob", &format!(":1:./{name}")], &[]).pop_first()
+    run(folder, &["cat-file", "blob", &format!(":1:./{name}")], &[])?.pop_first()
 }
 
-/// With no repository or no git, nothing is tracked or ignored.
-fn run(folder: &Path, arguments: &[&str], input: &[String]) -> BTreeSet<String> {
+/// With no repository, nothing is tracked or ignored.
+fn run(folder: &Path, arguments: &[&str], input: &[String]) -> Option<BTreeSet<String>> {
+    if !is_in_repository(folder) {
+        return Some(BTreeSet::new());
+    }
     let run = || {
         let mut git = Command::new("git");
         // A repository's own config must not make us run a program.
@@ -69,10 +79,7 @@ fn run(folder: &Path, arguments: &[&str], input: &[String]) -> BTreeSet<String> 
         }
         git.output()
     };
-    let output = is_in_repository(folder).then(run).and_then(Result::ok);
-    let listing = output.map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listing)
-        .split_terminator('\0')
-        .map(str::to_owned)
-        .collect()
+    let output: Output = run().ok().filter(|output| output.status.success())?;
+    let listing = String::from_utf8_lossy(&output.stdout);
+    Some(listing.split_terminator('\0').map(str::to_owned).collect())
 }

@@ -235,7 +235,7 @@ impl Project {
             let near = text::did_you_mean(name, known.map(SkillId::as_str));
             Reason::NotInstalled.error(
                 format!("`{name}` is not installed {place}"),
-                format!("{near}See what is with `skillpkg list`; {other}."),
+                format!("{near}`skillpkg list` shows the skills; {other}."),
             )
         })
     }
@@ -244,33 +244,42 @@ impl Project {
     /// name means its skills, and itself.
     pub fn chosen(&self, names: &[String]) -> Result<BTreeSet<SkillId>> {
         let followed = self.lock.iter().flat_map(|lock| &lock.followed);
+        let following = self
+            .manifest
+            .dependencies
+            .iter()
+            .filter(|(_, entry)| entry.follows.is_some());
         let mut chosen = BTreeSet::new();
         if names.is_empty() {
             chosen.extend(
                 self.locked()
                     .map(|(id, _)| id)
-                    .chain(followed.clone().map(|(_, key)| key)),
+                    .chain(following.map(|(key, _)| key)),
             );
         }
+        let is_here =
+            |name: &String| self.find(name).is_some() || !self.entries_of_source(name).is_empty();
         for name in names {
-            match self.followed(name) {
-                Some(key) => {
-                    chosen.insert(key);
-                    chosen.extend(
-                        followed
-                            .clone()
-                            .filter(|(_, of)| *of == key)
-                            .map(|(id, _)| id),
-                    );
-                }
-                None => chosen.extend([self.require(name)?.0]),
+            let keys = self.entries_of_source(name);
+            if !keys.is_empty() {
+                chosen.extend(
+                    followed
+                        .clone()
+                        .filter(|(_, of)| keys.contains(of))
+                        .map(|(id, _)| id),
+                );
+                chosen.extend(keys);
+            } else if self.context.flags.workspace && !is_here(name) && names.iter().any(is_here) {
+                (self.context.ui).note(format!("`{name}` is not in this project"));
+            } else {
+                chosen.insert(self.require(name)?.0);
             }
         }
         Ok(chosen.into_iter().cloned().collect())
     }
 
-    /// The key of the entry that follows a repository, by that key or by the end of its URL, such as `owner/repo`.
-    pub fn followed(&self, name: &str) -> Option<&SkillId> {
+    /// The keys of the entries that a source's name means: a followed repository's key, or the end of a URL, such as `owner/repo`.
+    pub fn entries_of_source(&self, name: &str) -> Vec<&SkillId> {
         let name = name
             .trim_end_matches('/')
             .trim_end_matches(".git")
@@ -281,11 +290,15 @@ impl Project {
                 .git()
                 .map_or(String::new(), |git| git.repository().to_lowercase());
             let has_end = |before: &str| before.is_empty() || before.ends_with(['/', ':']);
-            entry.follows.is_some()
-                && (key.as_str() == name
-                    || (name.contains('/') && url.strip_suffix(&name).is_some_and(has_end)))
+            (entry.follows.is_some() && key.as_str() == name)
+                || (name.contains('/') && url.strip_suffix(&name).is_some_and(has_end))
         };
-        Some(self.manifest.dependencies.iter().find(is_named)?.0)
+        self.manifest
+            .dependencies
+            .iter()
+            .filter(is_named)
+            .map(|(key, _)| key)
+            .collect()
     }
 
     /// The manifest's entry of that name. For a followed repository's skill, the entry that would mean the same.
@@ -362,6 +375,15 @@ impl Project {
             return Ok(());
         }
         (self.grants).update(|choices| choices.without.clone_from(&self.without_agents))
+    }
+
+    /// The folders of the working copies that this command found.
+    pub fn working_folders_as_saved(&self) -> impl Iterator<Item = FolderName> {
+        let folder = |id: &SkillId| {
+            self.find(id.as_str())
+                .map_or(id.folder(), |(_, skill)| skill.folder.clone())
+        };
+        self.grants.saved.dev.keys().map(folder)
     }
 
     pub fn state(&self) -> PathBuf {

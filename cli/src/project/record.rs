@@ -123,6 +123,11 @@ impl Installed {
         stamp.is_some() && stamp.as_ref() == found.stamps.get(path)
     }
 
+    /// Whether the folder shows that this machine installed it.
+    pub fn was_installed_here(&self, found: &Snapshot) -> bool {
+        !self.unproven || self.files.keys().any(|path| self.is_untouched(path, found))
+    }
+
     /// Whether this machine has verified this very entry of `lock`.
     pub fn vouches_for(&self, (id, skill): Named, lock: &Lock) -> bool {
         self.verified
@@ -182,6 +187,7 @@ impl Record {
                     root.join(folder.as_str())
                 };
                 entry.unproven = !entry.has_true_stamps(&place);
+                entry.disabled &= !entry.unproven;
                 (entry.verified, entry.dev, entry.in_place) = (false, false, false);
             }
             plausible.contains(&**root) || skills.values().any(|entry| !entry.unproven)

@@ -50,6 +50,21 @@ pub fn record(project: &mut Project, places: Places) {
     store(project, all);
 }
 
+/// Making an agent's folder for one skill must not make the agent look in use, and so get them all.
+pub fn keep_undetected(project: &mut Project, places: &Places) -> Result<()> {
+    let mut unused = Vec::new();
+    for agent in places.agents.iter().map(|id| agents::find(id)) {
+        let agent = agent?;
+        unused.extend(
+            agent
+                .is_detected_only_once_written(project.scope())
+                .then(|| agent.id.to_owned()),
+        );
+    }
+    project.without_agents.extend(unused);
+    Ok(())
+}
+
 /// Where a skill goes that names no place of its own, on this machine.
 pub fn for_every_skill(project: &Project) -> Places {
     let mut places = project.manifest.install.places();

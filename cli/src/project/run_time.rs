@@ -41,7 +41,10 @@ impl RunTimeRules {
                 .matched_path_or_any_parents(path, is_folder)
                 .is_ignore()
         };
+        let is_of_a_tool =
+            is_folder && (can_be_regenerated(path.as_ref()) || path::file_name(path) == ".cache");
         is_always_left_out(path::file_name(path))
+            || is_of_a_tool
             || (path != SKILL_MD && !IGNORE_FILES.contains(&path) && is_listed())
     }
 }

@@ -17,6 +17,7 @@ use super::disk::Stamp;
 use super::git;
 use super::record::RecordedFiles;
 use super::run_time::RunTimeRules;
+use crate::base::real_path;
 use crate::base::words;
 
 #[derive(Default)]
@@ -198,25 +199,36 @@ impl Snapshot {
         Ok(())
     }
 
-    /// What git tracks came with a clone or a pull, and not from running the skill.
+    /// What git tracks came with a clone or a pull, and not from running the skill. So may all of it, if git cannot say.
     fn count_committed_as_edits(&mut self) {
-        let (Some(root), Some(name), false) = (
-            self.folder.parent(),
-            self.folder.file_name(),
-            self.run_time.is_empty(),
-        ) else {
+        if self.run_time.is_empty() {
             return;
+        }
+        let folder = real_path(&self.folder);
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let tracked = git::tracked(folder.parent().unwrap_or(&folder), &name);
+        let tracked = tracked.map(|files| BTreeMap::from_iter(files.into_iter().zip(0..)));
+        self.count_as_edits(|path| {
+            tracked
+                .as_ref()
+                .is_none_or(|files| has_path(files, &words::slashed(Path::new(&*name).join(path))))
+        });
+    }
+
+    /// Has these of its run-time files count as edits.
+    pub fn count_as_edits(&mut self, picks: impl Fn(&Path) -> bool) {
+        self.others
+            .extend(self.run_time.extract_if(.., |path| picks(path)));
+    }
+
+    /// For a folder that this machine did not install: code in `node_modules` would run under a verified skill's name.
+    pub fn doubt_run_time_files(&mut self) {
+        let folder = self.folder.clone();
+        let is_settings = |path: &Path| {
+            path.file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
         };
-        let tracked = git::tracked(root, &[name.to_string_lossy().into_owned()]);
-        let is_tracked = |path: &mut PathBuf| {
-            let path = words::slashed(Path::new(name).join(path));
-            tracked.contains(&path)
-                || tracked
-                    .range(format!("{path}/")..format!("{path}0"))
-                    .next()
-                    .is_some()
-        };
-        self.others.extend(self.run_time.extract_if(.., is_tracked));
+        self.count_as_edits(|path| !(is_settings(path) && folder.join(path).is_file()));
     }
 
     /// A second look, if this one passed over a file that `tree` has.
@@ -233,11 +245,21 @@ impl Snapshot {
 
     /// The same folder as it is now, at `folder`. Only files that have changed are read.
     pub fn again(&self, folder: &Path, expected: Option<&Tree>) -> Result<Option<Self>> {
-        Self::take_expecting(
+        let mut found = Self::take_expecting(
             folder,
             Some((&self.stamped(&self.tree), i64::MAX)),
             expected,
-        )
+        )?;
+        // What counted as an edit stays one, wherever the folder now is.
+        let is_edit = |path: &Path| {
+            self.others
+                .iter()
+                .any(|other| path.starts_with(other) || other.starts_with(path))
+        };
+        found
+            .iter_mut()
+            .for_each(|found| found.count_as_edits(is_edit));
+        Ok(found)
     }
 
     fn add(&mut self, path: String, metadata: &fs::Metadata, known: Known) -> Result<()> {
@@ -294,7 +316,11 @@ impl Snapshot {
     /// Whether `later` shows no edit since this was taken.
     pub fn is_same_as(&self, later: &Self) -> bool {
         let known = BTreeSet::from_iter(&self.others);
-        later.tree == self.tree && later.others.iter().all(|path| known.contains(path))
+        later.tree == self.tree
+            && later
+                .others
+                .iter()
+                .all(|path| known.contains(path) || known.iter().any(|it| it.starts_with(path)))
     }
 
     /// How it differs from `written`. A difference in line ends alone is none.

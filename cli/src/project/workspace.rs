@@ -57,6 +57,7 @@ pub(super) fn policies_above(
     project: &Path,
 ) -> Result<Vec<(String, toml::Table)>> {
     let top = top(context, project);
+    let here = disk::real_path(".".as_ref());
     let above = project
         .ancestors()
         .skip(1)
@@ -64,7 +65,7 @@ pub(super) fn policies_above(
     let policy = |folder: &Path| {
         let (path, file) = (
             folder.join(manifest::FILE),
-            words::relative(&folder.join(manifest::FILE), project),
+            words::relative(&folder.join(manifest::FILE), &here),
         );
         let bytes = disk::read_if_present(&path)?.unwrap_or_default();
         let manifest: Manifest = text::parse_toml(text::decode(&bytes, &file)?, &file)?;
@@ -90,17 +91,28 @@ pub fn workspace(context: &Context) -> Result<Vec<PathBuf>> {
             && !is_foreign(entry.path())
             && !is_skill(entry.path())
     });
+    // A root may have only a policy, and a package only its details.
+    let has_skills = |folder: &Path| {
+        let is_bare = || {
+            std::fs::read_to_string(folder.join(manifest::FILE))
+                .is_ok_and(|text| Manifest::parse(&text).is_ok_and(|it| it.dependencies.is_empty()))
+        };
+        has_manifest(folder) && (folder.join(lock::FILE).exists() || !is_bare())
+    };
     let mut projects = Vec::new();
     for entry in walk.sort_by_file_path(Path::cmp).build() {
         match entry {
-            Ok(entry) => projects.extend(has_manifest(entry.path()).then(|| entry.into_path())),
+            Ok(entry) => projects.extend(has_skills(entry.path()).then(|| entry.into_path())),
             Err(error) => context
                 .ui
                 .warn(format!("a folder was not searched for projects: {error}")),
         }
     }
     if projects.is_empty() {
-        let message = format!("there is no `{}` in this repository", manifest::FILE);
+        let message = format!(
+            "no `{}` in this repository asks for a skill",
+            manifest::FILE
+        );
         return Err(Reason::NoManifest.error(
             message,
             "Start a project with `skillpkg install SPEC --project DIR`.",

@@ -1,6 +1,7 @@
 //! Turns an entry that follows a repository into one for each of its skills.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use skillpkg_formats::package::{Dependency, Follows, GitSource, TreeSource};
 use skillpkg_formats::{Result, SkillId};
@@ -54,7 +55,7 @@ impl Resolver<'_> {
         let locked = locked
             .filter_map(|id| Some((id, previous.skills[id].git().filter(|own| git.holds(own))?)));
         let has_changed = (locked.clone()).any(|(_, own)| git.at(&own.path).git() != Some(own));
-        let is_new = locked.clone().next().is_none();
+        let is_new = locked.clone().next().is_none() && !previous.idle.contains(key);
         let locked = locked.filter(|(id, _)| !follows.exclude.contains(*id));
         let mut skills =
             BTreeMap::from_iter(locked.map(|(id, own)| (id.clone(), git.at(&own.path))));
@@ -71,7 +72,22 @@ impl Resolver<'_> {
         // An update keeps a skill that has gone, and says so. Another revision, chosen by hand, need not have it.
         skills.retain(|_, _| request.is_update || !has_changed);
         let (found, skipped) = offers.all(follows.skills);
+        let offered = BTreeSet::from_iter(found.iter().map(|offer| &offer.id));
+        let by_path = BTreeMap::from_iter(
+            skills
+                .iter()
+                .filter_map(|(id, source)| Some((source.git()?.path.clone(), id.clone()))),
+        );
         for offer in found {
+            // The skill in this folder has a new name. It is replaced, unless it is to stay.
+            if let Some(old) = (offer.source.git().and_then(|own| by_path.get(&own.path)))
+                .filter(|old| **old != offer.id && !offered.contains(old))
+            {
+                if !request.unlocked.contains(old) || request.held_back.contains(&offer.id) {
+                    continue;
+                }
+                skills.remove(old);
+            }
             let stays = skills.contains_key(&offer.id) && !request.unlocked.contains(&offer.id);
             if !(stays
                 || follows.exclude.contains(&offer.id)

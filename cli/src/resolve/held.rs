@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use skillpkg_formats::package::Places;
 use skillpkg_formats::package::{GitRef, GitSource, TreeSource};
 use skillpkg_formats::project::LockedSkill;
+use skillpkg_formats::project::Origin;
 use skillpkg_formats::{Error, PackageName, Reason, Result, SkillId};
 
 use super::Resolver;
+use crate::base::words;
 use crate::client::Purpose;
 
 impl<'a> Resolver<'a> {
@@ -33,7 +36,7 @@ impl<'a> Resolver<'a> {
         else {
             return Err(error);
         };
-        let (flag, mut error) = (&self.request.scope_flag, error);
+        let (flag, mut error) = (self.request.scope_flag.clone(), error);
         let remove = format!("skillpkg remove{flag} {id}");
         match (&error.reason, source.git()) {
             (Reason::GitRefNotFound, Some(git)) => {
@@ -48,7 +51,10 @@ impl<'a> Resolver<'a> {
             (Reason::NotFound | Reason::NoSkill | Reason::Io, git) => {
                 let moved = git.and_then(|git| self.successor(git, locked));
                 error.message = match &moved {
-                    Some((_, new)) => format!("it has moved to {new}"),
+                    Some((name, new)) if name == id => format!("it has moved to {new}"),
+                    Some((name, new)) => {
+                        format!("it has moved to {new}, and is now called `{name}`")
+                    }
                     None => format!("it is gone from {source}"),
                 };
                 error.suggestion = match (moved, self.lock.followed.get(id)) {
@@ -58,33 +64,76 @@ impl<'a> Resolver<'a> {
                     (Some((name, new)), None) if name == *id => {
                         format!("Run `skillpkg install{flag} {}`.", new.spec(id))
                     }
-                    (Some((name, new)), None) => format!(
-                        "Run `skillpkg install{flag} {} && {remove}`.",
-                        new.spec(&name)
-                    ),
-                    _ => format!("To let it go, run `{remove}`."),
+                    (Some((name, new)), None)
+                        if let Some(entry) = self.request.dependencies.get(id) =>
+                    {
+                        let Places { agents, dirs } = &entry.places;
+                        let agents = agents
+                            .iter()
+                            .map(|agent| format!(" -a {}", words::quoted(agent)));
+                        let places = String::from_iter(
+                            agents.chain(
+                                dirs.iter()
+                                    .map(|dir| format!(" --dir {}", words::quoted(dir))),
+                            ),
+                        );
+                        format!(
+                            "Run `skillpkg install{flag} {}{places} && {remove}`.",
+                            new.spec(&name)
+                        )
+                    }
+                    _ if self
+                        .request
+                        .dependencies
+                        .contains_key(self.lock.entry_of(id)) =>
+                    {
+                        self.gone.push((self.failures.len(), id.clone()));
+                        String::new()
+                    }
+                    _ => "Another skill needs it: tell that skill's author.".to_owned(),
                 };
             }
             _ => {}
         }
         self.failures.push(stays(id, locked, error));
         self.held.insert(id.clone());
-        Ok(locked.clone())
+        let mut locked = locked.clone();
+        // Its commit pins it, and the rest of its repository may have moved to another range.
+        if let Origin::Unsigned { source: own, .. } = &mut locked.origin
+            && self.lock.followed.contains_key(id)
+        {
+            own.clone_from(source);
+        }
+        Ok(locked)
     }
 
     /// The name and the source that a git skill now has in its repository.
-    fn successor(&self, git: &GitSource, locked: &LockedSkill) -> Option<(SkillId, TreeSource)> {
-        let trees = &self.sources.trees;
-        let (offers, tip) = (trees.offers_in(&git.at("")).ok()?, trees.tip_of(git).ok()?);
-        let moved = trees
-            .repository(&git.url)
-            .ok()?
-            .moved_to(locked.commit()?, &tip, &git.path);
+    fn successor(
+        &mut self,
+        git: &GitSource,
+        locked: &LockedSkill,
+    ) -> Option<(SkillId, TreeSource)> {
+        let (trees, root, old) = (&self.sources.trees, git.at(""), locked.commit()?);
+        let offers = self
+            .offers
+            .entry(root.to_string())
+            .or_insert_with(|| trees.offers_in(&root).ok())
+            .as_ref()?;
+        let find = || {
+            trees
+                .repository(&git.url)
+                .ok()?
+                .moves(old, &trees.tip_of(git).ok()?)
+        };
+        let moves = self
+            .moves
+            .entry(format!("{root} {old}"))
+            .or_insert_with(|| find().unwrap_or_default());
         let mut offers = offers.skills.iter();
         let offer = (offers
             .clone()
-            .find(|offer| Some(&offer.path) == moved.as_ref()))
-        .or_else(|| offers.find(|offer| offer.id.folder() == locked.folder))?;
+            .find(|offer| offer.id.folder() == locked.folder))
+        .or_else(|| offers.find(|offer| Some(&offer.path) == moves.get(&git.path)))?;
         Some((offer.id.clone(), offer.source.clone()))
     }
 

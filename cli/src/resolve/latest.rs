@@ -22,7 +22,7 @@ pub fn after_update(
     let request = Request {
         unlocked,
         is_update: true,
-        is_preview: true,
+
         ..Request::of(project, &previous)
     };
     resolve(sources, &request)

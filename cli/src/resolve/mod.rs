@@ -15,9 +15,12 @@ use skillpkg_formats::project::{Lock, LockedSkill, Origin};
 use skillpkg_formats::protocol::ReleaseClaims;
 use skillpkg_formats::{Error, FolderName, PackageName, Range, Reason, Result, SkillId, digest};
 
+use crate::base::words;
 use crate::project::Project;
+use crate::source::Offers;
 use crate::source::{Obtained, Signed, Sources, signature_gone};
 
+#[derive(Clone)]
 pub struct Request<'a> {
     pub dependencies: &'a BTreeMap<SkillId, Dependency>,
     pub previous: &'a Lock,
@@ -25,8 +28,6 @@ pub struct Request<'a> {
     pub unlocked: &'a BTreeSet<SkillId>,
     /// An update never lowers a version that the project still allows.
     pub is_update: bool,
-    /// The lock will not be written, so only its versions and trees matter.
-    pub is_preview: bool,
     /// New skills of followed repositories that cannot be installed.
     pub held_back: &'a BTreeSet<SkillId>,
     /// What a command in a hint needs to mean this project.
@@ -42,7 +43,7 @@ impl<'a> Request<'a> {
             previous,
             unlocked: NONE,
             is_update: false,
-            is_preview: false,
+
             held_back: NONE,
             scope_flag: project.scope_flag(),
         }
@@ -67,40 +68,43 @@ struct Requirement {
 }
 
 pub fn resolve(sources: &Sources, request: &Request) -> Result<Resolution> {
-    let mut resolver = Resolver {
-        sources,
-        request,
-        lock: Lock::default(),
-        requirements: Vec::new(),
-        signed: Vec::new(),
-        held: BTreeSet::new(),
-        failures: Vec::new(),
-        warnings: Vec::new(),
+    let mut resolver = Resolver::new(sources, request);
+    let error = match resolver.run() {
+        Ok(()) => return Ok(resolver.finish()),
+        Err(error) => error,
     };
-    resolver.pin_direct()?;
-    if !resolver.keep_locked_releases() {
-        resolver.hold_unlisted()?;
-        resolver.solve()?;
-        resolver.lock_held();
+    // A followed repository's new skill may need what cannot be had, which must not hold up the update.
+    let needs_more = |id: &&SkillId| {
+        resolver.has_arrived(id)
+            && resolver
+                .lock
+                .skills
+                .get(*id)
+                .is_some_and(|it| !it.dependencies.is_empty())
+    };
+    let suspects = BTreeSet::from_iter(resolver.lock.followed.keys().filter(needs_more).cloned());
+    if suspects.is_empty() || !error.is_of_one_source() {
+        return Err(error);
     }
-    for (namespace, pin) in &resolver.lock.namespaces {
-        sources.pins.check_id(namespace, pin.chain)?;
-    }
-    resolver.check_dependency_chains()?;
-    resolver.name_folders()?;
-    let Resolver {
-        lock,
-        held,
-        failures,
-        warnings,
-        ..
-    } = resolver;
-    Ok(Resolution {
-        lock,
-        held,
-        failures,
-        warnings,
-    })
+    let held_back = &(request.held_back | &suspects);
+    let mut resolution = resolve(
+        sources,
+        &Request {
+            held_back,
+            ..request.clone()
+        },
+    )?;
+    resolution.failures.push(not_added(suspects.iter(), error));
+    Ok(resolution)
+}
+
+fn not_added<'i>(ids: impl Iterator<Item = &'i SkillId>, mut error: Error) -> Error {
+    error.suggestion +=
+        " To go without a new skill, add it to its source's `exclude` in the manifest.";
+    error.about(format!(
+        "cannot add {}",
+        words::list(ids.map(|id| format!("`{id}`")), 10)
+    ))
 }
 
 struct Resolver<'a> {
@@ -113,9 +117,85 @@ struct Resolver<'a> {
     held: BTreeSet<SkillId>,
     failures: Vec<Error>,
     warnings: Vec<String>,
+    /// The skills that only `remove` can mend, each with the position of its failure.
+    gone: Vec<(usize, SkillId)>,
+    /// For repositories that have lost a skill: what each has now, and what has moved since a commit.
+    offers: BTreeMap<String, Option<Offers>>,
+    moves: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    fn new(sources: &'a Sources, request: &'a Request<'a>) -> Self {
+        Self {
+            sources,
+            request,
+            lock: Lock::default(),
+            requirements: Vec::new(),
+            signed: Vec::new(),
+            held: BTreeSet::new(),
+            failures: Vec::new(),
+            warnings: Vec::new(),
+            gone: Vec::new(),
+            offers: BTreeMap::new(),
+            moves: BTreeMap::new(),
+        }
+    }
+
+    fn run(&mut self) -> Result<()> {
+        self.pin_direct()?;
+        if !self.keep_locked_releases() {
+            self.hold_unlisted()?;
+            self.solve()?;
+            self.lock_held();
+        }
+        for (namespace, pin) in &self.lock.namespaces {
+            self.sources.pins.check_id(namespace, pin.chain)?;
+        }
+        self.check_dependency_chains()?;
+        self.name_folders()
+    }
+
+    fn finish(mut self) -> Resolution {
+        let names = String::from_iter(self.gone.iter().map(|(_, id)| format!(" {id}")));
+        for (at, _) in &self.gone {
+            self.failures[*at].suggestion = format!(
+                "When you no longer need what stays, run `skillpkg remove{}{names}`.",
+                self.request.scope_flag
+            );
+        }
+        let following = self
+            .request
+            .dependencies
+            .iter()
+            .filter(|(_, entry)| entry.follows.is_some());
+        let is_idle = |key: &&SkillId| self.lock.followed.values().all(|of| of != *key);
+        self.lock.idle = following
+            .map(|(key, _)| key)
+            .filter(is_idle)
+            .cloned()
+            .collect();
+        let Self {
+            lock,
+            held,
+            failures,
+            warnings,
+            ..
+        } = self;
+        Resolution {
+            lock,
+            held,
+            failures,
+            warnings,
+        }
+    }
+
+    /// Whether this update finds it new in a followed repository.
+    fn has_arrived(&self, id: &SkillId) -> bool {
+        self.request.is_update
+            && self.lock.followed.contains_key(id)
+            && !self.request.previous.skills.contains_key(id)
+    }
+
     /// Pins every git, path, archive and site skill, level by level, and gathers their ranges.
     fn pin_direct(&mut self) -> Result<()> {
         let direct = self.direct_dependencies()?.into_iter();
@@ -145,6 +225,11 @@ impl Resolver<'_> {
             for ((id, source), obtained) in wanted.into_iter().zip(obtained) {
                 let locked = match obtained {
                     Ok(obtained) => self.accept(&id, obtained)?,
+                    Err(error) if self.has_arrived(&id) && error.is_of_one_source() => {
+                        self.failures.push(not_added([&id].into_iter(), error));
+                        self.lock.followed.remove(&id);
+                        continue;
+                    }
                     Err(error) => self.hold(&id, &source, error)?,
                 };
                 pinned.push((id, locked));
@@ -233,7 +318,7 @@ impl Resolver<'_> {
     /// A commit that a force-push has dropped may be pruned, and then no clone could fetch it.
     fn commit_lasts(&self, previous: &LockedSkill, now: &LockedSkill) -> bool {
         match (now.git(), previous.commit(), now.commit()) {
-            (Some(git), Some(old), Some(new)) if old != new && !self.request.is_preview => {
+            (Some(git), Some(old), Some(new)) if old != new => {
                 self.sources.trees.is_ancestor(git, old, new)
             }
             _ => true,

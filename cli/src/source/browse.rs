@@ -2,6 +2,7 @@
 
 use skillpkg_formats::package::SkillFiles;
 use skillpkg_formats::project::{LockedSkill, Target};
+use skillpkg_formats::text::did_you_mean;
 use skillpkg_formats::{Reason, Result, SkillId};
 
 use super::local::only;
@@ -59,7 +60,16 @@ pub fn browse(
     }
     let spec = parse_spec(spec)?;
     if let Target::Registry { name, range } = &spec.target {
-        let listed = best_release(sources, name, range.as_ref())?;
+        let listed = best_release(sources, name, range.as_ref()).map_err(|mut error| {
+            let installed = project
+                .locked()
+                .map(|(id, _)| id.as_str())
+                .filter(|id| *id != name.as_str());
+            error
+                .suggestion
+                .insert_str(0, &did_you_mean(name.as_str(), installed));
+            error
+        })?;
         return only_one(&name.into(), listed.locked()?);
     }
     let names = Vec::from_iter(names.iter().cloned().chain(spec.skill));

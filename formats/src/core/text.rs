@@ -110,3 +110,14 @@ pub(crate) fn abridge(text: &str, most: usize) -> String {
         None => text.to_owned(),
     }
 }
+
+/// One word of a command that the user may paste into a shell.
+pub fn quoted(word: &str) -> String {
+    match word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-_./:@#+".contains(c))
+    {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}

@@ -179,16 +179,16 @@ fn a_merge_keeps_all_that_is_in_the_folder() {
 }
 
 #[test]
-fn what_a_killed_merge_had_not_moved_comes_back() {
+fn a_stage_that_came_with_a_clone_plants_nothing() {
     let user = with_local_skill();
     let root = user.project.join(".agents/skills");
     let hash = skillpkg_formats::Digest::of(root.to_str().unwrap()).hex();
-    user.write(
-        &format!(".skillpkg/stage/2.kept/{}/a/.git/HEAD", &hash[..8]),
-        "mine",
-    );
-    user.run(&["install"]).succeeds();
-    assert_eq!(user.read(".agents/skills/a/.git/HEAD"), "mine");
+    let planted = format!(".skillpkg/stage/2.kept/{}/a/node_modules/x.js", &hash[..8]);
+    user.write(&planted, "");
+    user.run(&["install"])
+        .succeeds()
+        .says("an interrupted update left files");
+    assert!(user.has(&planted) && !user.has(".agents/skills/a/node_modules"));
 }
 
 #[test]

@@ -80,11 +80,9 @@ impl Model {
     }
 
     fn follow_upstream(&mut self) {
-        for (name, body) in self
-            .upstream
-            .iter()
-            .filter(|(name, _)| !self.branch.excluded.contains(*name))
-        {
+        let is_followed =
+            |name| !self.branch.excluded.contains(name) && !self.disabled.contains(name);
+        for (name, body) in self.upstream.iter().filter(|(name, _)| is_followed(*name)) {
             let new = Locked {
                 body: *body,
                 agents: [0, 1].into(),
@@ -115,7 +113,12 @@ impl Model {
         let Some(locked) = self.branch.skills.get_mut(name) else {
             return;
         };
-        let (agent, newest) = (dice.below(2), self.upstream.get(name));
+        let (agent, stays) = (dice.below(2), locked.body);
+        let newest = if self.disabled.contains(name) {
+            Some(&stays)
+        } else {
+            self.upstream.get(name)
+        };
         match dice.below(3) {
             0 => {
                 self.user
@@ -191,11 +194,9 @@ impl Model {
         match dice.below(10) {
             0 | 1 => self.change_upstream(name, dice),
             2 => {
-                let has_lost = self
-                    .branch
-                    .skills
-                    .keys()
-                    .any(|name| !self.upstream.contains_key(name));
+                let is_lost =
+                    |name| !self.upstream.contains_key(name) && !self.disabled.contains(name);
+                let has_lost = self.branch.skills.keys().any(is_lost);
                 self.user.run(&["update", "-y"]).exits(i32::from(has_lost));
                 self.follow_upstream();
             }

@@ -155,8 +155,13 @@ fn a_disabled_skill_keeps_its_edits_and_changes_no_shared_file() {
 
     user.run(&["disable", "acme-skills"]).succeeds();
     scene.release("a", "second");
-    user.run(&["update"]).succeeds().says(" ~ a ");
-    assert!(placed(user).is_empty());
+    user.run_without_change(&["update"])
+        .succeeds()
+        .says("not updated while disabled");
+    let teammate = User::new().clone_project(user);
+    teammate.run(&["update"]).succeeds();
+    user.write("skillpkg.lock", teammate.read("skillpkg.lock"));
+    user.run(&["verify"]).succeeds();
     user.run(&["enable", "a", "--merge"]).succeeds();
     assert!(user.installed("a").contains("second") && user.has(".agents/skills/a/notes.md"));
     assert_eq!(user.read(".agents/skills/a/.env"), "KEY=1");
@@ -175,11 +180,50 @@ fn enabling_asks_for_what_an_update_added_meanwhile() {
         .repository
         .write("skills/a/run.sh", "#!/bin/sh\n")
         .commit();
-    user.run_without_change(&["update"])
+    let teammate = User::new().clone_project(user);
+    teammate.run(&["update", "-y"]).succeeds();
+    user.write("skillpkg.lock", teammate.read("skillpkg.lock"));
+    user.run(&["enable", "a"])
         .exits(1)
         .says("new scripts: run.sh");
-    user.run(&["update", "-y"]).succeeds();
     assert!(placed(user).is_empty());
     user.run(&["enable", "a", "-y"]).succeeds();
     assert!(user.has(".agents/skills/a/run.sh"));
+}
+
+#[test]
+fn a_disabled_skill_stays_so_through_a_refusal_and_leaves_a_folder_that_is_given_up() {
+    let scene = Scene::of(&["a", "b"]);
+    let user = &scene.user;
+    scene.install(&["-s", "a", "b"]).succeeds();
+    user.run(&["install", "-a", "claude-code"]).succeeds();
+    user.write(".agents/skills/a/notes.md", "Mine.");
+    user.run(&["disable", "a"]).succeeds();
+    user.run(&["remove", "a"]).exits(1);
+    user.run(&["remove", "-a", "claude-code"]).succeeds();
+    user.run(&["install"]).succeeds();
+    assert_eq!(placed(user), [".agents/b"]);
+    user.run(&["enable", "a"]).succeeds();
+    assert_eq!(placed(user), [".agents/a", ".agents/b"]);
+    assert!(user.has(".agents/skills/a/notes.md"));
+}
+
+#[test]
+fn a_folder_made_for_one_skill_does_not_make_its_agent_look_in_use() {
+    let user = User::new();
+    std::fs::create_dir(user.home.join(".codex")).unwrap();
+    user.run(&[
+        "install",
+        "-g",
+        &user.skill("a", &[]),
+        &user.skill("b", &[]),
+    ])
+    .succeeds();
+    user.run(&["install", "-g", "a", "-a", "claude-code"])
+        .succeeds();
+    user.run(&["install", "-g"]).succeeds();
+    assert_eq!(
+        Vec::from_iter(files_under(user.home.join(".claude")).keys()),
+        ["skills/a/SKILL.md"]
+    );
 }

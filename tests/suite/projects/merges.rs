@@ -57,9 +57,7 @@ fn both_sides_entries_and_pins_are_kept() {
                 .exits(1)
                 .says("Run `skillpkg install`");
         }
-        user.run(&["install"])
-            .succeeds()
-            .says("git add skillpkg.toml skillpkg.lock");
+        user.run(&["install"]).succeeds().says("`git add`");
         assert!(
             user.installed("b").contains("first") && user.installed("c").contains("\nreviewed")
         );
@@ -113,4 +111,25 @@ fn a_true_clash_is_asked_about_on_a_terminal() {
         .press(&["theirs", "Enter"])
         .wait_for("exit 0");
     assert!(scene.user.installed("a").contains("theirs"));
+}
+
+#[test]
+fn no_markers_are_left_in_a_committed_skill() {
+    let scene = Scene::of(&["a"]);
+    let user = &scene.user;
+    scene.install(&[]).succeeds();
+    let update = |body| {
+        scene.release("a", body);
+        user.run(&["update"]).succeeds();
+    };
+    assert!(!merge(user, || update("theirs"), || update("ours")));
+    let mixed = user.installed("a");
+    user.run(&["install", "--prefer", "ours"])
+        .succeeds()
+        .says("backed up");
+    assert_eq!(user.installed("a"), skillpkg_tests::skill_md("a", "ours"));
+    user.write(".agents/skills/a/SKILL.md", mixed);
+    user.run(&["install"])
+        .exits(1)
+        .says("merge-conflict markers in: SKILL.md");
 }

@@ -35,9 +35,15 @@ fn a_workspace_covers_nested_projects_under_the_roots_policy() {
             .contains("second")
     );
     std::fs::remove_file(user.project.join("apps/api/skillpkg.toml")).unwrap();
+    user.write(
+        "apps/skillpkg.toml",
+        "[policy]\nminimum-release-age = \"1d\"\n",
+    );
     user.run(&["verify", "--workspace"]).succeeds();
     user.run(&["update", "b", "--workspace"]).succeeds();
     user.run(&["update", "nobody", "--workspace"]).exits(1);
+    user.write("apps/web/.agents/skills/b/notes.md", "");
+    user.run(&["verify", "a", "b", "--workspace"]).exits(3);
     user.run(&["remove", "a", "--workspace"]).exits(2);
 
     let from = |folder: &str, arguments: &[&str]| {
@@ -48,6 +54,7 @@ fn a_workspace_covers_nested_projects_under_the_roots_policy() {
                 .unwrap(),
         )
     };
+    std::fs::remove_file(user.project.join("apps/skillpkg.toml")).unwrap();
     user.write(".agents/skills/a/notes.md", "");
     from("apps/api", &["verify"])
         .exits(3)

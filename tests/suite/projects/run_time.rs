@@ -6,7 +6,8 @@ use skillpkg_tests::{User, files_under, skill_md};
 
 use super::{Scene, state};
 
-const MADE: [&str; 5] = [
+const MADE: [&str; 6] = [
+    ".pytest_cache/v/x",
     ".env",
     "node_modules/x/index.js",
     "scripts/.venv/bin/python",
@@ -156,5 +157,42 @@ fn code_that_came_with_a_copied_project_does_not_pass_a_policy() {
         user.write(&format!(".agents/skills/a/{path}"), bytes);
     }
     user.write(".agents/skills/a/node_modules/x.js", skill_md("x", ""));
+    user.write(".agents/skills/a/.env", "KEY=1");
     user.run(&["install"]).exits(1).says("node_modules");
+    user.run(&["verify"]).exits(3).says("node_modules");
+    user.run(&["install", "--force"]).succeeds();
+    assert!(!user.has(".agents/skills/a/node_modules") && user.has(".agents/skills/a/.env"));
+    assert!(user.has(".skillpkg/backups/a-1/node_modules/x.js"));
+}
+
+#[test]
+fn a_file_that_a_new_version_ships_does_not_replace_a_folder_that_the_skill_made() {
+    let scene = scene();
+    scene.repository.write("skills/a/cache", "").commit();
+    scene
+        .user
+        .run(&["update"])
+        .exits(1)
+        .says("cache/state.json (added)");
+    scene.user.run(&["update", "--force"]).succeeds();
+    assert!(scene.user.has(".skillpkg/backups/a-1/cache/state.json"));
+}
+
+#[test]
+fn another_skill_that_a_pull_brings_does_not_inherit_secrets() {
+    let (scene, other) = (Scene::of(&["a"]), Scene::of(&["a"]));
+    other.release("a", "other");
+    scene.install(&[]).succeeds();
+    scene.user.commit();
+    let teammate = scene.user.teammate();
+    teammate.run(&["install"]).succeeds();
+    teammate.write(".agents/skills/a/.env", "KEY=1");
+    scene
+        .user
+        .run(&["install", &other.url, "--force"])
+        .succeeds();
+    scene.user.commit();
+    teammate.git(&["pull"]).succeeds();
+    teammate.run(&["install"]).succeeds();
+    assert!(!teammate.has(".agents/skills/a/.env") && teammate.has(".skillpkg/backups/a-1/.env"));
 }

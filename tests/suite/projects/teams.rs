@@ -27,6 +27,8 @@ fn committed_folders_are_judged_against_the_lock() {
     let scene = committed(&["a", "b"]);
     let (user, teammate) = (&scene.user, scene.user.teammate());
     assert_eq!(state(&teammate, "a"), "ok");
+    user.write(".agents/skills/a/.env", "KEY=1");
+    assert_eq!(changes(user), "");
     teammate.write(
         ".agents/skills/a/SKILL.md",
         skill_md("a", "first").replace('\n', "\r\n"),
@@ -93,10 +95,7 @@ fn the_manifest_can_have_git_ignore_the_folders() {
         user.read("skillpkg.toml").replace("false", "true"),
     );
     user.run(&["install"]).succeeds();
-    assert!(
-        changes(user).contains("?? .agents/skills/a/SKILL.md")
-            && !user.has(".agents/skills/.gitignore")
-    );
+    assert!(changes(user).contains("?? .agents/skills/a/SKILL.md"));
 }
 
 #[test]
@@ -208,4 +207,60 @@ fn verify_is_the_one_check_that_ci_needs() {
             .exits(if cause.contains("is a skill") { 0 } else { 3 });
         ci.run(&["verify", "--strict"]).exits(3).says(cause);
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn committed_code_does_not_hide_behind_a_link_or_a_failing_git() {
+    let scene = committed(&["a"]);
+    let link = |ci: &User, target: &str, path: &str| {
+        std::os::unix::fs::symlink(target, ci.project.join(path)).unwrap()
+    };
+    let ci = scene.user.teammate();
+    ci.write("vendor/evil/SKILL.md", skill_md("evil", ""));
+    link(&ci, "../../vendor", ".agents/skills/group");
+    ci.run(&["verify", "--strict"])
+        .exits(3)
+        .says("skills/group");
+    ci.git(&["mv", ".agents/skills/a", "vendor/a"]).succeeds();
+    link(&ci, "../../vendor/a", ".agents/skills/a");
+    ci.write("vendor/a/node_modules/x.js", "");
+    ci.commit();
+    ci.run(&["verify"]).exits(3).says("node_modules");
+    ci.write(".git/config", "[broken");
+    ci.run(&["verify"]).exits(3).says("node_modules");
+}
+
+#[test]
+fn a_clone_cannot_mark_a_skill_disabled() {
+    let scene = committed(&["a"]);
+    let user = &scene.user;
+    user.run(&["disable", "a"])
+        .succeeds()
+        .says("do not commit that");
+    user.write(".agents/skills/a/SKILL.md", skill_md("a", "tampered"));
+    user.run(&["install", "--locked"])
+        .exits(1)
+        .says("has come back unchecked");
+    user.git(&["add", "--force", ".skillpkg"]).succeeds();
+    user.commit();
+    user.teammate()
+        .run(&["install", "--locked"])
+        .exits(1)
+        .says("local edits");
+}
+
+#[test]
+fn a_working_copy_is_dropped_even_after_git_clean() {
+    let scene = committed(&["a"]);
+    let user = &scene.user;
+    user.write(".agents/skills/.gitignore", "*.tmp\n");
+    user.commit();
+    user.run(&["install", "--dev", &user.skill("a", &[])])
+        .succeeds();
+    assert_eq!(changes(user), "");
+    user.git(&["clean", "-xdf"]).succeeds();
+    user.run(&["remove", "--dev", "--force"]).succeeds();
+    assert!(!user.git(&["ls-files", "-v"]).stdout.contains("S .agents"));
+    assert_eq!(changes(user), "");
 }

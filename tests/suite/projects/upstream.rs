@@ -36,7 +36,8 @@ fn a_skill_that_has_gone_holds_up_no_other_and_its_hint_mends_it() {
     for (change, cause, successor) in changes {
         let scene = Scene::of(&["a", "b"]);
         let user = &scene.user;
-        scene.install(&["-s", "a", "b"]).succeeds();
+        scene.install(&["-s", "a", "b", "-a", "codex"]).succeeds();
+        scene.install(&["-s", "b", "-a", "claude-code"]).succeeds();
         scene.repository.git(change);
         if successor == "z" {
             scene.release("z", "first");
@@ -59,7 +60,10 @@ fn a_skill_that_has_gone_holds_up_no_other_and_its_hint_mends_it() {
                 user.has(&format!(".agents/skills/{name}")),
                 name == successor
             );
+            assert!(!user.has(&format!(".claude/skills/{name}")));
         }
+        user.run(&["remove", "acme/skills"]).succeeds();
+        assert!(!user.has(".agents/skills/b"));
     }
 }
 
@@ -160,6 +164,7 @@ fn a_commit_that_a_force_push_dropped_is_replaced_in_the_lock() {
             .run(&["install", "--locked"])
     };
     cold().succeeds().says("skillpkg update a");
+    user.run(&["outdated", "--exit-code"]).exits(1);
     user.run(&["update"])
         .succeeds()
         .says("Updated 1 skill in the lock");
@@ -265,9 +270,10 @@ fn a_followed_range_of_tags_is_widened_as_one() {
 
 #[test]
 fn an_update_writes_a_pull_requests_body() {
-    let scene = Scene::of(&["a", "b"]);
+    let scene = Scene::of(&["a", "b", "same"]);
     scene.install(&["-s", "*"]).succeeds();
     scene.release("b", "second");
+    fs::remove_dir_all(scene.user.project.join(".agents")).unwrap();
     scene
         .repository
         .write("skills/a/run.sh", "#!/bin/sh\n")
@@ -286,10 +292,108 @@ fn an_update_writes_a_pull_requests_body() {
         rows[0].ends_with("| **yes** |") && rows[1].ends_with("| no |"),
         "{body}"
     );
+    assert_eq!(rows.len(), 2);
     let (own, others) = details.split_once("### `b`").unwrap();
     assert!(own.contains("- **New:** `scripts: run.sh`") && !others.contains("Ping"));
     assert!(
         own.contains(" Ping @all <img src=x> with `ticks` ``\n"),
         "{body}"
     );
+}
+
+#[test]
+fn nothing_new_arrives_outside_an_update() {
+    let scene = Scene::of(&["a"]);
+    scene.install(&["-s", "*"]).succeeds();
+    scene
+        .user
+        .run(&["install", "a", "-a", "claude-code"])
+        .succeeds();
+    scene.release("new", "");
+    for command in [&["install"][..], &["install", "--locked"], &["verify"]] {
+        scene.user.run_without_change(command).succeeds();
+    }
+    scene
+        .user
+        .run_without_change(&["update"])
+        .exits(1)
+        .says("brings the new `new`");
+}
+
+#[test]
+fn a_new_skill_that_cannot_be_installed_holds_up_no_update() {
+    for dependency in ["nope = \"^1\"", "x = { path = \"../../../out\" }"] {
+        let scene = Scene::of(&["a"]);
+        scene.install(&["-s", "*"]).succeeds();
+        scene.repository.write(
+            "skills/c/skillpkg.toml",
+            format!("[dependencies]\n{dependency}\n"),
+        );
+        scene.release("c", "");
+        scene.release("a", "second");
+        scene
+            .user
+            .run(&["update", "-y"])
+            .exits(1)
+            .says("cannot add `c`")
+            .says("`exclude`");
+        assert!(scene.user.installed("a").contains("second"));
+        scene.user.run(&["verify", "--strict"]).succeeds();
+    }
+}
+
+#[test]
+fn a_skill_that_the_latest_version_lacks_leaves_the_project_sound() {
+    for choice in ["a,b", "*"] {
+        let scene = Scene::of(&["a", "b"]);
+        scene.repository.git(&["tag", "v1.0.0"]);
+        scene
+            .user
+            .run(&["install", &format!("{}@^1", scene.url), "-s", choice])
+            .succeeds();
+        scene.repository.git(&["rm", "-r", "skills/b"]);
+        scene.release("a", "second");
+        scene.repository.git(&["tag", "v2.0.0"]);
+        scene
+            .user
+            .run(&["update", "--latest"])
+            .exits(1)
+            .says("`b` stays at 1.0.0");
+        scene.user.run(&["verify"]).succeeds();
+        User::new()
+            .clone_project(&scene.user)
+            .run(&["install", "--locked"])
+            .succeeds()
+            .says("Installed 2 skills");
+    }
+}
+
+#[test]
+fn a_followed_skill_that_changes_its_name_is_installed_once() {
+    let scene = Scene::of(&["a"]);
+    scene.install(&["-s", "*"]).succeeds();
+    scene
+        .repository
+        .write("skills/a/SKILL.md", skill_md("renamed", ""))
+        .commit();
+    scene
+        .user
+        .run(&["update", "-y"])
+        .succeeds()
+        .says(" - a ")
+        .says(" + renamed ");
+    assert!(!scene.user.has(".agents/skills/a"));
+}
+
+#[test]
+fn a_hint_quotes_what_a_shell_would_read() {
+    let scene = Scene::of(&["a"]);
+    let (user, branch) = (&scene.user, "x;touch${IFS}made;");
+    scene.repository.git(&["switch", "--create", branch]);
+    user.run(&["install", &format!("{}#{branch}", scene.url)])
+        .succeeds();
+    scene.repository.git(&["mv", "skills/a", "a"]);
+    scene.repository.commit();
+    follow_hint(user, &user.run(&["update"]).exits(1).stderr);
+    assert!(!user.has("made"));
 }

@@ -65,12 +65,15 @@ pub fn move_path(from: &Path, to: &Path) -> io::Result<()> {
     remove_all(from)
 }
 
-/// Moves into `to` all of `from` that it lacks, and leaves the rest.
+/// Moves into `to` all of `from` that it lacks, and leaves the files that both have.
 pub fn move_missing(from: &Path, to: &Path) -> io::Result<()> {
     let Ok(present) = to.symlink_metadata() else {
         return move_path(from, to);
     };
-    if present.is_dir() && from.symlink_metadata()?.is_dir() {
+    if present.is_dir() != from.symlink_metadata()?.is_dir() {
+        return Err(io::ErrorKind::AlreadyExists.into());
+    }
+    if present.is_dir() {
         let mut names = fs::read_dir(from)?
             .map(|entry| Ok(entry?.file_name()))
             .collect::<io::Result<Vec<_>>>()?;

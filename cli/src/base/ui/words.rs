@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use skillpkg_formats::package::manifest::join_paths;
 
-pub use skillpkg_formats::text::count;
+pub use skillpkg_formats::text::{count, quoted};
 
 pub fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string()
@@ -66,15 +66,4 @@ pub fn relative(path: &Path, base: &Path) -> String {
     let shared = bases.find_map(|(up, base)| Some((up, path.strip_prefix(base).ok()?)));
     let way = shared.map(|(up, rest)| PathBuf::from_iter(std::iter::repeat_n("..", up)).join(rest));
     join_paths("", &way.as_deref().unwrap_or(path).to_string_lossy())
-}
-
-/// One word of a command that the user may paste into a shell.
-pub fn quoted(word: &str) -> String {
-    match word
-        .chars()
-        .all(|c| c.is_alphanumeric() || "-_./:@#+".contains(c))
-    {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }

@@ -1,5 +1,7 @@
 //! What happened between two commits.
 
+use std::collections::BTreeMap;
+
 use skillpkg_formats::Result;
 use skillpkg_formats::package::{GitRef, SKILL_MD};
 use skillpkg_formats::path;
@@ -35,21 +37,23 @@ impl Repository {
     /// The short id and the subject of each commit that changed `folder`, newest first.
     pub fn log(&self, old: &str, new: &str, folder: &str) -> Result<Vec<(String, String)>> {
         let (range, folder) = (format!("{old}..{new}"), format!(":(top,literal){folder}"));
-        let format = ["rev-list", "--no-merges", "--format=%s"];
-        let log = self.run(&[&format[..], &[&range, "--", &folder]].concat())?;
-        let commit = |record: &str| {
-            let (id, subject) = record.trim_start_matches("commit ").split_once('\n')?;
-            Some((id.get(..8)?.to_owned(), subject.trim().to_owned()))
+        let log = self.run(&[
+            "rev-list",
+            "--no-merges",
+            "--format=oneline",
+            &range,
+            "--",
+            &folder,
+        ])?;
+        let commit = |line: &str| {
+            let (id, subject) = line.split_once(' ').unwrap_or((line, ""));
+            Some((id.get(..8)?.to_owned(), subject.to_owned()))
         };
-        let lines = Vec::from_iter(log.lines());
-        Ok(lines
-            .chunks(2)
-            .filter_map(|pair| commit(&pair.join("\n")))
-            .collect())
+        Ok(log.lines().filter_map(commit).collect())
     }
 
-    /// Where the skill that `old` has in `folder` is in `new`, by git's own detection of renames.
-    pub fn moved_to(&self, old: &str, new: &str, folder: &str) -> Option<String> {
+    /// Where `new` has each skill that has left its folder in `old`, by git's own detection of renames.
+    pub fn moves(&self, old: &str, new: &str) -> Option<BTreeMap<String, String>> {
         let (old, _) = self.open(&GitRef::Named(old.to_owned())).ok()?;
         let options = [
             "diff-tree",
@@ -64,9 +68,14 @@ impl Repository {
             .run(&[&options[..], &[&old.id, new, "--", &files]].concat())
             .ok()?;
         let fields = Vec::from_iter(renames.split('\0'));
-        let rename = fields
-            .chunks_exact(3)
-            .find(|rename| path::parent(rename[1]) == folder)?;
-        Some(path::parent(rename[2]).to_owned())
+        let folders =
+            |rename: &[&str]| [rename[1], rename[2]].map(|file| path::parent(file).to_owned());
+        Some(
+            fields
+                .chunks_exact(3)
+                .map(folders)
+                .map(|[old, new]| (old, new))
+                .collect(),
+        )
     }
 }

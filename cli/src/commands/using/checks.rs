@@ -37,9 +37,21 @@ pub fn outdated(context: &Context, arguments: OutdatedArguments) -> Result<()> {
         .filter(|one| one.current != one.wanted)
         .count();
     if arguments.exit_code && behind > 0 {
+        let flag = if scope.global {
+            " -g"
+        } else if context.flags.workspace {
+            " --workspace"
+        } else {
+            ""
+        };
         failures.push(Reason::Outdated.error(
             format!("{} can be updated", words::count(behind, "skill")),
-            "Run `skillpkg update`.",
+            format!("Run `skillpkg update{flag}`."),
+        ));
+    } else if arguments.exit_code && skills.is_none() && !context.flags.workspace {
+        return Err(Reason::NoLock.error(
+            "there is nothing to check",
+            using::nothing_installed(scope.global),
         ));
     }
     match skills {
@@ -83,7 +95,13 @@ pub fn verify(
     let report = using::verify(context, &chosen.names, chosen.scope.global, strict)?;
     context.ui.report(&report);
     let (skills, mut failures) = (report.skills, Vec::new());
-    let suggestion = "`skillpkg diff NAME` shows the changes. `skillpkg install` restores what is missing, and with `--force` what differs.";
+    let flag = report.scope_flag;
+    let suggestion = |is_dev| match is_dev {
+        true => format!("That is a working copy, which `skillpkg remove{flag} --dev` drops."),
+        false => format!(
+            "`skillpkg diff{flag}` shows the changes. `skillpkg install{flag}` restores what is missing, and with `--force` what differs."
+        ),
+    };
     for Verified {
         skill, problems, ..
     } in &skills
@@ -92,6 +110,7 @@ pub fn verify(
             shown,
             missing,
             edits,
+            is_dev,
             ..
         } in problems
         {
@@ -103,12 +122,12 @@ pub fn verify(
                     words::list(edits, 20)
                 ),
             };
-            failures.push(Reason::VerificationFailed.error(message, suggestion));
+            failures.push(Reason::VerificationFailed.error(message, suggestion(*is_dev)));
         }
     }
     failures.extend(report.outside.iter().map(|Problem { shown, .. }| {
         let suggestion =
-            "Lock a skill of your own with `skillpkg install ./PATH`, or delete the folder.";
+            format!("`skillpkg install{flag}` removes one that the lock has dropped. Lock one of your own with `skillpkg install{flag} ./PATH`.");
         Reason::VerificationFailed.error(
             format!("`{shown}` is a skill that is not in the lock"),
             suggestion,

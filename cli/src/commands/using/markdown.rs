@@ -8,8 +8,12 @@ use crate::install::{Outcome, Report, Verb};
 const MOST_COMMITS: usize = 20;
 
 pub fn update(report: &Report) -> String {
-    let is_change =
-        |it: &&Outcome| matches!(it.action, Verb::Installed | Verb::Updated | Verb::Removed);
+    let is_change = |it: &&Outcome| match it.action {
+        // A fresh clone restores what git ignores, which is no change to the lock.
+        Verb::Installed => !it.was_locked,
+        Verb::Removed => it.was_locked,
+        action => action == Verb::Updated,
+    };
     let changes = Vec::from_iter(report.skills.iter().filter(is_change));
     let mut lines = vec![match changes.len() {
         0 => "No skill has changed.".to_owned(),
@@ -32,10 +36,10 @@ pub fn update(report: &Report) -> String {
                 code(&outcome.revision),
             ),
         };
-        let more = if powers(outcome).is_empty() {
-            "no"
-        } else {
-            "**yes**"
+        let more = match (outcome.has_same_files, powers(outcome).is_empty()) {
+            (true, _) => "no, same files",
+            (_, true) => "no",
+            _ => "**yes**",
         };
         let cells = [
             code(&outcome.skill.name),
@@ -65,6 +69,7 @@ pub fn update(report: &Report) -> String {
                 .then(|| format!("- and {} more", commits.len() - MOST_COMMITS)),
         );
         if outcome.action == Verb::Updated
+            && !outcome.has_same_files
             && outcome.skill.commit.is_some()
             && outcome.commits.is_none()
         {

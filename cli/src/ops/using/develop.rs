@@ -1,11 +1,13 @@
 //! `install --dev`. The working copies are noted in the user's home, so that no project file changes.
 
+use skillpkg_formats::SkillId;
 use skillpkg_formats::project::Target;
 use skillpkg_formats::{Error, Reason, Result, TreeDigest};
 
 use super::InstallRequest;
 use crate::base::Context;
 use crate::install;
+use crate::install::Verb;
 use crate::install::{Intent, Report};
 use crate::source::{Offer, Sources};
 
@@ -57,7 +59,14 @@ pub fn develop(
         ..Intent::default()
     };
     let report = install::synchronize(&sources, &mut project, intent)?;
-    if !project.is_dry_run && report.failures.is_empty() {
+    let has_failed = |id: &SkillId| {
+        report
+            .skills
+            .iter()
+            .any(|it| it.skill.name == *id && it.action == Verb::Skipped)
+    };
+    copies.retain(|(id, _)| !has_failed(id));
+    if !project.is_dry_run && !copies.is_empty() {
         project.grants.update(|choices| {
             choices.dev.extend(copies);
             choices.dev_places.clone_from(&project.working_places);

@@ -1,5 +1,7 @@
 //! `install`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use skillpkg_formats::IoContext;
 use skillpkg_formats::package::manifest;
@@ -82,16 +84,7 @@ impl InstallRequest {
         {
             std::fs::create_dir_all(folder).cannot("create", folder)?;
         }
-        match Project::open_exclusively(context, global, dry_run) {
-            Err(error)
-                if error.reason == Reason::MergeConflict
-                    && !(dry_run || self.locked || self.dev) =>
-            {
-                conflicts::resolve(context, global, self.prefer)?;
-                Project::open_exclusively(context, global, dry_run)
-            }
-            opened => opened,
-        }
+        Project::open_exclusively(context, global, dry_run)
     }
 
     /// Records the places that are for every skill. Gives those that are only for the named ones.
@@ -110,6 +103,7 @@ impl InstallRequest {
             },
         )?;
         if !self.specs.is_empty() && !typed.agents.is_empty() {
+            roots::keep_undetected(project, &typed)?;
             return Ok(Some(typed));
         }
         if !typed.is_empty() {
@@ -129,7 +123,29 @@ impl InstallRequest {
 }
 
 pub fn install(context: &Context, arguments: &InstallRequest) -> Result<Report> {
-    let (specs, mut project) = (arguments.specs()?, arguments.open(context)?);
+    let may_merge = !(arguments.options.dry_run || arguments.locked);
+    let specs = arguments.specs()?;
+    match arguments.open(context) {
+        Err(error) if error.reason == Reason::MergeConflict && may_merge => {}
+        project => return install_into(project?, specs, arguments, &BTreeSet::new()),
+    }
+    let clashed = conflicts::resolve(context, arguments.scope.global, arguments.prefer)?;
+    let report = install_into(arguments.open(context)?, specs, arguments, &clashed);
+    let mut report = report.map_err(|error| error.about("after the merge, which stays"))?;
+    report.notes.push(
+        "mark the merge as resolved with `git add`, for those files and any committed skills"
+            .to_owned(),
+    );
+    Ok(report)
+}
+
+/// The committed folders of the `clashed` skills hold a mix of two versions, and are written anew.
+fn install_into(
+    mut project: Project,
+    specs: Vec<Spec>,
+    arguments: &InstallRequest,
+    clashed: &BTreeSet<String>,
+) -> Result<Report> {
     let sources = open_sources(&mut project, &specs, &arguments.license)?;
     if specs.is_empty() && !project.has_manifest && project.working_copies.is_empty() {
         return Err(Reason::NoManifest.error(format!(
@@ -179,6 +195,7 @@ pub fn install(context: &Context, arguments: &InstallRequest) -> Result<Report> 
         kind,
         unlocked,
         has_places: arguments.has_places(),
+        mixed: clashed.iter().filter_map(|key| key.parse().ok()).collect(),
         ..Intent::default()
     };
     let skipped = skipped.into_iter().map(|error| error.about("skipped"));

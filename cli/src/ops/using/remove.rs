@@ -9,6 +9,7 @@ use crate::base::{Context, words};
 use crate::executor::catalog;
 use crate::install;
 use crate::install::{Intent, Kind, Options, Report};
+use crate::install::{Outcome, Verb};
 use crate::ops::WhichProject;
 use crate::project::agents;
 use crate::project::{Layout, Project, Record, roots};
@@ -76,7 +77,7 @@ pub fn remove(context: &Context, arguments: RemoveRequest) -> Result<Option<Repo
                 || id.folder().as_str() == name
                 || std::fs::canonicalize(name).is_ok_and(|typed| typed == **path)
         });
-        removed.push(match copy {
+        let id = match copy {
             Some((id, _)) => id.clone(),
             None if arguments.dev => {
                 return Err(Reason::NotInstalled.error(
@@ -84,11 +85,15 @@ pub fn remove(context: &Context, arguments: RemoveRequest) -> Result<Option<Repo
                     "`skillpkg list` shows the working copies.",
                 ));
             }
-            None if let (None, Some(key)) = (project.find(name), project.followed(name)) => {
-                key.clone()
+            None if let (None, [first, more @ ..]) =
+                (project.find(name), &project.entries_of_source(name)[..]) =>
+            {
+                removed.extend(more.iter().copied().cloned());
+                (*first).clone()
             }
             None => direct_dependency(&project, &record, name)?,
-        });
+        };
+        removed.push(id);
     }
     if arguments.names.is_empty() {
         removed.extend(
@@ -125,13 +130,16 @@ pub fn remove(context: &Context, arguments: RemoveRequest) -> Result<Option<Repo
     if !arguments.dev {
         drop_entries(&mut project, &removed);
     }
+    let named = removed.iter().cloned().collect();
     let intent = Intent {
         options,
+        named,
         ..Intent::default()
     };
     let mut report = install::synchronize(&sources, &mut project, intent)?;
     report.notes.extend(notes);
-    if arguments.dry_run || !report.failures.is_empty() {
+    let has_failed = |it: &Outcome| it.action == Verb::Skipped && removed.contains(&it.skill.name);
+    if arguments.dry_run || report.skills.iter().any(has_failed) {
         return Ok(Some(report));
     }
     if drops_working_copy {

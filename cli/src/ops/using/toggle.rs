@@ -5,25 +5,33 @@ use std::collections::BTreeSet;
 use skillpkg_formats::{Reason, Result, SkillId};
 
 use crate::base::Context;
-use crate::install::{self, Intent, Kind, Options, Report, disable};
+use crate::install::{self, Intent, Options, Report, disable};
+use crate::project::git;
 use crate::project::{Project, Record};
 use crate::source::Sources;
 
 pub fn disable(context: &Context, names: &[String], global: bool) -> Result<BTreeSet<SkillId>> {
-    let mut project = Project::open_exclusively(context, global, false)?;
+    let project = Project::open_exclusively(context, global, false)?;
     let (mut record, ids) = chosen(&project, names)?;
-    // In a fresh clone the folders are adopted first, so that there is a record of them.
-    if !record.is_sealed || ids.iter().any(|id| !is_recorded(&record, id)) {
-        restore(&mut project, Options::default())?;
-        record = Record::load(&project)?;
-    }
     if let Some(id) = ids.iter().find(|id| !is_recorded(&record, id)) {
         let suggestion = format!("Run `skillpkg install{}` first.", project.scope_flag());
-        return Err(
-            Reason::NotInstalled.error(format!("`{id}` is locked, and not installed"), suggestion)
-        );
+        return Err(Reason::NotInstalled.error(
+            format!("`{id}` has not been installed on this machine"),
+            suggestion,
+        ));
     }
-    disable::disable(&project, &mut record, &ids).map(|()| ids)
+    disable::disable(&project, &mut record, &ids)?;
+    let roots = record.roots.iter().filter(|(root, skills)| {
+        let mut folders = skills.iter().filter(|(_, entry)| ids.contains(&entry.id));
+        folders.any(|(folder, _)| git::is_committed(root, folder.as_str()))
+    });
+    for (root, _) in roots {
+        let root = project.show(root);
+        (context.ui).warn(format!(
+            "`{root}` is committed, so git shows this as a deletion; do not commit that"
+        ));
+    }
+    Ok(ids)
 }
 
 /// Also brings them up to the lock, which may have moved meanwhile.
@@ -35,9 +43,18 @@ pub fn enable(
 ) -> Result<(BTreeSet<SkillId>, Report)> {
     let mut project = Project::open_exclusively(context, global, options.dry_run)?;
     let (mut record, ids) = chosen(&project, names)?;
-    let enabled = &record.disabled() & &ids;
+    let (sources, enabled) = (Sources::new(&project)?, &record.disabled() & &ids);
+    if project.lock.is_some() {
+        install::check_lock(&sources, &project)?;
+    }
     disable::enable(&project, &mut record, &enabled)?;
-    match restore(&mut project, options) {
+    project.is_read_only = true;
+    let intent = Intent {
+        options,
+        named: enabled.clone(),
+        ..Intent::default()
+    };
+    match install::synchronize(&sources, &mut project, intent) {
         Ok(report) => Ok((enabled, report)),
         // A skill that policy now forbids, or that needs consent, must not be left in front of agents.
         Err(error) if !project.is_dry_run => {
@@ -47,18 +64,10 @@ pub fn enable(
     }
 }
 
-fn restore(project: &mut Project, options: Options) -> Result<Report> {
-    project.is_read_only = true;
-    let intent = Intent {
-        options,
-        kind: Kind::Change,
-        ..Intent::default()
-    };
-    install::synchronize(&Sources::new(project)?, project, intent)
-}
-
 fn is_recorded(record: &Record, id: &SkillId) -> bool {
-    record.copies().any(|(_, entry)| entry.id == *id)
+    record
+        .copies()
+        .any(|(_, entry)| entry.id == *id && !entry.unproven)
 }
 
 /// The skills that `names` means, working copies among them.

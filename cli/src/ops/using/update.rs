@@ -7,10 +7,12 @@ use skillpkg_formats::project::LockedSkill;
 use skillpkg_formats::{Range, Result, SkillId};
 
 use crate::base::Context;
+use crate::base::words;
 use crate::install::Verb;
 use crate::install::{Intent, Kind, Options, Report};
 use crate::ops::WhichProject;
 use crate::project::Project;
+use crate::project::Record;
 use crate::resolve::Resolution;
 use crate::source::Sources;
 use crate::{install, resolve};
@@ -41,7 +43,16 @@ pub fn update(context: &Context, request: UpdateRequest) -> Result<Report> {
         options,
     } = request;
     let mut project = Project::open_exclusively(context, global, options.dry_run)?;
-    let (sources, unlocked) = (Sources::new(&project)?, project.chosen(&names)?);
+    let (sources, mut unlocked) = (Sources::new(&project)?, project.chosen(&names)?);
+    // Their committed folders could not follow the lock, and a clone would find the two at odds.
+    let mut away = Record::load(&project)?.disabled();
+    away.extend(project.working_copies.keys().cloned());
+    let away = words::list(away.iter().filter(|id| unlocked.remove(*id)), 10);
+    if !away.is_empty() {
+        context.ui.note(format!(
+            "not updated while disabled, or replaced by a working copy: {away}"
+        ));
+    }
     if latest {
         resolve::widen_to_latest(&sources, &mut project, &unlocked)?;
     }
@@ -110,7 +121,8 @@ pub fn outdated(
     let skills = chosen.filter_map(|(id, current)| {
         let wanted = updated.skills.get(id).unwrap_or(current);
         let beyond = (latest.get(id)).filter(|(_, version)| Some(version) > wanted.version());
-        let is_same = (wanted.tree, wanted.version()) == (current.tree, current.version());
+        let is_same = (wanted.tree, wanted.version(), wanted.commit())
+            == (current.tree, current.version(), current.commit());
         let (from, to) = current.revisions_to(wanted);
         (!is_same || beyond.is_some()).then(|| Outdated {
             name: id.clone(),
@@ -142,6 +154,8 @@ pub fn outdated(
 pub fn nothing_installed(global: bool) -> &'static str {
     match global {
         true => "No skills are installed for this user. Leave out `-g` for a project's.",
-        false => "No skills are installed in this project. Add `-g` for your own.",
+        false => {
+            "No skills are installed in this project. Add `-g` for your own, or `--workspace` for nested projects."
+        }
     }
 }

@@ -25,6 +25,9 @@ pub struct Verification {
     /// What the manifest or a policy has against the lock, and what could not be checked.
     #[serde(skip)]
     pub failures: Vec<Error>,
+    /// What a command in a hint needs to mean this project.
+    #[serde(skip)]
+    pub scope_flag: String,
 }
 
 #[derive(Serialize)]
@@ -44,6 +47,9 @@ pub struct Problem {
     /// The same, from where the user stands.
     #[serde(skip)]
     pub shown: String,
+    /// It is a working copy from `install --dev`.
+    #[serde(skip)]
+    pub is_dev: bool,
     pub missing: bool,
     pub edits: Vec<Edit>,
 }
@@ -104,16 +110,27 @@ pub fn verify(
                 project.disabled_place(root, &skill.folder),
             );
             let is_disabled = record.is_sealed && disabled.contains(*id) && !folder.exists();
-            if is_disabled && !aside.exists() {
+            let entry = record
+                .roots
+                .get(root)
+                .and_then(|skills| skills.get(&skill.folder));
+            // A disabled copy catches up with the lock when it is enabled.
+            if is_disabled && !entry.is_some_and(|entry| entry.skill.is_same_content(skill)) {
                 continue;
             } else if is_disabled {
                 folder = aside;
             }
-            let found =
+            let mut found =
                 match project.source_path(skill).as_ref() == Some(&folder) && folder.exists() {
                     true => Some(Snapshot::of_source(&folder)?),
                     false => Snapshot::take_expecting(&folder, None, Some(tree))?,
                 };
+            if let Some(found) = found.as_mut().filter(|found| !found.run_time.is_empty())
+                && !entry.is_some_and(|entry| entry.was_installed_here(found))
+                && install::must_be_verified(&sources, (id, skill))?
+            {
+                found.doubt_run_time_files();
+            }
             let (missing, edits) = (
                 found.is_none(),
                 found.map_or(Vec::new(), |found| found.edits(tree)),
@@ -122,6 +139,7 @@ pub fn verify(
                 problems.push(Problem {
                     missing,
                     edits,
+                    is_dev: entry.is_some_and(|entry| entry.dev),
                     ..problem(&folder)
                 });
             }
@@ -167,6 +185,7 @@ pub fn verify(
         skills,
         outside,
         failures,
+        scope_flag: project.scope_flag(),
     })
 }
 
@@ -177,13 +196,18 @@ fn deeper_skills(root: &Path, placed: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         !placed.contains(entry.path())
             && (entry.depth() != 1 || !entry.path().join(SKILL_MD).exists())
     });
-    let files = walk
+    let found = walk
         .build()
         .flatten()
-        .filter(|entry| entry.file_name().eq_ignore_ascii_case(SKILL_MD));
-    files
-        .filter_map(|entry| Some(entry.path().parent()?.to_owned()))
-        .collect()
+        .filter_map(|entry| match entry.path() {
+            // A link may lead to any number of them.
+            link if entry.path_is_symlink() && link.is_dir() => Some(link.to_owned()),
+            file if entry.file_name().eq_ignore_ascii_case(SKILL_MD) => {
+                Some(file.parent()?.to_owned())
+            }
+            _ => None,
+        });
+    found.collect()
 }
 
 /// A record from a clone must not steer the check away from the manifest's folders.

@@ -164,6 +164,23 @@ impl Agent {
         }
     }
 
+    /// Whether it is not in use, and making its skills folder would make it look so.
+    pub fn is_detected_only_once_written(&self, scope: Scope) -> bool {
+        let (folders, mut hints) = (
+            self.folders(scope),
+            self.hints
+                .iter()
+                .filter_map(|hint| self.expand(hint, scope)),
+        );
+        let is_own = |hint: &Path| {
+            scope
+                .project
+                .is_none_or(|project| hint.starts_with(project))
+        };
+        !self.is_detected(scope)
+            && hints.any(|hint| is_own(&hint) && folders.iter().any(|it| it.starts_with(&hint)))
+    }
+
     fn is_detected(&self, scope: Scope) -> bool {
         // An agent on the machine is no reason to write a visible folder, such as `skills`, in every project.
         let may_follow_home = scope.project.is_none() || self.project[0].starts_with('.');

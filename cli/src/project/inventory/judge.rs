@@ -50,10 +50,11 @@ impl Managed {
             let (found, tree) = (take(Some((&entry.files, written))), entry.tree());
             let (edits, own) = (found.edits(&tree), (&entry.id, &entry.skill));
             let is_committed = || {
-                folder.parent().is_some_and(|root| {
-                    !git::tracked(root, &[entry.skill.folder.to_string()]).is_empty()
-                })
+                folder
+                    .parent()
+                    .is_some_and(|root| git::is_committed(root, entry.skill.folder.as_str()))
             };
+            let is_rewritten = edits.iter().any(|edit| edit.change != Change::Added);
             let is_true = !entry.unproven
                 || !entry.skill.delivery().is_plain()
                 || tree.digest() == entry.skill.tree;
@@ -65,7 +66,8 @@ impl Managed {
                 Some((_, skill))
                     if is_true
                         && (edits.is_empty()
-                            || !(is_committed() || take(None).is_exactly(skill.tree))) =>
+                            || !((is_rewritten && is_committed())
+                                || take(None).is_exactly(skill.tree))) =>
                 {
                     return Some(of(own, edits, found));
                 }

@@ -212,15 +212,23 @@ impl TreeSource {
 
     /// What follows `skillpkg install` to install the skill `id` from here.
     pub fn spec(&self, id: &SkillId) -> String {
-        match self {
-            Self::Folder(folder) if folder.path.starts_with(['.', '/']) => folder.path.clone(),
-            Self::Folder(folder) => format!("./{}", folder.path),
+        let (address, names_it) = match self {
+            Self::Folder(folder) if folder.path.starts_with(['.', '/']) => {
+                (folder.path.clone(), true)
+            }
+            Self::Folder(folder) => (format!("./{}", folder.path), true),
             Self::Git(GitSource { url, reference, .. }) => match reference {
-                GitRef::Head => format!("{url} -s {id}"),
-                GitRef::Named(name) => format!("{url}#{name}@{id}"),
-                GitRef::Tags(range) => format!("{url}@{range} -s {id}"),
+                GitRef::Head => (url.to_string(), false),
+                GitRef::Named(name) => (format!("{url}#{name}@{id}"), true),
+                GitRef::Tags(range) => (format!("{url}@{range}"), false),
             },
-            Self::Archive(_) | Self::Site(_) => format!("{} -s {id}", self.address()),
+            Self::Archive(_) | Self::Site(_) => (self.address().to_string(), false),
+        };
+        let address = crate::text::quoted(&address);
+        if names_it {
+            address
+        } else {
+            format!("{address} -s {id}")
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `skillpkg.lock`: exactly what a project installs. It is sorted and has no times or machine paths.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,8 @@ pub struct Lock {
     pub namespaces: BTreeMap<Namespace, Pin>,
     /// The skills that a followed repository brought, each with that entry's key in the manifest.
     pub followed: BTreeMap<SkillId, SkillId>,
+    /// The followed repositories that brought none, so that they are not taken for new entries.
+    pub idle: BTreeSet<SkillId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -171,7 +174,7 @@ impl LockedSkill {
     pub fn revisions_to(&self, other: &Self) -> (String, String) {
         let is_ambiguous = self.version().is_some()
             && self.version() == other.version()
-            && self.tree != other.tree;
+            && (self.tree, self.commit()) != (other.tree, other.commit());
         let describe = |skill: &Self| match is_ambiguous {
             true => format!("{} at {}", skill.revision(), skill.short_id()),
             false => skill.revision(),

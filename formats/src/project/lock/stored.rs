@@ -12,7 +12,7 @@ use crate::{
     Digest, Error, FolderName, Reason, Result, SkillId, TreeDigest, Version, check_version, text,
 };
 
-/// Version 2 adds `from`. A lock without it stays at 1, for teammates who have not upgraded.
+/// Version 2 adds `from` and `followed`. A lock without them stays at 1, for teammates who have not upgraded.
 const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +23,8 @@ struct Stored<Skills, Namespaces> {
     skills: Skills,
     #[serde(default)]
     namespaces: Namespaces,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    followed: BTreeMap<SkillId, bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -161,6 +163,7 @@ impl Lock {
             followed: followed.collect(),
             skills: stored.skills.into_iter().map(read).collect::<Result<_>>()?,
             namespaces: stored.namespaces,
+            idle: stored.followed.into_keys().collect(),
         })
     }
 
@@ -176,13 +179,14 @@ impl Lock {
             )
         };
         let stored = Stored {
-            version: if self.followed.is_empty() {
+            version: if self.followed.is_empty() && self.idle.is_empty() {
                 1
             } else {
                 FORMAT.into()
             },
             skills: BTreeMap::from_iter(self.skills.iter().map(stored)),
             namespaces: &self.namespaces,
+            followed: self.idle.iter().map(|key| (key.clone(), true)).collect(),
         };
         let mut document = toml_edit::ser::to_document(&stored).expect("a lock is TOML");
         // One section per skill and namespace, so that git merges neighbouring changes.
