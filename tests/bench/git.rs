@@ -1,6 +1,8 @@
 //! Installing from git over HTTP, beside the `skills` CLI.
 
-use skillpkg_tests::{Repository, User};
+use std::cell::Cell;
+
+use skillpkg_tests::{Outcome, Repository, User};
 
 use crate::Bench;
 use crate::measure::{Contender, clear, compare};
@@ -62,4 +64,56 @@ pub fn run(bench: &Bench) {
             ],
         );
     }
+    update(bench, &repository, &url, name);
+}
+
+/// Before each run, upstream commits a change to one skill of those that are installed.
+fn update(bench: &Bench, repository: &Repository, url: &str, changed: &str) {
+    let programs = [skillpkg_tests::binary(), "skills".as_ref()];
+    let users = programs.map(|program| {
+        let user = User::new()
+            .with_env("CI", "1")
+            .with_env("DO_NOT_TRACK", "1");
+        let add = user
+            .program(program)
+            .args(["add", url, "-s", "*", "-a", "claude-code", "-y"])
+            .output();
+        Outcome::from(add.unwrap()).succeeds();
+        user
+    });
+    let (file, revision) = (format!("skills/{changed}/revision.md"), Cell::new(0));
+    let update = |who: usize, arguments: &[&str]| {
+        revision.set(revision.get() + 1);
+        repository.write(&file, revision.get().to_string()).commit();
+        let mut command = users[who].program(programs[who]);
+        command.args(arguments);
+        command
+    };
+    let check = |who: usize| {
+        let copies = [".claude", ".agents"]
+            .map(|root| std::fs::read_to_string(users[who].project.join(root).join(&file)));
+        assert!(
+            copies
+                .into_iter()
+                .flatten()
+                .any(|text| text == revision.get().to_string())
+        );
+    };
+    let contenders = [
+        Contender {
+            name: "skillpkg",
+            prepare: &|_| update(0, &["update", "-y"]),
+            check: &|_, _| check(0),
+        },
+        Contender {
+            name: "skills",
+            prepare: &|_| update(1, &["update", "-p", "-y"]),
+            check: &|_, _| check(1),
+        },
+    ];
+    compare(
+        "update from git, one changed",
+        bench.runs.min(5),
+        &contenders,
+    );
 }
