@@ -8,6 +8,8 @@ mod claims;
 mod commit;
 mod decision;
 pub mod disable;
+mod examine;
+mod follow;
 mod merge;
 mod migrate;
 mod plan;

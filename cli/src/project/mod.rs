@@ -1,11 +1,13 @@
 //! The project that a command works on, or the user's own under `-g`.
 
 pub mod agents;
+mod changes;
 pub mod conflicts;
 pub mod git;
 mod grants;
 mod inventory;
 mod layout;
+mod names;
 mod protected;
 mod record;
 pub mod roots;
@@ -25,10 +27,9 @@ pub use run_time::{LICENSED_RULES, can_be_regenerated};
 use skillpkg_formats::FolderName;
 use skillpkg_formats::package::Places;
 use skillpkg_formats::package::manifest::InstallTable;
-use skillpkg_formats::package::{Dependency, Manifest, Source, manifest};
+use skillpkg_formats::package::{Dependency, Manifest, manifest};
 use skillpkg_formats::project::{Lock, LockedSkill, ManifestEditor, Named, lock};
-use skillpkg_formats::text;
-use skillpkg_formats::{IoContext, Range, Reason, Result, SkillId};
+use skillpkg_formats::{Reason, Result, SkillId};
 pub use snapshot::{Change, Edit, Snapshot};
 pub use workspace::{locate, workspace};
 
@@ -184,16 +185,6 @@ impl Project {
         })
     }
 
-    /// The locked skill that the user means by `name`: its id, or the folder that it is installed as.
-    pub fn find(&self, name: &str) -> Option<Named<'_>> {
-        let name = name.to_lowercase();
-        let by_id = self.locked().find(|(id, _)| id.as_str() == name);
-        by_id.or_else(|| {
-            self.locked()
-                .find(|(_, skill)| skill.folder.as_str() == name)
-        })
-    }
-
     pub fn locked(&self) -> impl Iterator<Item = Named<'_>> + Clone {
         self.lock.iter().flat_map(|lock| &lock.skills)
     }
@@ -220,127 +211,6 @@ impl Project {
         Some(self.grants.resolve(&skill.source()?.folder()?.path))
     }
 
-    /// Like [`Self::find`], but an error if there is none.
-    pub fn require(&self, name: &str) -> Result<Named<'_>> {
-        self.find(name).ok_or_else(|| {
-            let (place, other) = if self.global {
-                ("for this user", "leave out `-g` for a project's")
-            } else {
-                ("in this project", "add `-g` for your own")
-            };
-            let known = self
-                .locked()
-                .map(|(id, _)| id)
-                .chain(self.manifest.dependencies.keys());
-            let near = text::did_you_mean(name, known.map(SkillId::as_str));
-            Reason::NotInstalled.error(
-                format!("`{name}` is not installed {place}"),
-                format!("{near}`skillpkg list` shows the skills; {other}."),
-            )
-        })
-    }
-
-    /// The locked skills that `names` means, or all of them if it is empty. A followed repository's
-    /// name means its skills, and itself.
-    pub fn chosen(&self, names: &[String]) -> Result<BTreeSet<SkillId>> {
-        let followed = self.lock.iter().flat_map(|lock| &lock.followed);
-        let following = self
-            .manifest
-            .dependencies
-            .iter()
-            .filter(|(_, entry)| entry.follows.is_some());
-        let mut chosen = BTreeSet::new();
-        if names.is_empty() {
-            chosen.extend(
-                self.locked()
-                    .map(|(id, _)| id)
-                    .chain(following.map(|(key, _)| key)),
-            );
-        }
-        let is_here =
-            |name: &String| self.find(name).is_some() || !self.entries_of_source(name).is_empty();
-        for name in names {
-            let keys = self.entries_of_source(name);
-            if !keys.is_empty() {
-                chosen.extend(
-                    followed
-                        .clone()
-                        .filter(|(_, of)| keys.contains(of))
-                        .map(|(id, _)| id),
-                );
-                chosen.extend(keys);
-            } else if self.context.flags.workspace && !is_here(name) && names.iter().any(is_here) {
-                (self.context.ui).note(format!("`{name}` is not in this project"));
-            } else {
-                chosen.insert(self.require(name)?.0);
-            }
-        }
-        Ok(chosen.into_iter().cloned().collect())
-    }
-
-    /// The keys of the entries that a source's name means: a followed repository's key, or the end of a URL, such as `owner/repo`.
-    pub fn entries_of_source(&self, name: &str) -> Vec<&SkillId> {
-        let name = name
-            .trim_end_matches('/')
-            .trim_end_matches(".git")
-            .to_lowercase();
-        let is_named = |(key, entry): &(&SkillId, &Dependency)| {
-            let url = entry
-                .source
-                .git()
-                .map_or(String::new(), |git| git.repository().to_lowercase());
-            let has_end = |before: &str| before.is_empty() || before.ends_with(['/', ':']);
-            (entry.follows.is_some() && key.as_str() == name)
-                || (name.contains('/') && url.strip_suffix(&name).is_some_and(has_end))
-        };
-        self.manifest
-            .dependencies
-            .iter()
-            .filter(is_named)
-            .map(|(key, _)| key)
-            .collect()
-    }
-
-    /// The manifest's entry of that name. For a followed repository's skill, the entry that would mean the same.
-    pub fn entry_for(&self, id: &SkillId) -> Option<Dependency> {
-        let entries = &self.manifest.dependencies;
-        entries.get(id).cloned().or_else(|| {
-            let lock = self.lock.as_ref()?;
-            let places = entries.get(lock.followed.get(id)?)?.places.clone();
-            Some(Dependency {
-                places,
-                ..lock.skills[id].source()?.clone().into()
-            })
-        })
-    }
-
-    /// Stops any followed repository from bringing this locked skill again.
-    pub fn exclude(&mut self, id: &SkillId) {
-        let own = (self.lock.as_ref()).and_then(|lock| lock.skills.get(id)?.git().cloned());
-        let holds = |entry: &Dependency| {
-            entry
-                .source
-                .git()
-                .zip(own.as_ref())
-                .is_some_and(|(all, own)| all.holds(own))
-        };
-        let entries = self.manifest.dependencies.iter();
-        let followed = entries.filter(|(_, entry)| entry.follows.is_some() && holds(entry));
-        for (key, mut entry) in
-            Vec::from_iter(followed.map(|(key, entry)| (key.clone(), entry.clone())))
-        {
-            if let Some(follows) = &mut entry.follows {
-                follows.exclude.insert(id.clone());
-            }
-            self.set_dependency(&key, Some(entry));
-        }
-    }
-
-    /// Whether the manifest asks for this skill of `lock`, by its name or by following its repository.
-    pub fn asks_for(&self, lock: &Lock, id: &SkillId) -> bool {
-        self.manifest.dependencies.contains_key(lock.entry_of(id))
-    }
-
     /// What a command in a hint needs to mean this project.
     pub fn scope_flag(&self) -> String {
         match (self.global, &self.context.flags.project) {
@@ -357,16 +227,6 @@ impl Project {
             .join("disabled")
             .join(root)
             .join(folder.as_str())
-    }
-
-    /// The manifest's entries as this command found them.
-    pub fn dependencies_as_saved(&self) -> BTreeMap<SkillId, Dependency> {
-        let mut entries = self.manifest.dependencies.clone();
-        for (id, original) in &self.replaced {
-            entries.remove(id);
-            entries.extend(original.clone().map(|entry| (id.clone(), entry)));
-        }
-        entries
     }
 
     /// Remembers for this machine which agents are not to be detected.
@@ -399,103 +259,6 @@ impl Project {
             disk::replace(&ignore, IGNORE_ALL, WriteMode::NoSync)?;
         }
         Ok(self.state())
-    }
-
-    /// Whether this command has taken `id` out of the manifest, or away from some agents.
-    pub fn drops(&self, id: &SkillId) -> bool {
-        let key = self.lock.as_ref().map_or(id, |lock| lock.entry_of(id));
-        let is_changed = |key| {
-            self.replaced
-                .get(key)
-                .is_some_and(|old| old.as_ref() != self.manifest.dependencies.get(key))
-        };
-        is_changed(key) || is_changed(id)
-    }
-
-    /// The dependencies that this command has changed.
-    pub fn changed_dependencies(&self) -> impl Iterator<Item = &SkillId> {
-        let changed = self
-            .replaced
-            .iter()
-            .filter(|(id, original)| self.manifest.dependencies.get(*id) != original.as_ref());
-        changed.map(|(id, _)| id)
-    }
-
-    /// Changes the manifest in memory; `None` removes the entry.
-    pub fn set_dependency(&mut self, id: &SkillId, dependency: Option<Dependency>) {
-        let before = match dependency.clone() {
-            Some(dependency) => self.manifest.dependencies.insert(id.clone(), dependency),
-            None => self.manifest.dependencies.remove(id),
-        };
-        self.replaced.entry(id.clone()).or_insert(before);
-    }
-
-    /// Maps `default`, a scope or a name to a registry, in memory.
-    pub fn map_registry(&mut self, key: &str, url: &str) {
-        self.editor.set("registries", key, url);
-        self.manifest
-            .registries
-            .extend(url.parse().map(|url| (key.to_owned(), url)));
-    }
-
-    pub fn revert_dependency(&mut self, id: &SkillId) {
-        if let Some(original) = self.replaced.get(id).cloned() {
-            self.set_dependency(id, original);
-        }
-    }
-
-    /// Writes whichever of the manifest and the lock differ from what was read.
-    pub fn save(&self, lock: &Lock) -> Result<Saved> {
-        if self.is_read_only {
-            return Ok(Saved::default());
-        }
-        disk::sweep(&self.root);
-        let manifest_text = self.manifest_text(lock).map(|text| (manifest::FILE, text));
-        let is_new = self.has_manifest || manifest_text.is_some();
-        let lock_text = (self.lock.as_ref().map_or(is_new, |old| old != lock))
-            .then(|| (lock::FILE, lock.to_text()));
-        // After a crash between the two, the next `install` brings the lock up to the manifest.
-        let files: Vec<_> = manifest_text.into_iter().chain(lock_text).collect();
-        let before = files
-            .iter()
-            .map(|(name, _)| Ok((*name, disk::read_if_present(&self.root.join(name))?)));
-        let saved = Saved(before.collect::<Result<_>>()?);
-        if !files.is_empty() {
-            disk::write_in_order(&self.root, &files)?;
-        }
-        Ok(saved)
-    }
-
-    fn manifest_text(&self, lock: &Lock) -> Option<String> {
-        let mut editor = self.editor.clone();
-        for (id, original) in &self.replaced {
-            let mut now = self.manifest.dependencies.get(id).cloned();
-            let version = lock.skills.get(id).and_then(LockedSkill::version);
-            if let Some((dependency, version)) = now
-                .as_mut()
-                .zip(version)
-                .filter(|_| self.unranged.contains(id))
-            {
-                dependency.source = Source::Registry(Range::compatible_with(version));
-            }
-            match now {
-                _ if now == *original => {}
-                Some(dependency) => editor.set("dependencies", id.as_str(), dependency),
-                None => editor.remove("dependencies", id.as_str()),
-            }
-        }
-        editor.changed_text()
-    }
-
-    /// Puts back what [`Self::save`] replaced.
-    pub fn restore(&self, saved: &Saved) -> Result<()> {
-        saved.0.iter().try_for_each(|(name, bytes)| {
-            let path = self.root.join(name);
-            match bytes {
-                Some(bytes) => disk::write(&path, bytes, WriteMode::Durable),
-                None => std::fs::remove_file(&path).cannot("remove", &path),
-            }
-        })
     }
 
     /// A path as messages show it: one in the project from where the user stands, and any other from `~`.
