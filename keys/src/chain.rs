@@ -213,6 +213,11 @@ impl OwnerChain {
         Ok(())
     }
 
+    /// How many documents come before the pinned head, if this chain has it.
+    pub fn position_of(&self, pin: &Pin) -> Option<usize> {
+        self.digests.iter().position(|digest| *digest == pin.head)
+    }
+
     /// Whether `key` signed one of the documents. Merely being listed proves nothing: anyone can list a key.
     pub fn is_endorsed_by(&self, key: PublicKey) -> bool {
         let is_signed = |envelope| {

@@ -36,16 +36,25 @@ pub fn add(
     addition: &Addition,
 ) -> Result<(BTreeSet<SkillId>, Vec<Error>)> {
     let (mut offered, mut packages, mut listed) = (Vec::new(), Vec::new(), Vec::new());
+    let installed = |name: &PackageName| {
+        let id = project
+            .find(name.as_str())
+            .map_or(name.into(), |(id, _)| id.clone());
+        project
+            .entry_for(&id)
+            .filter(|_| addition.rename.is_none())
+            .map(|entry| (id, entry))
+    };
     for spec in addition.specs {
         match &spec.target {
-            // With `-a`, an installed skill's name means that skill, wherever it is from.
+            // With `-a`, an installed skill's name means that skill as it is locked, wherever it is from.
             Target::Registry { name, range: None }
                 if addition.places.is_some()
                     && addition.skills.is_empty()
-                    && let Some(entry) = project.entry_for(&name.into())
-                    && entry.source.tree().is_some() =>
+                    && spec.link.is_none()
+                    && let Some(installed) = installed(name) =>
             {
-                listed.push((name.into(), entry))
+                listed.push(installed)
             }
             Target::Registry { name, range } => packages.push((name, range)),
             target => offered.push((sources.trees.offers(target)?, spec)),

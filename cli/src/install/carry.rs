@@ -54,7 +54,7 @@ pub fn move_across(old: &Snapshot, new: &Path, with_others: bool) -> Result<()> 
             .file_name()
             .and_then(|name| name.to_str())
             .is_some_and(is_always_left_out);
-        let may_be_there = is_run_time && (!is_named || can_be_regenerated(path));
+        let may_be_there = is_run_time && (!is_named || can_be_regenerated(&from));
         let move_it = || {
             let folder = to.parent().unwrap_or(new);
             if disk::real_path(folder) != folder || (to.symlink_metadata().is_ok() && !may_be_there)

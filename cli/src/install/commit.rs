@@ -67,7 +67,7 @@ pub fn hide_from_git(project: &Project, old: &Record, new: &Record) -> Result<()
 }
 
 /// A file that has only our lines ignores itself, so that each machine has its own.
-/// One of the user's own is changed only for `rules`, and not for the `optional` ones.
+/// One of the user's own gets the `optional` rules only if it had them.
 fn write_rules(file: &Path, rules: &str, optional: &str) -> Result<()> {
     let bytes = match file.is_symlink() {
         true if rules.is_empty() => return Ok(()),
@@ -90,7 +90,11 @@ fn write_rules(file: &Path, rules: &str, optional: &str) -> Result<()> {
     } else {
         "\n"
     };
-    let optional = if own.is_empty() { "" } else { optional };
+    let optional = if own.is_empty() && !old.contains(RUN_TIME) {
+        ""
+    } else {
+        optional
+    };
     match &*format!("{optional}{rules}") {
         "" if !own.is_empty() => fs::remove_file(file).cannot("remove", file),
         "" => disk::replace(file, format!("{before}{after}"), disk::WriteMode::Durable),

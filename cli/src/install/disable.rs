@@ -1,5 +1,6 @@
 //! Moves a skill's copies out of the agents' sight and back, edits and all.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
@@ -13,6 +14,7 @@ use super::Report;
 use super::swap::backup_place;
 use crate::base::disk;
 use crate::base::words;
+use crate::project::{Installed, SkillsFolder};
 use crate::project::{Project, Record, Snapshot};
 
 /// The record is written first, so that the next command knows where to look after a kill.
@@ -167,6 +169,25 @@ pub(super) fn explain(project: &Project, record: &Record, is_locked: bool, repor
                 .failures
                 .push(Reason::LocalEdits.error(message, remedy)),
             false => report.warnings.push(format!("{message}. {remedy}")),
+        }
+    }
+    let roots = fs::read_dir(project.state().join("disabled"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    for copy in roots
+        .flat_map(|root| root.path().read_dir())
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+    {
+        let is_known = |(root, skills): (&SkillsFolder, &BTreeMap<FolderName, Arc<Installed>>)| {
+            skills.iter().any(|(folder, entry)| {
+                entry.disabled && project.disabled_place(root, folder) == copy
+            })
+        };
+        if !record.roots.iter().any(is_known) {
+            report.warnings.push(format!("`{}` was disabled in another copy of this project; take what you need from it, and delete it", project.show(&copy)));
         }
     }
     let names = words::list(record.disabled(), 10);

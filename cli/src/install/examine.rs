@@ -9,6 +9,7 @@ use super::plan::Planner;
 use super::slot::{Action, Slot};
 use super::{adopt, decision, merge, words};
 use crate::project::Installed;
+use crate::project::conflicts;
 use crate::project::git;
 use crate::project::{Change, Edit, Snapshot};
 use crate::source::as_installed;
@@ -42,6 +43,18 @@ impl Planner<'_, '_> {
         }
         let is_committed = || git::is_committed(&slot.root, slot.folder.as_str());
         is_committed() && (lost.is_empty() || git::ignored(&slot.root, &lost).len() == lost.len())
+    }
+
+    /// Whether a git merge that is under way has made this folder from two versions. It is then replaced as by `--force`.
+    pub(super) fn is_mixed(&self, slot: &Slot) -> bool {
+        let mixed = || {
+            self.mixed
+                .get_or_init(|| conflicts::mixed_skills(&self.project.root))
+        };
+        !self.intent.options.merge
+            && !self.project.global
+            && mixed().contains(slot.id())
+            && git::is_committed(&slot.root, slot.folder.as_str())
     }
 
     /// Whether the folder's edits count as the user's. Under a policy or a pin, a copied record is no proof.
@@ -94,6 +107,7 @@ impl Planner<'_, '_> {
             return Ok(Action::Swap);
         };
         let (options, mut from_wanted) = (&self.intent.options, found.edits(&slot.tree));
+        let is_mixed = !from_wanted.is_empty() && self.is_mixed(slot);
         let mut facts = Facts {
             is_wanted: slot.wanted.is_some(),
             is_as_wanted: slot.wanted.is_some()
@@ -107,8 +121,8 @@ impl Planner<'_, '_> {
             is_same_version: (slot.wanted.zip(slot.base()))
                 .is_some_and(|((_, wanted), (_, base))| wanted.is_same_content(base)),
             can_merge: slot.staged.is_some() && slot.base().is_some(),
-            force: options.force || self.intent.mixed.contains(slot.id()),
-            resets: self.intent.resets(slot.id()),
+            force: options.force || is_mixed,
+            resets: self.intent.resets(slot.id()) || is_mixed,
             merge: options.merge,
             comparison: None,
         };
@@ -209,6 +223,14 @@ impl Planner<'_, '_> {
         }
         let flag = self.project.scope_flag();
         let suggestion = match slot.wanted {
+            Some(_)
+                if slot
+                    .found
+                    .as_ref()
+                    .is_some_and(|found| found.has_doubted_files) =>
+            {
+                Snapshot::doubt(&flag)
+            }
             Some(_) => format!(
                 "They were left alone; `skillpkg diff{flag} {id}` shows them. Pass `--merge` to keep them, or `--force` to back them up and replace them."
             ),

@@ -24,6 +24,7 @@ mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 use std::time::Instant;
 
 pub use add::{Addition, add};
@@ -69,9 +70,6 @@ pub struct Intent {
     pub has_places: bool,
     /// Other skills that the user named, which `--force` is meant for.
     pub named: BTreeSet<SkillId>,
-    /// The skills whose folders git has merged from two versions. They are replaced as by `--force`.
-    pub mixed: BTreeSet<SkillId>,
-
     /// Skills that another installer wrote. They count as locked, and their folders become ours, edits and all.
     pub inherited: BTreeMap<SkillId, LockedSkill>,
 }
@@ -93,11 +91,10 @@ pub enum Kind {
 impl Intent {
     /// Whether `--force` is meant for this skill even if its version stays.
     fn resets(&self, id: &SkillId) -> bool {
-        self.mixed.contains(id)
-            || self.options.force
-                && (matches!(self.kind, Kind::Restore | Kind::Locked)
-                    || self.unlocked.contains(id)
-                    || self.named.contains(id))
+        self.options.force
+            && (matches!(self.kind, Kind::Restore | Kind::Locked)
+                || self.unlocked.contains(id)
+                || self.named.contains(id))
     }
 }
 
@@ -240,6 +237,7 @@ impl Run<'_> {
             |entries, lock, skills| Layout::of(project, self.shared.clone(), entries, lock, skills);
         let saved_entries = project.dependencies_as_saved();
         let planner = Planner {
+            mixed: OnceLock::new(),
             layout: &layout(&project.manifest.dependencies, lock, &wanted)?,
             previous_layout: &layout(&saved_entries, previous, &previous.skills)?,
             sources,
@@ -323,6 +321,7 @@ impl Run<'_> {
             .failures
             .extend(commit::hide_from_git(project, record, &new_record).err());
         commit::explain(project, record, &slots, &mut report);
+        report.notes.extend(project.gains_newer_entries().then(|| "the manifest now has `agents`, `dirs` or `skills` in an entry, which teammates need this version of skillpkg to read".to_owned()));
         disable::explain(project, record, intent.kind == Kind::Locked, &mut report);
         report.add_results(project, &slots);
         report.add_problems(project, &slots, &self.held_back, intent);

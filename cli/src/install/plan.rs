@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use skillpkg_formats::package::Tree;
@@ -25,6 +26,8 @@ pub struct Planner<'a, 's> {
     /// Every skills folder that is involved.
     pub roots: &'s BTreeSet<SkillsFolder>,
     pub layout: &'s Layout,
+    /// Found out only if a folder has edits.
+    pub mixed: OnceLock<BTreeSet<SkillId>>,
     /// That of the manifest and the lock as this command found them.
     pub previous_layout: &'s Layout,
     pub lock: &'s Lock,
@@ -207,7 +210,8 @@ impl<'s> Planner<'_, 's> {
             !recorded.unproven || (wanted.delivery().is_plain() && tree.digest() == wanted.tree);
         let edits = found.edits(&tree);
         if !is_proven
-            || (!edits.is_empty() && (self.intent.resets(id) || !self.has_own_edits(slot)?))
+            || (!edits.is_empty()
+                && (self.intent.resets(id) || self.is_mixed(slot) || !self.has_own_edits(slot)?))
         {
             return Ok(false);
         }

@@ -50,7 +50,7 @@ impl Swap {
         let (precious, left): (Vec<_>, Vec<_>) = now
             .run_time
             .iter()
-            .partition(|it| !keeps_run_time && !can_be_regenerated(it));
+            .partition(|it| !keeps_run_time && !can_be_regenerated(&path.join(it)));
         if matches!(slot.action, Action::SwapWithBackup) {
             let is_left = |file: &Path| left.iter().any(|it| path.join(it) == file);
             swap.backup = Some(back_up(slot, project, &is_left)?);

@@ -31,6 +31,16 @@ impl Project {
         }
     }
 
+    /// Whether a shared manifest gets its first entry that the first release of skillpkg cannot read.
+    pub fn gains_newer_entries(&self) -> bool {
+        let is_newer = |entry: &Dependency| entry.follows.is_some() || !entry.places.is_empty();
+        let is_shared =
+            self.has_manifest && !self.global && !self.is_read_only && !self.replaced.is_empty();
+        is_shared
+            && self.manifest.dependencies.values().any(is_newer)
+            && !self.dependencies_as_saved().values().any(is_newer)
+    }
+
     /// The manifest's entries as this command found them.
     pub fn dependencies_as_saved(&self) -> BTreeMap<SkillId, Dependency> {
         let mut entries = self.manifest.dependencies.clone();

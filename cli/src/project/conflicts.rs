@@ -6,7 +6,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 use skillpkg_formats::Error;
+use skillpkg_formats::Namespace;
+use skillpkg_formats::SkillId;
 use skillpkg_formats::package::{Manifest, Source, manifest};
+use skillpkg_formats::project::Pin;
 use skillpkg_formats::project::conflict::{self, Clash, Side};
 use skillpkg_formats::project::{Lock, LockedSkill, lock};
 use skillpkg_formats::{Reason, Result, text};
@@ -18,11 +21,16 @@ use crate::base::{Context, disk};
 const OURS: &str = "Ours is git's HEAD, which in a rebase is the branch that you rebase onto.";
 
 /// Keeps both sides' entries and pins. `prefer` settles a clash, which is otherwise asked about.
-/// Gives the keys of the lock that both sides had changed.
-pub fn resolve(context: &Context, global: bool, prefer: Option<Side>) -> Result<BTreeSet<String>> {
+/// `later` says which of two pins of one chain has the later head, if that can be found out.
+pub fn resolve(
+    context: &Context,
+    global: bool,
+    prefer: Option<Side>,
+    later: impl Fn(&Manifest, &Namespace, [Pin; 2]) -> Option<Side>,
+) -> Result<()> {
     let root = locate(context, global)?;
     let _guard = disk::lock_folder(&root, || {})?;
-    let (mut chosen, mut clashed, mut unsettled) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    let (mut chosen, mut unsettled) = (BTreeMap::new(), Vec::new());
     let mut choose = |file, clash: &Clash| match prefer {
         Some(side) => Ok(side),
         None if context.ui.is_interactive() => ask(context, describe(file, clash)),
@@ -42,7 +50,23 @@ pub fn resolve(context: &Context, global: bool, prefer: Option<Side>) -> Result<
     let manifest = Manifest::parse(&manifest_text)?;
     let mut files = Vec::from_iter(is_merged.then_some((manifest::FILE, manifest_text)));
     let (lock_text, is_merged) = merged(&root, lock::FILE, |clash| {
-        clashed.insert(clash.key.to_owned());
+        if clash.table == "namespaces" {
+            let side =
+                match [clash.ours, clash.theirs].map(|side| Pin::deserialize(side?.clone()).ok()) {
+                    // An earlier head would let a removed key sign again.
+                    [Some(ours), Some(theirs)] => clash
+                        .key
+                        .parse()
+                        .ok()
+                        .and_then(|namespace| later(&manifest, &namespace, [ours, theirs])),
+                    [ours, _] => Some(if ours.is_some() {
+                        Side::Ours
+                    } else {
+                        Side::Theirs
+                    }),
+                };
+            return side.map_or_else(|| choose(lock::FILE, &clash), Ok);
+        }
         let mut sides = [clash.ours, clash.theirs].into_iter();
         let entry = sides
             .find_map(|side| side?.get("from")?.as_str())
@@ -61,7 +85,28 @@ pub fn resolve(context: &Context, global: bool, prefer: Option<Side>) -> Result<
             .ui
             .status(format!("Merged both sides of `{}`", names.join("` and `")));
     }
-    Ok(clashed)
+    Ok(())
+}
+
+/// While git has the lock as unmerged: the skills that both sides changed. Git has mixed their committed folders.
+pub fn mixed_skills(root: &Path) -> BTreeSet<SkillId> {
+    let side = |stage| Lock::parse(git::unmerged(root, lock::FILE, stage)?.as_bytes()).ok();
+    let Some((ours, theirs)) = side(2).and_then(|ours| Some((ours, side(3)?))) else {
+        return BTreeSet::new();
+    };
+    let locks = [side(1).unwrap_or_default(), ours, theirs];
+    let is_mixed = |id: &&SkillId| {
+        let [base, ours, theirs] = locks
+            .each_ref()
+            .map(|lock| lock.skills.get(*id).map(|skill| skill.tree));
+        ours != theirs && base != ours && base != theirs
+    };
+    locks
+        .iter()
+        .flat_map(|lock| lock.skills.keys())
+        .filter(is_mixed)
+        .cloned()
+        .collect()
 }
 
 /// The file's text without markers, and whether it had any.
@@ -75,7 +120,7 @@ fn merged(
     if !conflict::has_markers(text) {
         return Ok((text.to_owned(), false));
     }
-    let merged = conflict::merge(text, git::merge_base(root, file).as_deref(), file, choose)?;
+    let merged = conflict::merge(text, git::unmerged(root, file, 1).as_deref(), file, choose)?;
     let is_crlf = text.contains("\r\n");
     Ok((
         if is_crlf {
@@ -91,15 +136,6 @@ fn merged(
 fn settled_by(manifest: &Manifest, clash: &Clash) -> Option<Side> {
     let field = |side: Option<&Value>, name: &str| side?.get(name).cloned();
     let agree_on = |name| field(clash.ours, name) == field(clash.theirs, name);
-    if clash.table == "namespaces" {
-        let has_both = clash.ours.is_some() && clash.theirs.is_some();
-        let present = if clash.ours.is_some() {
-            Side::Ours
-        } else {
-            Side::Theirs
-        };
-        return (agree_on("chain") || !has_both).then_some(present);
-    }
     let fits = |side: Option<&Value>| {
         let skill = LockedSkill::deserialize(side?.clone()).ok()?;
         let key = side?

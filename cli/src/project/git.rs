@@ -41,9 +41,14 @@ pub fn overlook_changes(folder: &Path, name: &str, overlooks: bool) {
     }
 }
 
-/// A conflicted file as it was before the branches parted.
-pub fn merge_base(folder: &Path, name: &str) -> Option<String> {
-    run(folder, &["cat-file", "blob", &format!(":1:./{name}")], &[])?.pop_first()
+/// A conflicted file as it was before the branches parted (stage 1), as ours (2) or as theirs (3).
+pub fn unmerged(folder: &Path, name: &str, stage: u8) -> Option<String> {
+    run(
+        folder,
+        &["cat-file", "blob", &format!(":{stage}:./{name}")],
+        &[],
+    )?
+    .pop_first()
 }
 
 /// With no repository, nothing is tracked or ignored.

@@ -1,6 +1,7 @@
 //! Tells the files that a skill makes as it runs from a user's edits.
 
 use std::path::Path;
+use std::path::PathBuf;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use skillpkg_formats::package::SKILL_MD;
@@ -13,7 +14,10 @@ pub const LICENSED_RULES: &str =
     "# A licensed skill, installed by skillpkg. It is not yours to commit or publish.\n*\n";
 
 /// The ignore files at the top of an installed skill. A change to one of them is always an edit.
-pub struct RunTimeRules(Gitignore);
+pub struct RunTimeRules {
+    folder: PathBuf,
+    listed: Gitignore,
+}
 
 impl RunTimeRules {
     pub fn of(folder: &Path) -> Self {
@@ -32,17 +36,20 @@ impl RunTimeRules {
             own.lines()
                 .for_each(|line| drop(rules.add_line(None, line)));
         }
-        Self(rules.build().unwrap_or_else(|_| Gitignore::empty()))
+        Self {
+            folder: folder.to_owned(),
+            listed: rules.build().unwrap_or_else(|_| Gitignore::empty()),
+        }
     }
 
     pub fn cover(&self, path: &str, is_folder: bool) -> bool {
         let is_listed = || {
-            self.0
+            self.listed
                 .matched_path_or_any_parents(path, is_folder)
                 .is_ignore()
         };
-        let is_of_a_tool =
-            is_folder && (can_be_regenerated(path.as_ref()) || path::file_name(path) == ".cache");
+        let is_of_a_tool = is_folder
+            && (can_be_regenerated(&self.folder.join(path)) || path::file_name(path) == ".cache");
         is_always_left_out(path::file_name(path))
             || is_of_a_tool
             || (path != SKILL_MD && !IGNORE_FILES.contains(&path) && is_listed())
@@ -54,10 +61,10 @@ pub fn can_be_regenerated(path: &Path) -> bool {
     let names = [
         "node_modules",
         ".venv",
-        "venv",
         ".pytest_cache",
         ".mypy_cache",
         ".ruff_cache",
     ];
     names.iter().any(|name| path.ends_with(name))
+        || (path.ends_with("venv") && path.join("pyvenv.cfg").exists())
 }

@@ -35,6 +35,8 @@ pub struct Snapshot {
     unread: Vec<String>,
     /// It has a folder such as `__pycache__`, which is no edit but may hold code.
     pub has_ignored_folder: bool,
+    /// Run-time files count as edits, by [`Self::doubt_run_time_files`].
+    pub has_doubted_files: bool,
     /// Whether any file had to be read.
     pub was_hashed: bool,
 }
@@ -228,7 +230,16 @@ impl Snapshot {
             path.file_name()
                 .is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"))
         };
+        let before = self.others.len();
         self.count_as_edits(|path| !(is_settings(path) && folder.join(path).is_file()));
+        self.has_doubted_files = self.others.len() > before;
+    }
+
+    /// The hint for such a folder. `flag` names the project.
+    pub fn doubt(flag: &str) -> String {
+        format!(
+            "Run-time files that came with a copy of the project count as edits under a policy or a pin. Delete them and make them again, or accept them with `skillpkg install{flag} --merge`."
+        )
     }
 
     /// A second look, if this one passed over a file that `tree` has.

@@ -153,9 +153,11 @@ fn merge_entries(
 
 /// Gives `merged` the entry that `other` has, with its comments, or removes it if `other` has none.
 fn take(merged: &mut DocumentMut, other: &DocumentMut, table: &str, key: &str) {
-    let entries = merged
-        .entry(table)
-        .or_insert(Item::Table(toml_edit::Table::new()));
+    let mut new = toml_edit::Table::new();
+    if let Some(theirs) = other.get(table).and_then(Item::as_table) {
+        *new.decor_mut() = theirs.decor().clone();
+    }
+    let entries = merged.entry(table).or_insert(Item::Table(new));
     let Some(entries) = entries.as_table_like_mut() else {
         return;
     };

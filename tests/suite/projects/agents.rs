@@ -58,7 +58,10 @@ fn an_agent_named_with_a_spec_gets_only_those_skills_and_what_they_need() {
     user.run_without_change(&["remove", "c", "-a", "codex"])
         .exits(1)
         .says("is installed for claude-code");
-    user.run(&["install", "b", "-a", "claude-code"]).succeeds();
+    user.publish("b", "1.1.0", &[]).succeeds();
+    user.run(&["install", "b", "-a", "claude-code"])
+        .succeeds()
+        .never_says("1.1.0");
     user.run(&["remove", "a", "-a", "claude-code"]).succeeds();
     assert_eq!(placed(&user), [".agents/b", ".claude/b", ".claude/c"]);
     user.run(&["install", "c", "-a", "*"]).succeeds();
@@ -158,6 +161,7 @@ fn a_disabled_skill_keeps_its_edits_and_changes_no_shared_file() {
     user.run_without_change(&["update"])
         .succeeds()
         .says("not updated while disabled");
+    user.run(&["outdated", "--exit-code"]).succeeds();
     let teammate = User::new().clone_project(user);
     teammate.run(&["update"]).succeeds();
     user.write("skillpkg.lock", teammate.read("skillpkg.lock"));
@@ -200,6 +204,10 @@ fn a_disabled_skill_stays_so_through_a_refusal_and_leaves_a_folder_that_is_given
     user.write(".agents/skills/a/notes.md", "Mine.");
     user.run(&["disable", "a"]).succeeds();
     user.run(&["remove", "a"]).exits(1);
+    scene
+        .install(&["-s", "a"])
+        .exits(1)
+        .says("skillpkg enable a");
     user.run(&["remove", "-a", "claude-code"]).succeeds();
     user.run(&["install"]).succeeds();
     assert_eq!(placed(user), [".agents/b"]);

@@ -128,8 +128,76 @@ fn no_markers_are_left_in_a_committed_skill() {
         .succeeds()
         .says("backed up");
     assert_eq!(user.installed("a"), skillpkg_tests::skill_md("a", "ours"));
+    user.commit();
     user.write(".agents/skills/a/SKILL.md", mixed);
     user.run(&["install"])
         .exits(1)
         .says("merge-conflict markers in: SKILL.md");
+}
+
+#[test]
+fn the_later_head_of_an_owner_chain_is_kept_whichever_side_has_it() {
+    let user = User::new();
+    user.write("skillpkg.toml", "[install]\ncommit = false\n");
+    let add = |name: &str| {
+        let key = User::new().run(&["key", "new", "--json"]).succeeds().json()["key"].take();
+        user.publish(name, "1.0.0", &[]).succeeds();
+        user.run(&["owner", "add", "@acme", "--key", key.as_str().unwrap()])
+            .succeeds();
+        user.run(&["install", name]).succeeds();
+    };
+    add("@acme/a");
+    assert!(!merge(&user, || add("@acme/b"), || add("@acme/c")));
+    user.git(&["merge", "--abort"]).succeeds();
+    let head = user
+        .run(&["owner", "list", "@acme", "--json"])
+        .succeeds()
+        .json()["head"]
+        .take();
+    for (ours, theirs) in [("trunk", "theirs"), ("theirs", "trunk")] {
+        user.git(&["switch", "--force", ours]).succeeds();
+        user.git(&["merge", theirs]).exits(1);
+        let before = user.read("skillpkg.lock");
+        user.run(&["install", "--offline", "--registry", "http://127.0.0.1:9"])
+            .exits(1)
+            .says("both sides changed `@acme`");
+        assert_eq!(user.read("skillpkg.lock"), before);
+        user.run(&["install"]).succeeds();
+        assert!(
+            user.read("skillpkg.lock")
+                .contains(&format!("head = {head}"))
+        );
+        user.git(&["reset", "--hard"]).succeeds();
+    }
+}
+
+#[test]
+fn a_mixed_folder_is_mended_by_a_later_run_and_an_ignored_one_keeps_its_edits() {
+    let ignored = clash();
+    ignored.user.write(".agents/skills/a/notes.md", "Mine.");
+    ignored
+        .user
+        .run(&["install", "--prefer", "ours"])
+        .succeeds();
+    assert!(ignored.user.has(".agents/skills/a/notes.md"));
+
+    let scene = Scene::of(&["a"]);
+    let user = &scene.user;
+    scene.install(&[]).succeeds();
+    let update = |file: &str| {
+        scene
+            .repository
+            .git(&["rm", "--ignore-unmatch", "skills/a/*.sh"]);
+        scene
+            .repository
+            .write(&format!("skills/a/{file}"), "#!/bin/sh\n")
+            .commit();
+        user.run(&["update", "-y"]).succeeds();
+    };
+    assert!(!merge(user, || update("theirs.sh"), || update("ours.sh")));
+    user.run(&["install", "--prefer", "theirs"])
+        .exits(1)
+        .says("`-y`");
+    user.run(&["install", "-y"]).succeeds();
+    user.run(&["verify"]).succeeds();
 }

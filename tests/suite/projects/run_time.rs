@@ -196,3 +196,13 @@ fn another_skill_that_a_pull_brings_does_not_inherit_secrets() {
     teammate.run(&["install"]).succeeds();
     assert!(!teammate.has(".agents/skills/a/.env") && teammate.has(".skillpkg/backups/a-1/.env"));
 }
+
+#[test]
+fn a_folder_is_no_environment_by_its_name_alone() {
+    let scene = scene();
+    scene.user.write(".agents/skills/a/venv/pyvenv.cfg", "");
+    scene
+        .user
+        .write(".agents/skills/a/references/venv/notes.md", "Mine.");
+    assert_eq!(state(&scene.user, "a"), "edited: references/venv/notes.md");
+}

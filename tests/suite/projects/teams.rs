@@ -29,6 +29,13 @@ fn committed_folders_are_judged_against_the_lock() {
     assert_eq!(state(&teammate, "a"), "ok");
     user.write(".agents/skills/a/.env", "KEY=1");
     assert_eq!(changes(user), "");
+    user.write(
+        ".agents/skills/.gitignore",
+        user.read(".agents/skills/.gitignore") + "*.log\n",
+    );
+    user.run(&["install"]).succeeds();
+    assert_eq!(changes(user), "?? .agents/skills/.gitignore\n");
+    std::fs::remove_file(user.project.join(".agents/skills/.gitignore")).unwrap();
     teammate.write(
         ".agents/skills/a/SKILL.md",
         skill_md("a", "first").replace('\n', "\r\n"),
@@ -247,7 +254,8 @@ fn a_clone_cannot_mark_a_skill_disabled() {
     user.teammate()
         .run(&["install", "--locked"])
         .exits(1)
-        .says("local edits");
+        .says("local edits")
+        .says("was disabled in another copy");
 }
 
 #[test]

@@ -95,13 +95,6 @@ pub fn verify(
     let report = using::verify(context, &chosen.names, chosen.scope.global, strict)?;
     context.ui.report(&report);
     let (skills, mut failures) = (report.skills, Vec::new());
-    let flag = report.scope_flag;
-    let suggestion = |is_dev| match is_dev {
-        true => format!("That is a working copy, which `skillpkg remove{flag} --dev` drops."),
-        false => format!(
-            "`skillpkg diff{flag}` shows the changes. `skillpkg install{flag}` restores what is missing, and with `--force` what differs."
-        ),
-    };
     for Verified {
         skill, problems, ..
     } in &skills
@@ -110,7 +103,7 @@ pub fn verify(
             shown,
             missing,
             edits,
-            is_dev,
+            remedy,
             ..
         } in problems
         {
@@ -122,17 +115,15 @@ pub fn verify(
                     words::list(edits, 20)
                 ),
             };
-            failures.push(Reason::VerificationFailed.error(message, suggestion(*is_dev)));
+            failures.push(Reason::VerificationFailed.error(message, remedy));
         }
     }
-    failures.extend(report.outside.iter().map(|Problem { shown, .. }| {
-        let suggestion =
-            format!("`skillpkg install{flag}` removes one that the lock has dropped. Lock one of your own with `skillpkg install{flag} ./PATH`.");
-        Reason::VerificationFailed.error(
+    for Problem { shown, remedy, .. } in report.outside {
+        failures.push(Reason::VerificationFailed.error(
             format!("`{shown}` is a skill that is not in the lock"),
-            suggestion,
-        )
-    }));
+            remedy,
+        ));
+    }
     Error::unless_empty(failures.into_iter().chain(report.failures))?;
     let signed = skills.iter().filter(|one| one.skill.signer.is_some());
     context.ui.status(format!(

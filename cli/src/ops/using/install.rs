@@ -1,24 +1,29 @@
 //! `install`.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 use skillpkg_formats::IoContext;
+use skillpkg_formats::Namespace;
+use skillpkg_formats::package::Manifest;
 use skillpkg_formats::package::manifest;
 use skillpkg_formats::package::{Places, Wildcard};
+use skillpkg_formats::project::Pin;
 use skillpkg_formats::project::conflict::Side;
 use skillpkg_formats::project::{Spec, Target, lock};
 use skillpkg_formats::{Error, FolderName, Reason, Result, SkillId};
+use skillpkg_keys::OwnerChain;
 
 use crate::base::Context;
 use crate::base::words;
+use crate::client::Registries;
 use crate::install;
 use crate::install::{Addition, Intent, Kind, Options, Report};
 use crate::ops::WhichProject;
 use crate::ops::link::open_sources;
+use crate::project::Record;
 use crate::project::agents::{AGENTS, Agent};
 use crate::project::{Project, conflicts, roots};
 use crate::source::{Sources, best_release, parse_spec};
+use crate::trust::Policies;
 #[derive(clap::Args)]
 pub struct InstallRequest {
     /// NAME[@RANGE], owner/repo[/path], a git or web URL (each with #ref, @skill or @range), ./path or an archive
@@ -127,10 +132,28 @@ pub fn install(context: &Context, arguments: &InstallRequest) -> Result<Report> 
     let specs = arguments.specs()?;
     match arguments.open(context) {
         Err(error) if error.reason == Reason::MergeConflict && may_merge => {}
-        project => return install_into(project?, specs, arguments, &BTreeSet::new()),
+        project => return install_into(project?, specs, arguments),
     }
-    let clashed = conflicts::resolve(context, arguments.scope.global, arguments.prefer)?;
-    let report = install_into(arguments.open(context)?, specs, arguments, &clashed);
+    let later = |manifest: &Manifest, namespace: &Namespace, pins: [Pin; 2]| {
+        let registries =
+            Registries::new(context, manifest, &Policies::new(context, manifest).ok()?).ok()?;
+        let owners = registries
+            .of(namespace)
+            .reader()
+            .connect()
+            .ok()?
+            .owners(namespace)
+            .ok()?;
+        let chain = OwnerChain::verify(namespace, owners.chain).ok()?;
+        let [ours, theirs] = pins.map(|pin| chain.position_of(&pin));
+        Some(if ours? < theirs? {
+            Side::Theirs
+        } else {
+            Side::Ours
+        })
+    };
+    conflicts::resolve(context, arguments.scope.global, arguments.prefer, later)?;
+    let report = install_into(arguments.open(context)?, specs, arguments);
     let mut report = report.map_err(|error| error.about("after the merge, which stays"))?;
     report.notes.push(
         "mark the merge as resolved with `git add`, for those files and any committed skills"
@@ -139,12 +162,10 @@ pub fn install(context: &Context, arguments: &InstallRequest) -> Result<Report> 
     Ok(report)
 }
 
-/// The committed folders of the `clashed` skills hold a mix of two versions, and are written anew.
 fn install_into(
     mut project: Project,
     specs: Vec<Spec>,
     arguments: &InstallRequest,
-    clashed: &BTreeSet<String>,
 ) -> Result<Report> {
     let sources = open_sources(&mut project, &specs, &arguments.license)?;
     if specs.is_empty() && !project.has_manifest && project.working_copies.is_empty() {
@@ -175,7 +196,18 @@ fn install_into(
         places,
         replaces: arguments.options.force,
     };
-    let (named, skipped) = install::add(&sources, &mut project, &addition)?;
+    let (mut named, skipped) = install::add(&sources, &mut project, &addition)?;
+    // A disabled skill's committed folder could not follow the lock.
+    for id in if named.is_empty() {
+        Default::default()
+    } else {
+        Record::load(&project)?.disabled()
+    } {
+        if named.remove(&id) && project.manifest.dependencies.contains_key(&id) {
+            let suggestion = format!("Run `skillpkg enable{} {id}` first.", project.scope_flag());
+            return Err(Reason::NotInstalled.error(format!("`{id}` is disabled here"), suggestion));
+        }
+    }
     let is_for_all = |id| {
         project
             .entry_for(id)
@@ -195,7 +227,7 @@ fn install_into(
         kind,
         unlocked,
         has_places: arguments.has_places(),
-        mixed: clashed.iter().filter_map(|key| key.parse().ok()).collect(),
+
         ..Intent::default()
     };
     let skipped = skipped.into_iter().map(|error| error.about("skipped"));

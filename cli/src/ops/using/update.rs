@@ -1,5 +1,7 @@
 //! `update` and `outdated`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use skillpkg_formats::Error;
 use skillpkg_formats::package::Source;
@@ -43,16 +45,7 @@ pub fn update(context: &Context, request: UpdateRequest) -> Result<Report> {
         options,
     } = request;
     let mut project = Project::open_exclusively(context, global, options.dry_run)?;
-    let (sources, mut unlocked) = (Sources::new(&project)?, project.chosen(&names)?);
-    // Their committed folders could not follow the lock, and a clone would find the two at odds.
-    let mut away = Record::load(&project)?.disabled();
-    away.extend(project.working_copies.keys().cloned());
-    let away = words::list(away.iter().filter(|id| unlocked.remove(*id)), 10);
-    if !away.is_empty() {
-        context.ui.note(format!(
-            "not updated while disabled, or replaced by a working copy: {away}"
-        ));
-    }
+    let (sources, unlocked) = (Sources::new(&project)?, movable(&project, &names)?);
     if latest {
         resolve::widen_to_latest(&sources, &mut project, &unlocked)?;
     }
@@ -84,6 +77,20 @@ pub fn update(context: &Context, request: UpdateRequest) -> Result<Report> {
     Ok(report)
 }
 
+/// The chosen skills, but for those whose committed folders could not follow the lock: a clone would find the two at odds.
+fn movable(project: &Project, names: &[String]) -> Result<BTreeSet<SkillId>> {
+    let (mut chosen, mut away) = (project.chosen(names)?, Record::load(project)?.disabled());
+    away.extend(project.working_copies.keys().cloned());
+    away.retain(|id| chosen.remove(id));
+    if !away.is_empty() {
+        let names = words::list(away, 10);
+        (project.context.ui).warn(format!(
+            "not updated while disabled, or replaced by a working copy: {names}"
+        ));
+    }
+    Ok(chosen)
+}
+
 #[derive(Serialize)]
 pub struct Outdated {
     pub name: SkillId,
@@ -100,7 +107,7 @@ pub fn outdated(
     global: bool,
 ) -> Result<(Option<Vec<Outdated>>, Vec<Error>)> {
     let project = Project::open(context, global)?;
-    let (sources, unlocked) = (Sources::new(&project)?, project.chosen(names)?);
+    let (sources, unlocked) = (Sources::new(&project)?, movable(&project, names)?);
     let Resolution {
         lock: updated,
         held,
@@ -147,7 +154,7 @@ pub fn outdated(
         }
     };
     let skills = skills.chain(arrivals.map(arrival));
-    Ok(((!unlocked.is_empty()).then(|| skills.collect()), failures))
+    Ok((project.locked().next().map(|_| skills.collect()), failures))
 }
 
 /// Said in place of "up to date", when no skill was looked at.

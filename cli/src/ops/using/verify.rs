@@ -25,9 +25,6 @@ pub struct Verification {
     /// What the manifest or a policy has against the lock, and what could not be checked.
     #[serde(skip)]
     pub failures: Vec<Error>,
-    /// What a command in a hint needs to mean this project.
-    #[serde(skip)]
-    pub scope_flag: String,
 }
 
 #[derive(Serialize)]
@@ -47,9 +44,9 @@ pub struct Problem {
     /// The same, from where the user stands.
     #[serde(skip)]
     pub shown: String,
-    /// It is a working copy from `install --dev`.
+    /// What to do about it.
     #[serde(skip)]
-    pub is_dev: bool,
+    pub remedy: String,
     pub missing: bool,
     pub edits: Vec<Edit>,
 }
@@ -70,7 +67,7 @@ pub fn verify(
             .iter()
             .filter(|(id, _)| chosen.contains(*id)),
     );
-    let record = Record::load(&project)?;
+    let (record, flag) = (Record::load(&project)?, project.scope_flag());
     let (layout, disabled) = (layout(&project, &record)?, record.disabled());
     let problem = |folder: &Path| Problem {
         path: project.stored(folder),
@@ -131,6 +128,15 @@ pub fn verify(
             {
                 found.doubt_run_time_files();
             }
+            let remedy = match &found {
+                _ if entry.is_some_and(|entry| entry.dev) => {
+                    format!("That is a working copy, which `skillpkg remove{flag} --dev` drops.")
+                }
+                Some(found) if found.has_doubted_files => Snapshot::doubt(&flag),
+                _ => format!(
+                    "`skillpkg diff{flag}` shows the changes. `skillpkg install{flag}` restores what is missing, and with `--force` what differs."
+                ),
+            };
             let (missing, edits) = (
                 found.is_none(),
                 found.map_or(Vec::new(), |found| found.edits(tree)),
@@ -139,7 +145,7 @@ pub fn verify(
                 problems.push(Problem {
                     missing,
                     edits,
-                    is_dev: entry.is_some_and(|entry| entry.dev),
+                    remedy,
                     ..problem(&folder)
                 });
             }
@@ -181,11 +187,15 @@ pub fn verify(
             );
         }
     }
+    for problem in &mut outside {
+        problem.remedy = format!(
+            "`skillpkg install{flag}` removes one that the lock has dropped. Lock one of your own with `skillpkg install{flag} ./PATH`."
+        );
+    }
     Ok(Verification {
         skills,
         outside,
         failures,
-        scope_flag: project.scope_flag(),
     })
 }
 
