@@ -178,7 +178,7 @@ pub fn main() -> ExitCode {
 fn run(context: &Context, command: Command) -> Result<()> {
     use Command::*;
     match command {
-        Install(request) => using::changes::install(context, &request),
+        Install(request) => using::changes::install(context, &request.with_trailing_agents()),
         Remove(request) => using::changes::remove(context, request),
         Update(request) => using::changes::update(context, request),
         Outdated(request) => using::checks::outdated(context, request),

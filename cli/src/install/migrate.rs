@@ -156,8 +156,7 @@ fn locate(
             let is_installed = |candidate: Commit| {
                 candidate.tree_id(path) == Some(content)
                     || SkillFiles::select(Arc::new(candidate), path)
-                        .and_then(|files| foreign_lock::computed_hash(&files))
-                        .is_ok_and(|hash| hash == *content)
+                        .is_ok_and(|files| foreign_lock::has_hash(&files, content))
             };
             let tip = trees.tip_of(git)?;
             commit = (trees.repository(&git.url)?).find_commit(&tip, path, is_installed)?;

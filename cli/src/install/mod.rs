@@ -32,6 +32,7 @@ pub use adopt::must_be_verified;
 pub use migrate::{Migration, migrate};
 pub use report::{Described, Outcome, Report, Verb};
 pub use show::show_changes;
+use skillpkg_formats::Reason;
 use skillpkg_formats::project::{Lock, LockedSkill};
 use skillpkg_formats::{Error, Result, SkillId, TreeDigest};
 pub use wanted::check_lock;
@@ -334,6 +335,13 @@ impl Run<'_> {
 fn save(sources: &Sources, project: &Project, lock: &Lock) -> Result<Saved> {
     let trust = || sources.pins.save().and_then(|()| project.grants.save());
     let (pinned, saved) = rayon::join(trust, || project.save(lock));
+    if let (Err(error), true) = (&pinned, project.lock.as_ref() == Some(lock))
+        && error.reason == Reason::Io
+    {
+        // The lock has these pins already, so a read-only home can do without them.
+        (sources.context.ui).warn(format!("the pins were not noted on this machine: {error}"));
+        return saved;
+    }
     if let (Err(_), Ok(saved)) = (&pinned, &saved) {
         project.restore(saved)?;
     }

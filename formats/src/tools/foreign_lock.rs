@@ -1,7 +1,7 @@
 //! The lockfiles of the `skills` CLI and of `apm`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::io::{self, Read};
 
 use serde::Deserialize;
 
@@ -20,7 +20,7 @@ pub struct ForeignEntry {
     /// A range over the repository's tags, and the tag that it chose.
     pub range: Option<(String, String)>,
     pub commit: Option<String>,
-    /// The folder's git tree id or [`computed_hash`] when it was installed.
+    /// The folder's git tree id or hash, for [`has_hash`], when it was installed.
     pub content: Option<String>,
     /// The folders that were installed.
     pub skills: BTreeSet<String>,
@@ -158,8 +158,43 @@ fn local(path: &str) -> String {
     }
 }
 
-/// The `skills` CLI's hash of a folder: each path and then its bytes, in JavaScript's `localeCompare` order.
-pub fn computed_hash(skill: &SkillFiles) -> Result<String> {
+/// Whether this is the `skills` CLI's hash of the folder, by either version of its lock.
+pub fn has_hash(skill: &SkillFiles, hash: &str) -> bool {
+    [second_hash, first_hash]
+        .iter()
+        .any(|of| of(skill).is_ok_and(|own| own == hash))
+}
+
+/// Each path, its length and its bytes, with LF for CRLF in text, in byte order. What that CLI does not copy is left out.
+fn second_hash(skill: &SkillFiles) -> Result<String> {
+    let is_copied = |path: &str| {
+        !path
+            .split('/')
+            .any(|name| matches!(name, "metadata.json" | "__pypackages__"))
+    };
+    let mut hasher = Hashing::new(io::sink());
+    for file in skill.files.iter().filter(|file| is_copied(&file.path)) {
+        let mut bytes = Vec::new();
+        skill
+            .open(file)?
+            .1
+            .read_to_end(&mut bytes)
+            .cannot("read", &file.origin)?;
+        if !bytes.contains(&0) {
+            let is_in_crlf = |at: &usize| bytes[*at..].starts_with(b"\r\n");
+            bytes = (0..bytes.len())
+                .filter(|at| !is_in_crlf(at))
+                .map(|at| bytes[at])
+                .collect();
+        }
+        let head = format!("{}\0{}\0", file.path, bytes.len());
+        io::copy(&mut head.as_bytes().chain(&*bytes), &mut hasher).cannot("read", &file.origin)?;
+    }
+    Ok(hasher.finish().0.hex())
+}
+
+/// Each path and then its bytes, in JavaScript's `localeCompare` order.
+fn first_hash(skill: &SkillFiles) -> Result<String> {
     const PUNCTUATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
     let rank = |c: char| {
         PUNCTUATION
@@ -176,7 +211,7 @@ pub fn computed_hash(skill: &SkillFiles) -> Result<String> {
     });
     let mut hasher = Hashing::new(io::sink());
     for file in files {
-        let mut content = io::Read::chain(file.path.as_bytes(), skill.open(file)?.1);
+        let mut content = file.path.as_bytes().chain(skill.open(file)?.1);
         io::copy(&mut content, &mut hasher).cannot("read", &file.origin)?;
     }
     Ok(hasher.finish().0.hex())

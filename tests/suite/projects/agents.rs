@@ -73,7 +73,7 @@ fn one_skill_of_a_followed_repository_can_have_its_own_agents() {
     let scene = Scene::of(&["a", "b"]);
     let user = &scene.user;
     scene
-        .install(&["-s", "*", "-a", "claude-code,codex"])
+        .install(&["-s", "*", "-a", "claude-code", "codex"])
         .succeeds();
     user.run(&["remove", "a", "-a", "codex"]).succeeds();
     scene.release("a", "second");

@@ -75,6 +75,21 @@ pub struct InstallRequest {
 }
 
 impl InstallRequest {
+    /// In `install owner/repo -a claude-code codex`, the second agent arrives as a spec.
+    pub fn with_trailing_agents(mut self) -> Self {
+        let is_agent = |word: &String| AGENTS.iter().any(|agent| agent.id == word);
+        while !self.agents.is_empty()
+            && self
+                .specs
+                .iter()
+                .any(|spec| spec.contains('/') && !spec.starts_with('@'))
+            && let Some(agent) = self.specs.pop_if(|word| is_agent(word))
+        {
+            self.agents.push(agent);
+        }
+        self
+    }
+
     pub(super) fn specs(&self) -> Result<Vec<Spec>> {
         self.specs.iter().map(|spec| parse_spec(spec)).collect()
     }
