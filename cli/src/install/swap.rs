@@ -68,9 +68,7 @@ impl Swap {
         } else {
             "remove"
         };
-        (swap.move_out(slot, stage))
-            .inspect_err(|_| swap.drop_backup())
-            .cannot(action, &path)?;
+        swap.move_out(slot, stage).cannot(action, &path)?;
         Ok(swap)
     }
 
@@ -108,12 +106,15 @@ impl Swap {
             None => fs::create_dir(&kept)
                 .and_then(|()| disk::move_path(&path, &aside))
                 .and_then(|()| fs::rename(&aside, &place))
-                .and_then(|()| fs::remove_dir(&kept).map(|()| place)),
+                .inspect(|()| drop(fs::remove_dir(&kept)))
+                .map(|()| place),
         };
         if outcome.is_err() && (!aside.exists() || disk::move_missing(&aside, &path).is_ok()) {
             [&aside, &kept]
                 .into_iter()
                 .for_each(|copy| drop(disk::remove_all(copy)));
+            // Only a folder that is whole again can do without its backup.
+            self.drop_backup();
         }
         let old = outcome?;
         (self.is_kept, self.old) = (old == kept || old == aside, Some(old));

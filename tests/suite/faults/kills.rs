@@ -6,13 +6,13 @@ use super::scenario::{Scenario, require};
 use super::steps::Step;
 use super::{Dice, figure, setting};
 
-/// Tries every rename, and as many other steps as `SKILLPKG_TEST_STEPS` says.
+/// Tries every rename and `rmdir`, and as many other steps as `SKILLPKG_TEST_STEPS` says.
 fn interrupt(scenario: Scenario) {
     let (steps, mut dice) = (Step::all_of(&scenario), Dice::new());
     let (name, total) = (scenario.name(), steps.len());
     let (mut chosen, mut others): (Vec<_>, Vec<_>) = steps
         .into_iter()
-        .partition(|step| step.call.starts_with("rename"));
+        .partition(|step| step.call.starts_with("rename") || step.call == "rmdir");
     for _ in 0..setting("SKILLPKG_TEST_STEPS", 10).min(others.len()) {
         chosen.push(others.swap_remove(dice.below(others.len())));
     }
